@@ -1,0 +1,1 @@
+"""Plain functions from datasets to datasets and data frames."""

@@ -1,0 +1,186 @@
+"""Gather the episodes of many stores into cohorts: what was played alike, and so may be pooled."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from marl_stats import defaults
+from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table
+from marl_stats.analysis.inputs import compute
+from marl_stats.analysis.intervals import Series
+from marl_stats.analysis.players import Team, identify_teams, warn_of_doubtful_runs
+from marl_stats.errors import MarlStatsError
+from marl_stats.naming import listed, natural_key, run_name
+from marl_stats.store.schema import FINAL
+
+# Room for the episodes of one seed, so that a start is one integer.
+_SEED_STRIDE = 2**40
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """All that tells cohorts apart."""
+
+    scenario: str
+    model: str
+    rules: str
+    steps: int
+    action_mode: str
+    env_args: str  # JSON
+    checkpoint: str
+    mix_by: str
+
+    def as_row(self) -> dict[str, Any]:
+        return vars(self) | {"env_args": json.loads(self.env_args)}
+
+
+@dataclass(frozen=True)
+class Part:
+    """The episodes that one store adds to a lineup, less those that an earlier store already gave."""
+
+    dataset: int
+    lineup: int
+    rows: slice | np.ndarray
+    starts: np.ndarray
+
+
+@dataclass
+class Lineup:
+    label: str
+    team: Team
+    parts: list[Part] = field(default_factory=list)
+    excluded: bool = False
+
+
+@dataclass
+class Cohort:
+    conditions: Conditions
+    agents: tuple[str, ...]
+    sides: tuple[str, ...]
+    lineups: list[Lineup] = field(default_factory=list)
+
+    @property
+    def included(self) -> list[Lineup]:
+        return [lineup for lineup in self.lineups if not lineup.excluded]
+
+
+def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()) -> list[Cohort]:
+    """Sort lineups into cohorts, reading only labels."""
+    cohorts: dict[Conditions, Cohort] = {}
+    lineups: dict[tuple[Conditions, Team], Lineup] = {}
+    seeds = sorted({dataset.attrs["seed"] for dataset in datasets})
+    for index, (dataset, teams) in enumerate(zip(datasets, identify_teams(datasets), strict=True)):
+        agents, sides = (tuple(dataset[name].values.tolist()) for name in ("agent", "side"))
+        episodes, firsts = np.unique(dataset["episode"].values, return_index=True)
+        starts = seeds.index(dataset.attrs["seed"]) * _SEED_STRIDE + episodes
+        in_order = np.array_equal(firsts, np.arange(dataset.sizes["episode"]))
+        for position, (label, team) in enumerate(zip(dataset["lineup"].values.tolist(), teams, strict=True)):
+            conditions = _conditions(dataset.attrs, team, agents, sides)
+            cohort = cohorts.setdefault(conditions, Cohort(conditions, agents, sides))
+            if cohort.agents != agents:
+                raise MarlStatsError("Two stores hold their agents in different orders. Keep the order as collected.")
+            if (lineup := lineups.get((conditions, team))) is None:
+                lineup = lineups[conditions, team] = Lineup(label, team)
+                cohort.lineups.append(lineup)
+            if lineup.parts:
+                new = ~np.isin(starts, np.concatenate([part.starts for part in lineup.parts]))
+                lineup.parts += [Part(index, position, firsts[new], starts[new])] if new.any() else []
+            else:
+                lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
+    _exclude(list(lineups.values()), [run_name(run) for run in exclude_run])
+    warn_of_doubtful_runs(
+        datasets, {player for lineup in lineups.values() if not lineup.excluded for player in lineup.team}
+    )
+    return sorted((cohort for cohort in cohorts.values() if cohort.included), key=_reading_order)
+
+
+class Scores:
+    """Per-episode metrics of some datasets. They take 4 bytes for each episode and column, and are in memory."""
+
+    def __init__(
+        self,
+        datasets: Sequence[xr.Dataset],
+        cohorts: Sequence[Cohort],
+        metrics: Sequence[str],
+        radius: float = defaults.REACH_RADIUS,
+        advance: Callable[[int], None] = lambda episodes: None,
+    ) -> None:
+        needed = {part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts}
+        self._tables: dict[int, tuple[list[Column], np.ndarray]] = {}
+        for index, (dataset, wanted) in enumerate(zip(datasets, chosen_metrics(metrics, datasets), strict=True)):
+            if index in needed and wanted:
+                columns, table = episode_table(dataset, wanted, radius)
+                self._tables[index] = columns, compute(dataset, table.data)[0]
+            advance(dataset.sizes["lineup"] * dataset.sizes["episode"])
+
+    def columns(self, cohort: Cohort) -> list[Column]:
+        used = dict.fromkeys(part.dataset for lineup in cohort.included for part in lineup.parts)
+        return list(
+            dict.fromkeys(column for index in used if index in self._tables for column in self._tables[index][0])
+        )
+
+    def series(self, cohort: Cohort, column: Column) -> list[Series | None]:
+        """For each lineup, its values and their starts; None where it is left out or has no value."""
+        places = {index: columns.index(column) for index, (columns, _) in self._tables.items() if column in columns}
+
+        def of(lineup: Lineup) -> Series | None:
+            parts = [part for part in lineup.parts if part.dataset in places]
+            if lineup.excluded or not parts:
+                return None
+            pieces = [self._tables[part.dataset][1][part.lineup, part.rows, places[part.dataset]] for part in parts]
+            values, starts = _joined(pieces), _joined([part.starts for part in parts])
+            if (missing := np.isnan(values)).any():
+                values, starts = values[~missing], starts[~missing]
+            return Series(starts, values) if len(values) else None
+
+        return [of(lineup) for lineup in cohort.lineups]
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+def _conditions(attributes: dict, team: Team, agents: tuple[str, ...], sides: tuple[str, ...]) -> Conditions:
+    stages = list(dict.fromkeys(player.stage for player in team if not player.is_random)) or [FINAL]
+    models = [
+        player.model if len(stages) == 1 or player.stage == FINAL else f"{player.model}@{player.stage}"
+        for player in team
+    ]
+    if len(set(models)) == 1:
+        model = models[0]
+    else:
+        by_side = dict(zip(sides, models, strict=True))
+        whole_sides = all(by_side[side] == model for side, model in zip(sides, models, strict=True))
+        seats = by_side if whole_sides else dict(zip(agents, models, strict=True))
+        model = ", ".join(f"{seat}={model}" for seat, model in seats.items())
+    shared = {key: attributes[key] for key in ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by")}
+    return Conditions(model=model, checkpoint="+".join(stages), **shared)
+
+
+def _exclude(lineups: list[Lineup], names: list[str]) -> None:
+    """A name is a run of any model, or MODEL/RUN."""
+    players = {player for lineup in lineups for player in lineup.team if not player.is_random}
+    for name in names:
+        meant = {player for player in players if name in (player.run, f"{player.model}/{player.run}")}
+        if not meant:
+            there = sorted({player.run for player in players}, key=natural_key)
+            raise MarlStatsError(f"There is no {name} to exclude. Choose from: {listed(there, most=50)}.")
+        for lineup in lineups:
+            lineup.excluded |= not meant.isdisjoint(lineup.team)
+    if all(lineup.excluded for lineup in lineups):
+        raise MarlStatsError("--exclude-run leaves no lineup. Exclude fewer runs.")
+
+
+def _reading_order(cohort: Cohort) -> tuple:
+    conditions = cohort.conditions
+    several_models = len({player.model for player in cohort.lineups[0].team}) > 1
+    return (
+        conditions.scenario,
+        several_models,
+        natural_key(conditions.model),
+        natural_key(conditions.checkpoint),
+    )

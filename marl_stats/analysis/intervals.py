@@ -1,0 +1,94 @@
+"""Estimates with 95% intervals. NumPy in, numbers out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+CONFIDENCE = 0.95
+_QUANTILE = 0.5 + CONFIDENCE / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One lineup's values, with the start that each was played on."""
+
+    starts: np.ndarray
+    values: np.ndarray
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values.mean(dtype=np.float64))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+    standard_error: float | None = None
+    interval_over: str | None = None
+    interval_method: str | None = None
+    # Why there is no interval.
+    note: str | None = None
+
+    def within(self, bounds: tuple[float, float]) -> "Estimate":
+        """The truth lies within a metric's bounds, so cutting an interval there costs no coverage."""
+        if self.low is None or self.high is None:
+            return self
+        return replace(self, low=max(self.low, bounds[0]), high=min(self.high, bounds[1]))
+
+
+def t_interval(estimate: float, variance: float, freedom: float, over: str, method: str) -> Estimate:
+    """
+    >>> result = t_interval(10.0, variance=4.0, freedom=4, over="runs", method="t")
+    >>> round(result.low, 2), round(result.high, 2)
+    (4.45, 15.55)
+    """
+    error = math.sqrt(variance)
+    if error <= 1e-12 * abs(estimate):
+        return Estimate(estimate, note="the values do not vary")
+    half = float(special.stdtrit(freedom, _QUANTILE)) * error
+    return Estimate(estimate, estimate - half, estimate + half, error, over, method)
+
+
+def over_episodes(values: np.ndarray, *, share: bool = False) -> Estimate:
+    """For one team: Wilson's interval for a share of episodes, else Student's."""
+    count, mean = len(values), float(values.mean(dtype=np.float64))
+    if share and ((values == 0) | (values == 1)).all():
+        weight = float(special.ndtri(_QUANTILE)) ** 2 / count
+        centre = (mean + weight / 2) / (1 + weight)
+        half = math.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
+        error = math.sqrt(mean * (1 - mean) / count)
+        return Estimate(mean, min(centre - half, mean), max(centre + half, mean), error, "episodes", "Wilson")
+    if count < 2:
+        return Estimate(mean, note="needs 2 episodes")
+    return t_interval(mean, float(values.var(ddof=1, dtype=np.float64)) / count, count - 1, "episodes", "t")
+
+
+def jackknife_variance(leave_one_out: Sequence[float]) -> float:
+    """
+    >>> jackknife_variance([2.5, 2.0, 1.5])  # The means of 1, 2, 3 without each: s^2 / n
+    0.3333333333333333
+    """
+    return (len(leave_one_out) - 1) * float(np.var(leave_one_out))
+
+
+def start_variance(series: Sequence[Series], weights: Sequence[float]) -> float:
+    """The variance that the choice of starts gives a weighted sum of lineups' means.
+
+    Lineups share starts, so their noise does not average out. Where all played the same n starts, this is
+    the variance of the per-start weighted sum, divided by n; it also holds where they share only some.
+    """
+    distinct = {id(one.starts): one.starts for one in series}
+    starts = next(iter(distinct.values())) if len(distinct) == 1 else np.unique(np.concatenate(list(distinct.values())))
+    influence = np.zeros(len(starts))
+    for one, weight in zip(series, weights, strict=True):
+        count = len(one.values)
+        if count > 1:
+            places = slice(None) if len(distinct) == 1 else np.searchsorted(starts, one.starts)
+            influence[places] += (one.values.astype(np.float64) - one.mean) * (weight / math.sqrt(count * (count - 1)))
+    return float(influence @ influence)

@@ -1,0 +1,62 @@
+"""Who recovers the secret in simple_crypto."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from marl_stats.analysis.metrics.metric import SHARE, Episodes, Metric, Recipe
+
+_CRYPTO = ("simple_crypto",)
+
+
+def _from_verdicts(kernel: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
+    """Recipes for a function of whether Bob, and whether Eve, ends on the right symbol."""
+
+    def judged(e: Episodes, outputs: np.ndarray, secret: np.ndarray) -> np.ndarray:
+        right = ((outputs != 0).any(axis=1) & (outputs.argmax(axis=1) == secret)).astype(np.float32)
+        return kernel(right[e.cast.speakers.index("bob_0")], right[e.cast.speakers.index("eve_0")])
+
+    return (
+        Recipe(
+            ("final_communication", "assigned_goal"),
+            lambda e: judged(e, e["final_communication"], e["assigned_goal"][0]),
+        ),
+        Recipe(
+            ("utterance", "plaintext"),
+            lambda e: judged(e, e.last(e["utterance"]), e.last(e["plaintext"]).argmax(axis=0)),
+        ),
+    )
+
+
+METRICS = (
+    Metric(
+        "bob_correct",
+        "share",
+        "higher for the good side",
+        "Whether the largest entry of Bob's last output is the secret. An all-zero output is no symbol.",
+        _from_verdicts(lambda bob, eve: bob),
+        scenarios=_CRYPTO,
+        headline_in=_CRYPTO,
+        bounds=SHARE,
+    ),
+    Metric(
+        "eve_correct",
+        "share",
+        "lower for the good side",
+        "The same for Eve.",
+        _from_verdicts(lambda bob, eve: eve),
+        scenarios=_CRYPTO,
+        headline_in=_CRYPTO,
+        bounds=SHARE,
+    ),
+    Metric(
+        "secrecy",
+        "share",
+        "higher for the good side",
+        "bob_correct minus eve_correct.",
+        _from_verdicts(lambda bob, eve: bob - eve),
+        scenarios=_CRYPTO,
+        headline_in=_CRYPTO,
+        bounds=(-1, 1),
+    ),
+)

@@ -1,0 +1,146 @@
+"""Decide, across stores, which seats hold the same run and which runs belong to the same model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import xarray as xr
+
+from marl_stats.analysis.inputs import name_of
+from marl_stats.errors import warn
+from marl_stats.naming import natural_key
+from marl_stats.store.schema import RANDOM
+
+
+@dataclass(frozen=True)
+class Player:
+    """A run at a stage of training. Runs with the same weights have one name here."""
+
+    model: str
+    run: str
+    stage: str
+    weights: str
+
+    @property
+    def is_random(self) -> bool:
+        return self.weights == RANDOM
+
+
+Team = tuple[Player, ...]
+
+
+@dataclass
+class _Family:
+    """The runs of one model. Two folders may each hold a `maddpg`, and they must not be pooled."""
+
+    scenario: str
+    model: str
+    folders: set[str]
+    weights: dict[tuple[str, str], str]  # By run and stage.
+    datasets: list[int]
+
+    def continues(self, other: "_Family") -> bool:
+        related = self.folders & other.folders or set(self.weights.values()) & set(other.weights.values())
+        agree = all(other.weights.get(key, weights) == weights for key, weights in self.weights.items())
+        return (self.scenario, self.model) == (other.scenario, other.model) and bool(related) and agree
+
+
+def identify_teams(datasets: Sequence[xr.Dataset]) -> list[list[Team]]:
+    """For each dataset, the players of each lineup."""
+    seated = [_seated(dataset) for dataset in datasets]
+    families: list[_Family] = []
+    for index, (dataset, lineups) in enumerate(zip(datasets, seated, strict=True)):
+        for family in _families_in(dataset, index, {player for team in lineups for player in team}):
+            for other in list(families):
+                if family.continues(other):
+                    families.remove(other)
+                    family.folders |= other.folders
+                    family.weights |= other.weights
+                    family.datasets = [*other.datasets, *family.datasets]
+            families.append(family)
+
+    known: dict[tuple[int, Player], Player] = {}
+    for family, name in zip(families, _distinct_names(families, datasets), strict=True):
+        first_with: dict[tuple[str, str], str] = {}
+        for (run, stage), weights in sorted(family.weights.items(), key=lambda item: natural_key(item[0][0])):
+            unit = first_with.setdefault((stage, weights), run)
+            if unit != run:
+                warn(f"{name}: {unit} and {run} have the same weights, so they count as one run.")
+            for index in family.datasets:
+                known[index, Player(family.model, run, stage, weights)] = Player(name, unit, stage, weights)
+    teams = [
+        [tuple(known.get((index, player), player) for player in team) for team in lineups]
+        for index, lineups in enumerate(seated)
+    ]
+    return teams
+
+
+def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], players: set[Player]) -> None:
+    """Repeat what `collect` found, for the runs that are still in the analysis."""
+    names = {player.weights: f"{player.model}/{player.run}" for player in players}
+    messages = []
+    for dataset in datasets:
+        for pair in json.loads(dataset.attrs["similar_runs"]):
+            if all(weights in names for weights in pair["weights"]):
+                messages.append(
+                    f"{' and '.join(names[weights] for weights in pair['weights'])} have nearly the same weights "
+                    f"(correlation {pair['correlation']:.2f}), so intervals over runs are too narrow. "
+                    "Leave one out with --exclude-run."
+                )
+        for checkpoint in json.loads(dataset.attrs["checkpoints"]):
+            if checkpoint["untrained"] and checkpoint["checkpoint"] == "final" and checkpoint["weights"] in names:
+                messages.append(f"{names[checkpoint['weights']]} is untrained. Leave it out with --exclude-run.")
+    for message in dict.fromkeys(messages):
+        warn(message)
+
+
+def _seated(dataset: xr.Dataset) -> list[Team]:
+    names = ("source_model", "source_run", "source_checkpoint", "source_weights")
+    table = np.stack([dataset[name].transpose("lineup", "agent").values for name in names], axis=-1)
+    return [tuple(Player(*seat) for seat in lineup) for lineup in table.tolist()]
+
+
+def _families_in(dataset: xr.Dataset, index: int, players: set[Player]) -> list[_Family]:
+    folders = {
+        (entry["model"], entry["weights"]): entry["model_folder"] for entry in json.loads(dataset.attrs["checkpoints"])
+    }
+    families: dict[str, _Family] = {}
+    # What one collect has put under one model's name is one model.
+    for player in sorted((player for player in players if not player.is_random), key=lambda player: player.model):
+        family = families.setdefault(player.model, _Family(dataset.attrs["scenario"], player.model, set(), {}, [index]))
+        family.folders.add(folders.get((player.model, player.weights), ""))
+        family.weights[player.run, player.stage] = player.weights
+    return list(families.values())
+
+
+def _distinct_names(families: Sequence[_Family], datasets: Sequence[xr.Dataset]) -> list[str]:
+    names = []
+    for family in families:
+        namesakes = [other for other in families if (other.scenario, other.model) == (family.scenario, family.model)]
+        if len(namesakes) == 1:
+            names.append(family.model)
+            continue
+        place = next(place for place, other in enumerate(namesakes) if other is family)
+        candidates = (
+            _telling_parts([max(other.folders) for other in namesakes]),
+            _telling_parts([name_of(datasets[other.datasets[0]]) for other in namesakes]),
+            [str(number + 1) for number in range(len(namesakes))],
+        )
+        marks = next(marks for marks in candidates if len(set(marks)) == len(marks) and all(marks))
+        names.append(f"{family.model} [{marks[place]}]")
+        if place == 0:
+            warn(
+                f"{len(marks)} different sets of runs are called {family.model} in {family.scenario} "
+                f"({'; '.join(marks)}) and are reported apart. To pool runs, collect them with one command."
+            )
+    return names
+
+
+def _telling_parts(paths: Sequence[str]) -> list[str]:
+    """The last few parts of each path that not all of them have."""
+    parts = [PurePath(path).parts for path in paths]
+    return [
+        "/".join([part for part in own if not all(part in other for other in parts)][-4:]).lstrip("/") for own in parts
+    ]

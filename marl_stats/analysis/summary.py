@@ -1,0 +1,94 @@
+"""`marl_stats.summarize`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from marl_stats import defaults
+from marl_stats.analysis.cohorts import Cohort, Scores, gather
+from marl_stats.analysis.contrasts import Contrast, Sample, units_of
+from marl_stats.analysis.episodes import Column
+from marl_stats.analysis.groups import Group, group_of, groups_of
+from marl_stats.analysis.inputs import Stores, as_list, datasets_of
+from marl_stats.analysis.metrics import METRICS
+from marl_stats.analysis.metrics.metric import SHARE
+from marl_stats.errors import unknown
+from marl_stats.progress import progress_bar
+
+COLUMNS = (
+    *("scenario", "model", "group", "metric", "unit", "agent", "estimate", "low", "high"),
+    *("interval_over", "interval_method", "runs", "episodes"),
+    *("rules", "steps", "action_mode", "env_args", "checkpoint", "focal_run", "lineup"),
+    *("mix_by", "side", "standard_error", "run_values", "note"),
+)
+_NUMBERS = ("estimate", "low", "high", "standard_error")
+
+
+def summarize(
+    *stores: Stores,
+    metric: str | Iterable[str] = "all",
+    by: str | None = None,
+    exclude_run: int | str | Iterable[int | str] | None = None,
+    radius: float = defaults.REACH_RADIUS,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Estimate each metric, with a 95% interval, for self-play, cross-play and their gap.
+
+    `stores` are paths of stores or of folders that hold them (`outputs/` by default), or open datasets.
+    `metric` names metrics, or "headline" or "all". With `by="lineup"` each lineup has rows of its own.
+    """
+    if by not in (None, "lineup"):
+        raise unknown("--by", by, ["lineup"])
+    datasets = datasets_of(*stores)
+    cohorts = gather(datasets, as_list(exclude_run))
+    total = sum(dataset.sizes["lineup"] * dataset.sizes["episode"] for dataset in datasets)
+    with progress_bar("Reading episodes", total, shown=progress) as advance:
+        scores = Scores(datasets, cohorts, as_list(metric), radius, advance)
+    return frame_of(summary_rows(cohorts, scores, by_lineup=by == "lineup"), COLUMNS)
+
+
+def summary_rows(cohorts: Sequence[Cohort], scores: Scores, *, by_lineup: bool = False) -> Iterator[dict[str, Any]]:
+    for cohort in cohorts:
+        for column in scores.columns(cohort):
+            series = scores.series(cohort, column)
+            if not by_lineup:
+                yield from (row_of(cohort, column, group) for group in groups_of(cohort, series))
+                continue
+            for lineup, values in zip(cohort.lineups, series, strict=True):
+                if values:
+                    group = Group(group_of(lineup.team), Contrast([Sample(units_of(lineup.team), values)]))
+                    yield row_of(cohort, column, group) | {"lineup": lineup.label}
+
+
+def row_of(cohort: Cohort, column: Column, group: Group) -> dict[str, Any]:
+    metric, contrast = METRICS[column.metric], group.contrast
+    low, high = metric.bounds
+    bounds = (low - high, high - low) if contrast.subtracted else metric.bounds
+    # A share of steps is no count of episodes, even where it is all zeros and ones.
+    estimate = contrast.estimate(share=metric.bounds == SHARE and metric.unit == "share").within(bounds)
+    return {
+        **cohort.conditions.as_row(),
+        **vars(column),
+        **vars(estimate),
+        "group": group.name,
+        "unit": metric.unit,
+        "runs": len(contrast.units),
+        "episodes": contrast.episodes,
+        "focal_run": group.focal_run,
+        "lineup": None,
+        "run_values": contrast.run_values() if len(contrast.samples) > 1 else None,
+    }
+
+
+def frame_of(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
+    """Missing numbers are NaN, and missing text is None, whatever the version of pandas."""
+    records = list(rows)
+
+    def column(name: str) -> pd.Series:
+        values = [record[name] for record in records]
+        if name in _NUMBERS or any(isinstance(value, float) for value in values):
+            return pd.Series(values, dtype=float)
+        return pd.Series(values, dtype=int if values and all(type(value) is int for value in values) else object)
+
+    return pd.DataFrame({name: column(name) for name in columns})

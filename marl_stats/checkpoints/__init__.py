@@ -1,0 +1,1 @@
+"""Find runs on disk, and read their files into policies."""

@@ -1,0 +1,64 @@
+"""What a trainer's module makes of a file, and the checks that all of them share."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from marl_stats.policies.policy import Policy
+
+
+class Malformed(Exception):
+    """The file has a known format's outline, but not its contents. The message completes "<file> ..."."""
+
+
+@dataclass(frozen=True)
+class Team:
+    """The policies of one checkpoint, in seat order."""
+
+    format: str
+    policies: tuple[Policy, ...]
+    # Each actor's tensors as they were saved, by which copies and near copies are known.
+    weights: tuple[Mapping[str, Tensor], ...]
+    usual_rules: str
+    untrained: bool = False
+    # What the file itself records of its world.
+    scenario: str | None = None
+    rules: str | None = None
+    env_args: Mapping[str, Any] = field(default_factory=dict)
+
+    def weights_digest(self) -> str:
+        digest = hashlib.sha256()
+        for actor in self.weights:
+            for name in sorted(actor):
+                digest.update(f"{name}{tuple(actor[name].shape)}".encode())
+                digest.update(actor[name].float().numpy().tobytes())
+        return digest.hexdigest()
+
+
+def actor_weights(state: Any, owner: str) -> dict[str, Tensor]:
+    """A state dict's floating-point tensors, without DataParallel's prefix, all of them finite."""
+    if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
+        raise Malformed(f"has no state dict for {owner}")
+    weights = {
+        str(name).removeprefix("module."): tensor.detach()
+        for name, tensor in state.items()
+        if tensor.is_floating_point()
+    }
+    for name, tensor in weights.items():
+        if not torch.isfinite(tensor).all():
+            raise Malformed(f"has NaN or infinite weights ({owner}, {name}): its training diverged")
+    return weights
+
+
+def require_names(weights: Mapping[str, Tensor], names: Sequence[str], owner: str) -> None:
+    """Refuse extra tensors too: a network that we ran without them would give wrong actions."""
+    missing, extra = sorted(set(names) - set(weights)), sorted(set(weights) - set(names))
+    if missing or extra:
+        causes = [
+            f"{verb} {', '.join(found[:4])}" for verb, found in (("lacks", missing), ("also has", extra)) if found
+        ]
+        raise Malformed(f"holds a network that we do not know: {owner} {' and '.join(causes)}")

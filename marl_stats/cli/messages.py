@@ -1,0 +1,59 @@
+"""Notes, warnings and errors as single lines on standard error."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from marl_stats.errors import MarlStatsError, MarlStatsWarning, logger
+
+_INTERRUPTED = 130
+
+
+def one_line(message: object) -> str:
+    return "".join(character if character.isprintable() else " " for character in str(message))
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(one_line(record.getMessage()), err=True)
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    handler, level, said = _Notes(), logger.level, set()
+
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            click.echo(f"{click.style('Warning:', fg='yellow')} {one_line(message)}", err=True)
+
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", MarlStatsWarning)
+            warnings.showwarning = show
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _reporting():
+                return super().invoke(ctx)
+        except MarlStatsError as error:
+            raise click.ClickException(one_line(error)) from error
+        except click.UsageError as error:
+            # Without its context, click leaves out the usage block.
+            raise click.UsageError(one_line(error.format_message())) from error
+        except KeyboardInterrupt:
+            resume = " Run the same command to resume." if ctx.invoked_subcommand == "collect" else ""
+            click.echo(f"Interrupted.{resume}", err=True)
+            ctx.exit(_INTERRUPTED)

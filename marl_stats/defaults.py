@@ -1,0 +1,10 @@
+"""Defaults and choices that the commands and the API share. `--help` imports this, so it imports nothing."""
+
+EPISODES = 1000
+PARTICLE_STEPS = 25
+SEED = 1
+MAX_LINEUPS = 1000
+ACTION_MODES = ("greedy", "sample", "soft")
+MIX_BY = ("seat", "side")
+TABLE_FORMATS = ("table", "csv", "json", "markdown", "latex")
+REACH_RADIUS = 0.1

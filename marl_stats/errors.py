@@ -1,0 +1,46 @@
+"""How the package speaks up: errors, warnings and notes."""
+
+import difflib
+import logging
+import warnings
+from collections.abc import Iterable
+
+logger = logging.getLogger("marl_stats")
+
+
+class MarlStatsError(Exception):
+    """A problem that the user can put right. The message names the cause and the way out."""
+
+
+class MarlStatsWarning(UserWarning):
+    """The work goes on, but its numbers may not mean what the user thinks."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, MarlStatsWarning, stacklevel=2)
+
+
+def note(message: str) -> None:
+    """Say what was chosen on the user's behalf. Commands print notes; Python logs them at INFO."""
+    logger.info(message)
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> MarlStatsError:
+    """The error for a name that is not among the known ones.
+
+    >>> print(unknown("rule set", "mpe", ["openai", "mpe2"]))
+    Unknown rule set 'mpe' (did you mean 'mpe2'?). Choose from: openai, mpe2.
+    """
+    choices = list(known)
+    close = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.75)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    way_out = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+    return MarlStatsError(f"Unknown {kind} {name!r}{hint}. {way_out}")
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "run"), counted(9000, "episode")
+    ('1 run', '9,000 episodes')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

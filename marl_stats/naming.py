@@ -1,0 +1,54 @@
+"""Names as people type, sort and save them."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def natural_key(name: str) -> list[str | int]:
+    """
+    >>> sorted(["run10", "run2"], key=natural_key)
+    ['run2', 'run10']
+    """
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def run_name(run: int | str) -> str:
+    """
+    >>> run_name(3), run_name("3"), run_name("Run3"), run_name("seed-a")
+    ('run3', 'run3', 'run3', 'seed-a')
+    """
+    number = re.fullmatch(r"(?:run)?([0-9]+)", str(run), re.IGNORECASE)
+    return f"run{int(number[1])}" if number else str(run)
+
+
+def shortened(text: str, width: int) -> str:
+    """Text that fits the width and still differs from other shortened texts."""
+    if len(text) <= width:
+        return text
+    return f"{text[: width - 9]}~{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def file_name(text: str) -> str:
+    """
+    >>> file_name("../my run:1")
+    '_my run_1'
+    """
+    return shortened(re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text).strip(". ") or "_", 60)
+
+
+def user_path(path: PathLike) -> Path:
+    return Path(path).expanduser()
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """
+    >>> listed(range(5), most=3)
+    '0, 1, 2 and 2 more'
+    """
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

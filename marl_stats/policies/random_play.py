@@ -1,0 +1,34 @@
+"""The baseline that ignores what it sees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from marl_stats.policies.choosing import greedy
+from marl_stats.policies.policy import Decision, Noise, Policy
+
+
+class RandomPolicy(Policy):
+    """Uniform over discrete actions, or over a box."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        discrete: bool,
+        low: Sequence[float] = (),
+        high: Sequence[float] = (),
+    ) -> None:
+        self.inputs, self.outputs, self.discrete = inputs, outputs, discrete
+        self._low, self._high = torch.tensor(low), torch.tensor(high)
+
+    @property
+    def gives_logits(self) -> bool:
+        return False
+
+    def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
+        draws = noise("random", self.outputs)
+        return Decision((greedy(draws) if self.discrete else self._low + (self._high - self._low) * draws).float())

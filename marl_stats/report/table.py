@@ -1,0 +1,120 @@
+"""A table of plain text, and its forms for people. Names are users' text, so every form escapes them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import rich.box
+import rich.console
+import rich.table
+from rich.text import Text
+
+_NUMERIC = re.compile(r"[-+\[\]0-9.,e ]*[0-9][-+\[\]0-9.,e ]*|")
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's end, a bare [ or * would be read as an argument of it.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    '"': "''",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    subtitle: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+    @property
+    def numeric(self) -> list[bool]:
+        """The columns to align on the right."""
+        return [
+            any(cells) and all(_NUMERIC.fullmatch(cell) or cell.startswith("none") for cell in cells)
+            for cells in ([row[index] for row in self.rows] for index in range(len(self.header)))
+        ]
+
+
+def printable(text: str) -> str:
+    """Text without control characters, which could drive a terminal or break a row."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None:
+    for index, table in enumerate(tables):
+        if index:
+            console.print()
+        console.print(Text(printable(table.title), "bold"))
+        if table.subtitle:
+            console.print(Text(printable(table.subtitle), "dim"))
+        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name, numeric in zip(table.header, table.numeric, strict=True):
+            # A number is folded, never cut short: a lost digit would look like another number.
+            grid.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
+        for row in table.rows:
+            grid.add_row(*(Text(printable(cell)) for cell in row))
+        if table.rows:
+            console.print(grid)
+        for note in table.notes:
+            console.print(Text(printable(note)))
+
+
+def markdown(tables: Sequence[Table]) -> str:
+    def escaped(text: str) -> str:
+        if _NUMERIC.fullmatch(text):
+            return text
+        # An underscore inside a word starts no emphasis.
+        return re.sub(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(cells) + " |"
+
+    blocks = []
+    for table in tables:
+        blocks.append(f"**{escaped(table.title)}**" + (f" ({escaped(table.subtitle)})" if table.subtitle else ""))
+        lines = [line([escaped(cell) for cell in row]) for row in (table.header, *table.rows)]
+        lines.insert(1, line(["--:" if numeric else ":--" for numeric in table.numeric]))
+        blocks += ["\n".join(lines)] * bool(table.rows) + [escaped(note) for note in table.notes]
+    return "\n\n".join(blocks) + "\n"
+
+
+def latex(tables: Sequence[Table]) -> str:
+    """Floats for a document that loads booktabs."""
+
+    def escaped(text: str) -> str:
+        if text and _NUMERIC.fullmatch(text):
+            return "$" + re.sub(r",(?=[0-9])", "{,}", text) + "$"
+        return "".join(_LATEX.get(character, character) for character in printable(text)).replace("--", "-{}-")
+
+    def line(cells: Sequence[str]) -> str:
+        return "    " + " & ".join(escaped(cell) for cell in cells) + r" \\"
+
+    lines = [r"% Needs \usepackage{booktabs}"]
+    for table in tables:
+        caption = " ".join(
+            [f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}.", *table.notes]
+        )
+        lines += [
+            r"\begin{table}[htbp]",
+            r"  \centering\small",
+            rf"  \caption{{{escaped(caption)}}}",
+            rf"  \begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
+            r"    \toprule",
+            line(table.header),
+            r"    \midrule",
+            *map(line, table.rows),
+            r"    \bottomrule",
+            r"  \end{tabular}",
+            r"\end{table}",
+            "",
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,83 @@
+"""Numbers and conditions in the words that all tables and figures share."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from marl_stats.store.schema import FINAL
+
+Row = Mapping[str, Any]
+
+CONDITIONS = ("scenario", "model", "rules", "steps", "action_mode", "env_args", "checkpoint", "mix_by")
+
+_MEANINGS = {
+    "episodes": "Over episodes: these agents on new starts. It says nothing about other training runs.",
+    "partners": "Over partners: the run in question with a newly trained partner.",
+    "runs": "Over runs: newly trained runs, on new starts.",
+}
+
+
+def split_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
+    """Rows that agree on the keys, in order of first appearance."""
+    parts: dict[str, list[Row]] = {}
+    for row in rows:
+        parts.setdefault(repr([row.get(key) for key in keys]), []).append(row)
+    return list(parts.values())
+
+
+def title_of(row: Row) -> str:
+    return f"{row['scenario']}: {row['model']}"
+
+
+def conditions_of(row: Row) -> str:
+    words = [f"{row['rules']} rules", f"{row['steps']} steps", f"{row['action_mode']} actions"]
+    words += [f"{key}={value}" for key, value in row["env_args"].items()]
+    if row.get("checkpoint", FINAL) != FINAL:
+        words.append(f"checkpoint {row['checkpoint']}")
+    if row.get("mix_by") == "side":
+        words.append("sides kept together")
+    return ", ".join(words)
+
+
+def metric_label(row: Row) -> str:
+    return f"{row['metric']} ({row['agent']})" if row.get("agent") else row["metric"]
+
+
+def decimals_for(rows: Iterable[Row]) -> int:
+    """Three digits of the largest estimate, and more where an interval would round to no width.
+
+    >>> decimals_for([{"estimate": -23.61, "low": -28.5, "high": -18.7}])
+    1
+    """
+    rows = list(rows)
+    largest = max((abs(row["estimate"]) for row in rows if row["estimate"]), default=1.0)
+    narrowest = min((row["high"] - row["low"] for row in rows if row.get("low") is not None), default=math.inf)
+    decimals = min(2 - math.floor(math.log10(largest)), 3)
+    if 0 < narrowest < math.inf:
+        decimals = max(decimals, math.ceil(-math.log10(narrowest / 2)))
+    return min(max(decimals, 1), 8)
+
+
+def number(value: float | None, decimals: int) -> str:
+    """
+    >>> number(-0.0001, 2), number(None, 2)
+    ('0.00', '')
+    """
+    return "" if value is None else f"{value:z.{decimals}f}"
+
+
+def interval(row: Row, decimals: int) -> str:
+    return "none" if row["low"] is None else f"[{number(row['low'], decimals)}, {number(row['high'], decimals)}]"
+
+
+def interval_kind(row: Row) -> str:
+    """What an interval is over, or why there is none."""
+    return row["interval_over"] or row["note"] or ""
+
+
+def interval_notes(rows: Sequence[Row]) -> list[str]:
+    methods: dict[str, dict[str, None]] = {}
+    for row in rows:
+        if row["interval_over"]:
+            methods.setdefault(row["interval_over"], {})[row["interval_method"]] = None
+    return [_MEANINGS[over].replace(":", f" ({', '.join(used)}):", 1) for over, used in methods.items()]

@@ -1,0 +1,115 @@
+"""`marl_stats.collect`."""
+
+import errno
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.filesize import decimal
+
+from marl_stats import defaults
+from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.naming import PathLike
+from marl_stats.progress import progress_bar
+from marl_stats.rollout.plan import Plan, default_out, make_plan
+from marl_stats.rollout.request import Request, flag_option, path_option, whole_option
+from marl_stats.rollout.sources import DEFAULT_MODELS
+from marl_stats.rollout.space import require_space
+from marl_stats.rollout.workers import run_blocks
+from marl_stats.store.staging import StagedStore
+
+Runs = int | str | Iterable[int | str] | None
+
+
+def collect(
+    scenario: str | None = None,
+    model: str | None = None,
+    run: Runs = None,
+    *,
+    models: PathLike | None = None,
+    checkpoint: PathLike | Iterable[PathLike] | None = None,
+    exclude_run: Runs = None,
+    incremental: int | str | Iterable[int] | None = None,
+    mixed: bool = False,
+    mix_by: str = "seat",
+    max_lineups: int = defaults.MAX_LINEUPS,
+    seats: Mapping[str, PathLike] | None = None,
+    episodes: int = defaults.EPISODES,
+    steps: int | None = None,
+    seed: int = defaults.SEED,
+    rules: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    actions: str = "greedy",
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Path:
+    """Play episodes with trained checkpoints, store them, and return the store's path.
+
+    The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat`
+    and `--env-arg`. Calling it again is harmless: a finished store is kept, and an unfinished one resumes.
+    Raises `MarlStatsError` for bad input, before anything is written.
+    """
+    request = Request.of(**locals())
+    overwrite = flag_option("overwrite", overwrite)
+    workers = None if workers is None else whole_option("workers", workers, 1)
+    plan = make_plan(request)
+    target = default_out(plan) if out is None else path_option("out", out)
+    _keep_out_of_models(plan, target)
+    store = StagedStore(target, plan.blueprint, overwrite=overwrite)
+    try:
+        _fill(store, plan, workers, progress)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        way_out = "Free some space and run the same command to resume." if full else "Choose another --out."
+        raise MarlStatsError(f"Cannot write {target}: {error.strerror or error}. {way_out}") from error
+    return target
+
+
+def _fill(store: StagedStore, plan: Plan, workers: int | None, progress: bool) -> None:
+    total = len(plan.lineups) * plan.request.episodes
+    # Refusals come before the lock, so that they leave nothing behind.
+    if not store.has_leftovers:
+        if store.is_up_to_date():
+            note(f"{store.target} is up to date.")
+            return
+        require_space(plan, total, store.target)
+    with store.locked():
+        if store.is_up_to_date():
+            note(f"{store.target} is up to date.")
+            return
+        blocks = store.pending_blocks()
+        remaining = sum(block.size for block in blocks)
+        if store.has_leftovers:
+            require_space(plan, remaining, store.target)
+        _announce(plan, store.target, total, remaining)
+        store.prepare()
+        with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
+            run_blocks(plan.game, store.writer, blocks, workers, advance)
+        store.publish()
+
+
+def _announce(plan: Plan, target: Path, total: int, remaining: int) -> None:
+    setting = plan.setting
+    note(f"{setting.scenario}, {plan.model}, under the {setting.rules} rules ({setting.rules_reason}).")
+    note(
+        f"{counted(len(plan.lineups), 'lineup')} x {counted(plan.request.episodes, 'episode')} of "
+        f"{counted(plan.game.steps, 'step')}: {decimal(total * plan.blueprint.layout.episode_bytes)} "
+        f"before compression, to {target}"
+    )
+    if remaining < total:
+        note(f"Resuming: {total - remaining:,} of {counted(total, 'episode')} are already there.")
+
+
+def _keep_out_of_models(plan: Plan, target: Path) -> None:
+    request = plan.request
+    if target.name in ("", ".."):
+        raise MarlStatsError(f"--out {target} is no name for a store. Give one such as results/study.zarr.")
+    folders = [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
+    for folder in folders:
+        # Someone who works inside their models folder has asked for outputs to land there.
+        if target.resolve().is_relative_to(folder.resolve()) and not Path.cwd().is_relative_to(folder.resolve()):
+            raise MarlStatsError(
+                f"{target} lies in the models folder, which is never written to. Choose another --out."
+            )

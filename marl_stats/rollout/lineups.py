@@ -1,0 +1,107 @@
+"""Who plays with whom."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from marl_stats.errors import MarlStatsError, counted, note, unknown
+from marl_stats.naming import listed, shortened
+from marl_stats.rollout.request import Request
+from marl_stats.rollout.seatings import count_seatings, mixed_seatings
+from marl_stats.rollout.sources import Source
+from marl_stats.store.schema import LABEL_WIDTH, RANDOM
+from marl_stats.worlds.interface import Seat
+
+# Who takes a seat. None plays at random.
+Player = Source | None
+
+
+@dataclass(frozen=True)
+class Lineup:
+    label: str
+    players: tuple[Player, ...]
+
+    @property
+    def mixed(self) -> bool:
+        """Checkpoints of one run, and runs with the same weights, are one unit of evidence."""
+        trained = [player for player in self.players if player]
+        runs = {(player.run.model, player.run.name) for player in trained}
+        return len(runs) > 1 and len({player.checkpoint.weights_digest for player in trained}) > 1
+
+
+def plan_lineups(
+    request: Request, seats: Sequence[Seat], hosts: Sequence[Source], guests: Mapping[str, Sequence[Player]]
+) -> list[Lineup]:
+    """`guests` holds the candidates for each `--seat`. The hosts fill the other seats."""
+    guest_seats = _guest_seats(seats, guests)
+    open_seats = [index for index in range(len(seats)) if index not in guest_seats]
+    # Seats that were given the same path go to the same run of it.
+    parties = {request.seats[name]: players for name, players in guests.items()}
+    visits = [dict(zip(parties, choice, strict=True)) for choice in itertools.product(*parties.values())]
+    teams = _host_teams(request, seats, open_seats, hosts, len(visits)) if open_seats else [{}]
+    seatings = dict.fromkeys(
+        tuple(team[index] if index in team else visit[request.seats[guest_seats[index]]] for index in range(len(seats)))
+        for team in teams
+        for visit in visits
+    )
+    several_models = len({player.run.model for players in seatings for player in players if player}) > 1
+    lineups: dict[str, Lineup] = {}
+    for players in seatings:
+        names = [(player.full_label if several_models else player.label) if player else RANDOM for player in players]
+        label = "+".join(names[:1] if len(set(players)) == 1 else names)
+        if shortened(label, LABEL_WIDTH) in lineups:
+            label = f"{label}#{len(lineups) + 1}"
+        label = shortened(label, LABEL_WIDTH)
+        lineups[label] = Lineup(label, players)
+    return list(lineups.values())
+
+
+def mixes_by_side(request: Request, seats: Sequence[Seat]) -> bool:
+    """Whether keeping sides together differs from mixing seats."""
+    return request.mixed and request.mix_by == "side" and len({seat.side for seat in seats}) < len(seats)
+
+
+def _guest_seats(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[int, str]:
+    taken: dict[int, str] = {}
+    for name in guests:
+        meant = [index for index, seat in enumerate(seats) if name in (seat.name, seat.side)]
+        if not meant:
+            known = [*(seat.name for seat in seats), *dict.fromkeys(seat.side for seat in seats)]
+            raise unknown("agent or side", name, known)
+        for index in meant:
+            if taken.setdefault(index, name) != name:
+                raise MarlStatsError(f"--seat gives {seats[index].name} twice ({taken[index]}, {name}). Drop one.")
+    return taken
+
+
+def _host_teams(
+    request: Request, seats: Sequence[Seat], open_seats: list[int], hosts: Sequence[Source], visits: int
+) -> list[dict[int, Source]]:
+    focal = [host for host in hosts if not request.runs or host.run.name in request.runs]
+    if not request.mixed:
+        return [dict.fromkeys(open_seats, host) for host in focal]
+
+    place_of = {index: seats[index].side if request.mix_by == "side" else seats[index].name for index in open_seats}
+    places = list(dict.fromkeys(place_of.values()))
+    if len(places) < 2:
+        way_out = "--mix-by side" if len(open_seats) > 1 else "--mixed"
+        raise MarlStatsError(f"There is only one {request.mix_by} to fill, so nothing can be mixed. Drop {way_out}.")
+    # Stages of training are never mixed.
+    stages = {host.stage: [other for other in hosts if other.stage == host.stage] for host in focal}
+    if all(len(pool) < 2 for pool in stages.values()):
+        there = listed(host.label for host in hosts)
+        raise MarlStatsError(
+            f"--mixed needs two runs at one stage, but there is only {there}. Add a run, or drop --mixed."
+        )
+    teams = []
+    limit = request.max_lineups // visits
+    for pool in stages.values():
+        leading = [index for index, host in enumerate(pool) if host in focal]
+        seatings = mixed_seatings(len(pool), len(places), leading, limit, request.seed)
+        if len(seatings) < (possible := count_seatings(len(pool), len(places), len(leading))):
+            note(
+                f"{counted(possible * visits, 'lineup')} are more than --max-lineups {request.max_lineups}. Playing a "
+                f"seeded sample of {len(seatings) * visits:,}, balanced over runs and seats, with the own teams."
+            )
+        teams += [{index: pool[seating[places.index(place_of[index])]] for index in open_seats} for seating in seatings]
+    return teams

@@ -1,0 +1,62 @@
+"""One seat's policies across the lineups of a block."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from marl_stats.policies.choosing import choose
+from marl_stats.policies.policy import Policy
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.interface import World
+
+
+class NotFinite(Exception):
+    def __init__(self, row: int, seat: int) -> None:
+        self.row, self.seat = row, seat
+
+
+@dataclass
+class _Share:
+    policy: Policy
+    rows: slice | Tensor
+    memory: Any = None
+
+
+class SeatPlayer:
+    """Calls each policy once a step, on all the rows that it plays."""
+
+    def __init__(self, world: World, seat: int, policies: Sequence[Policy], draws: Draws, mode: str) -> None:
+        self._world, self._seat, self._draws, self._mode = world, seat, draws, mode
+        distinct = list(dict.fromkeys(policies))
+        whole = distinct[0] if len(distinct) == 1 else distinct[0].stacked(policies)
+        if whole:
+            self._shares = [_Share(whole, slice(None))]
+        else:
+            rows = torch.arange(draws.rows).view(len(policies), -1)
+            self._shares = [
+                _Share(policy, rows[[other is policy for other in policies]].flatten()) for policy in distinct
+            ]
+
+    def act(self, observation: Tensor, step: int) -> Tensor:
+        """The seat's controls (row, control)."""
+        parts = [self._act(share, observation[share.rows], step) for share in self._shares]
+        if len(parts) == 1:
+            return parts[0]
+        controls = parts[0].new_empty(len(observation), parts[0].shape[1])
+        for share, part in zip(self._shares, parts, strict=True):
+            controls[share.rows] = part
+        return controls
+
+    def _act(self, share: _Share, observation: Tensor, step: int) -> Tensor:
+        def noise(purpose: str, width: int) -> Tensor:
+            return torch.from_numpy(self._draws.uniform(f"{purpose}/{self._seat}/{step}", width))[share.rows]
+
+        decision = share.policy.decide(observation, share.memory, noise)
+        share.memory, output = decision.memory, decision.output
+        if not output.sum().isfinite() and not (finite := output.isfinite().all(1)).all():
+            raise NotFinite(int(torch.arange(self._draws.rows)[share.rows][~finite][0]), self._seat)
+        choice = choose(output, self._mode, noise) if share.policy.gives_logits else output
+        return self._world.to_controls(self._seat, choice)

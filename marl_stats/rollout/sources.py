@@ -1,0 +1,141 @@
+"""Choose the runs that a request means, and load them."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at, runs_in
+from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
+from marl_stats.checkpoints.similarity import SUSPICIOUS_CORRELATION, weight_correlation
+from marl_stats.errors import MarlStatsError, note, warn
+from marl_stats.naming import listed
+from marl_stats.rollout.request import Request
+from marl_stats.store.schema import FINAL
+from marl_stats.worlds.particle.versions import read_name
+
+DEFAULT_MODELS = Path("models")
+DEFAULT_EXAMPLE = ("simple_speaker_listener", "maddpg")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One run at one stage of its training."""
+
+    run: Run
+    stage: int | None
+    checkpoint: Checkpoint
+
+    @property
+    def label(self) -> str:
+        return self.run.name if self.stage is None else f"{self.run.name}@{self.stage}"
+
+    @property
+    def full_label(self) -> str:
+        return f"{self.run.model}/{self.label}"
+
+    @property
+    def stage_name(self) -> str:
+        return FINAL if self.stage is None else str(self.stage)
+
+
+def candidate_runs(request: Request) -> list[Run]:
+    """The runs that may play, whether in a team of their own or as partners."""
+    runs = _given_runs(request) if request.checkpoints else runs_in(_model_folder(request))
+    require_runs(runs, [*request.runs, *request.excluded_runs])
+    runs = [run for run in runs if run.name not in request.excluded_runs]
+    if not runs:
+        raise MarlStatsError("--exclude-run leaves no run to play. Exclude fewer.")
+    return runs if request.mixed or not request.runs else [run for run in runs if run.name in request.runs]
+
+
+def load_sources(runs: Sequence[Run], incremental: tuple[int, ...] | str, named: Sequence[str] = ()) -> list[Source]:
+    """Every run at every stage asked for. A run that lacks a stage is passed over, unless it was named."""
+    sources, lacking = [], []
+    for run in runs:
+        stages: Sequence[int | None] = [run.stage]
+        if incremental:
+            stages = run.incremental_stages if isinstance(incremental, str) else incremental
+        absent = [stage for stage in stages if stage not in run.files]
+        if absent or not stages:
+            lacking.append(_lacks(run, absent))
+            if run.name in named:
+                raise MarlStatsError(f"{lacking[-1]} Choose a stage that it has with --incremental.")
+        sources += [Source(run, stage, load_checkpoint(run.files[stage])) for stage in stages if stage in run.files]
+    if not sources:
+        raise MarlStatsError(f"{lacking[0]} Choose a stage that it has with --incremental.")
+    for message in lacking:
+        warn(f"{message} It is left out there.")
+    return sources
+
+
+def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[dict]:
+    """Warn of untrained and dependent runs. Returns the pairs that are nearly the same, for the store."""
+    if untrained := [source.full_label for source in sources if source.checkpoint.team.untrained]:
+        warn(f"Untrained, with an optimiser that never took a step: {listed(untrained)}.")
+    similar = []
+    for first, second in itertools.combinations(sources, 2):
+        if first.run == second.run or first.stage != second.stage:
+            continue
+        pair = f"{first.full_label} and {second.full_label}"
+        if first.checkpoint.weights_digest == second.checkpoint.weights_digest:
+            warn(f"{pair} have the same weights, so they count as one run.")
+            continue
+        correlation = weight_correlation(first.checkpoint.team, second.checkpoint.team)
+        if correlation > SUSPICIOUS_CORRELATION:
+            warn(
+                f"{pair} have nearly the same weights (correlation {correlation:.2f}) and probably share a seed, "
+                "so intervals over runs will be too narrow. Leave one out with --exclude-run."
+            )
+            digests = [source.checkpoint.weights_digest for source in (first, second)]
+            similar.append({"weights": digests, "correlation": correlation})
+    return similar
+
+
+def _lacks(run: Run, stages: Sequence[int | None]) -> str:
+    if not stages:
+        return f"{run.name} has no incremental checkpoints."
+    files = listed("model.pt" if stage is None else f"incremental/model_ep{stage}.pt" for stage in stages)
+    return f"{run.name} has no {files} (its incremental checkpoints: {listed(run.incremental_stages) or 'none'})."
+
+
+def _model_folder(request: Request) -> Path:
+    if request.models or DEFAULT_MODELS.exists():
+        return find_model(request.models or DEFAULT_MODELS, request.scenario, request.model, _same_scenario)
+    note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with --models.")
+    scenario, model = request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
+    return find_model(EXAMPLES, scenario, model, _same_scenario)
+
+
+def _same_scenario(first: str, second: str) -> bool:
+    names = read_name(first), read_name(second)
+    if names[0] is None or names[1] is None or names[0].kind is not names[1].kind:
+        return False
+    return names[0].version == names[1].version or None in (names[0].version, names[1].version)
+
+
+def _given_runs(request: Request) -> list[Run]:
+    runs: list[Run] = []
+    for run in (run for path in request.checkpoints for run in runs_at(path)):
+        if run not in runs:
+            runs.append(run)
+    if request.model:
+        runs = [
+            run if run.model == request.model else replace(run, model=request.model, model_folder="") for run in runs
+        ]
+    return with_distinct_names(runs)
+
+
+def with_distinct_names(runs: Sequence[Run]) -> list[Run]:
+    """Different runs that share a model's name and their own are numbered in order: run1, run1#2."""
+    homes: dict[tuple[str, str], list[dict]] = {}
+    for run in runs:
+        if run.files not in homes.setdefault((run.model, run.name), []):
+            homes[run.model, run.name].append(run.files)
+    renamed = []
+    for run in runs:
+        place = homes[run.model, run.name].index(run.files)
+        renamed.append(replace(run, name=f"{run.name}#{place + 1}") if place else run)
+        if place:
+            note(f"{next(iter(run.files.values()))} is called {renamed[-1].name}, since {run.name} is taken.")
+    return renamed

@@ -1,0 +1,41 @@
+"""Refuse what the disk cannot hold."""
+
+import shutil
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.rollout.plan import Plan
+from marl_stats.rollout.play import play
+from marl_stats.store import chunks
+
+_SAMPLE_EPISODES = 32
+_SAMPLE_LINEUPS = 8
+_MARGIN = 1.1
+
+
+def require_space(plan: Plan, episodes: int, target: Path) -> None:
+    existing = next(folder for folder in target.absolute().parents if folder.exists())
+    free = shutil.disk_usage(existing).free
+    if episodes * plan.blueprint.layout.episode_bytes * _MARGIN <= free:
+        return
+    needed = int(episodes * _compressed_episode_bytes(plan) * _MARGIN)
+    if needed > free:
+        raise MarlStatsError(
+            f"{target} needs about {decimal(needed)} after compression, and its disk has {decimal(free)} free. "
+            "Free some space, ask for fewer --episodes, or choose another --out."
+        )
+
+
+def _compressed_episode_bytes(plan: Plan) -> float:
+    """Measured on a few episodes of lineups from all over the plan."""
+    count = len(plan.lineups)
+    lineups = range(0, count, -(-count // _SAMPLE_LINEUPS))
+    episodes = range(min(_SAMPLE_EPISODES, plan.blueprint.block_shape[1]))
+    sizes = [
+        len(chunks.encode(values))
+        for lineup in lineups
+        for values in play(plan.game, range(lineup, lineup + 1), episodes).values()
+    ]
+    return sum(sizes) / (len(lineups) * len(episodes))

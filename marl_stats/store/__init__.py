@@ -1,0 +1,1 @@
+"""The dataset on disk: its schema, the crash-safe writer, and opening."""

@@ -1,0 +1,58 @@
+"""Chunk files: Blosc-compressed, followed by a CRC32C, as the arrays' Zarr metadata declares.
+
+Blocks are encoded here and not through zarr, which spends 2 to 3 ms on each chunk and casts silently.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numcodecs import Blosc
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from marl_stats.store.schema import Variable
+
+# Zarr's default separator is "/". Ours also marks an array in which no chunk was skipped for being empty,
+# since xarray does not carry the separator over when it saves a copy.
+SEPARATOR = "."
+_CHECKSUM_BYTES = 4
+_LEVEL = 1
+
+
+def array_options(variable: Variable) -> dict[str, Any]:
+    blosc = BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="noshuffle")
+    return {
+        "dtype": variable.dtype,
+        "fill_value": variable.fill_value,
+        "dimension_names": variable.dims,
+        "compressors": [blosc, Crc32cCodec()],
+        "chunk_key_encoding": {"name": "default", "separator": SEPARATOR},
+        "config": {"write_empty_chunks": True},
+    }
+
+
+def chunk_name(index: Sequence[int], dimensions: int) -> str:
+    """
+    >>> chunk_name((2, 7), dimensions=4)
+    'c.2.7.0.0'
+    """
+    return SEPARATOR.join(["c", *map(str, index), *["0"] * (dimensions - len(index))])
+
+
+def chunk_names(shape: Sequence[int], chunk_shape: Sequence[int]) -> Iterator[str]:
+    counts = [range(math.ceil(size / chunk)) for size, chunk in zip(shape, chunk_shape, strict=True)]
+    return (chunk_name(index, len(shape)) for index in itertools.product(*counts))
+
+
+def encode(values: np.ndarray) -> bytes:
+    little_endian = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+    body = Blosc("lz4", _LEVEL, Blosc.NOSHUFFLE).encode(little_endian)
+    return body + google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def is_sound(chunk: bytes) -> bool:
+    body, checksum = chunk[:-_CHECKSUM_BYTES], chunk[-_CHECKSUM_BYTES:]
+    return bool(body) and google_crc32c.value(body) == int.from_bytes(checksum, "little")

@@ -1,0 +1,89 @@
+"""Open stores as plain xarray datasets."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+from zarr.core.buffer import Buffer
+from zarr.storage import LocalStore
+
+from marl_stats.errors import MarlStatsError, warn
+from marl_stats.naming import PathLike, natural_key, user_path
+from marl_stats.store import chunks
+from marl_stats.store.metadata import STAGING_SUFFIX, gapless_arrays, is_store, read_attributes, read_root
+
+DEFAULT_FOLDER = Path("outputs")
+
+
+class _CheckedStore(LocalStore):
+    """Zarr reads a missing chunk as fill values, and does not say where a damaged one lies."""
+
+    gapless: frozenset[str] = frozenset()
+
+    async def get(self, key: str, *args: Any, **kwargs: Any) -> Buffer | None:
+        return self._checked(key, await super().get(key, *args, **kwargs))
+
+    def get_sync(self, key: str, **kwargs: Any) -> Buffer | None:
+        return self._checked(key, super().get_sync(key, **kwargs))
+
+    def _checked(self, key: str, value: Buffer | None) -> Buffer | None:
+        array, _, name = key.rpartition("/")
+        is_chunk = array in self.gapless and name.startswith(f"c{chunks.SEPARATOR}")
+        if is_chunk and (value is None or not chunks.is_sound(value.to_bytes())):
+            raise MarlStatsError(
+                f"{self.root} is damaged: the chunk {key} {'is missing' if value is None else 'fails its checksum'}. "
+                "Restore the store, or collect it again with --overwrite."
+            )
+        return value
+
+
+def open_store(path: PathLike) -> xr.Dataset:
+    """Open a store lazily, with its coordinates in memory so that `groupby` and `where` work on them.
+
+    A missing or damaged chunk raises `MarlStatsError` when it is read.
+    """
+    folder = user_path(path)
+    read_attributes(folder)
+    store = _CheckedStore(folder.absolute(), read_only=True)
+    store.gapless = frozenset(gapless_arrays(folder))
+    dataset = xr.open_zarr(store, consolidated=bool(read_root(folder).get("consolidated_metadata")))
+    dataset = dataset.assign_coords(
+        {name: coordinate.variable.compute() for name, coordinate in dataset.coords.items() if coordinate.chunks}
+    )
+    # Our chunk sizes would stop a subset from being saved again.
+    dataset = dataset.drop_encoding()
+    dataset.encoding["source"] = str(folder)
+    return dataset
+
+
+def find_stores(paths: Sequence[PathLike]) -> list[Path]:
+    """The given stores and all stores under the given folders, each once."""
+    found: dict[Path, Path] = {}
+    for path in [user_path(path) for path in paths] or [DEFAULT_FOLDER]:
+        stores = list(_stores_under(path, set())) if path.is_dir() and path.suffix != STAGING_SUFFIX else []
+        if not stores and (path.suffix in (".zarr", STAGING_SUFFIX) or path.is_file()):
+            read_attributes(path)
+        if not stores:
+            raise MarlStatsError(
+                f"There is no finished store in {path}. Run `marl-stats collect` first, or give another path."
+            )
+        for store in stores:
+            found.setdefault(store.resolve(), store)
+    return list(found.values())
+
+
+def _stores_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    if folder.suffix == STAGING_SUFFIX:
+        warn(f"{folder} is unfinished and is left out. Run its collect command again to resume it.")
+    elif is_store(folder):
+        yield folder
+    elif folder.suffix == ".zarr":
+        warn(f"{folder} is not a marl-stats store and is left out.")
+    else:
+        for child in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+            if child.is_dir() and not child.name.startswith("."):
+                yield from _stores_under(child, visited)

@@ -1,0 +1,155 @@
+"""Build a store beside its target, and publish it by renaming once it is whole.
+
+NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
+NAME.partial/data/       the store, without its root metadata until every block is there
+NAME.partial/done/       a mark for each finished block
+NAME.partial/replaced/   the older store, between the two renames of an overwrite
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.naming import listed
+from marl_stats.store.arrays import BlockWriter, create_arrays, write_root
+from marl_stats.store.blueprint import Block, Blueprint
+from marl_stats.store.metadata import is_store, missing_chunks, read_attributes, staging_folder
+
+
+class StagedStore:
+    def __init__(self, target: Path, blueprint: Blueprint, *, overwrite: bool) -> None:
+        # Staging must be on the same file system as the real target, for the rename.
+        self.target = target.resolve() if target.is_symlink() else target
+        self._blueprint, self._overwrite = blueprint, overwrite
+        self._folder = staging_folder(self.target)
+        self._plan, self._data = self._folder / "plan.json", self._folder / "data"
+        self._marks, self._replaced = self._folder / "done", self._folder / "replaced"
+        self.writer = BlockWriter.of(blueprint, self._data, self._marks)
+
+    @property
+    def has_leftovers(self) -> bool:
+        return self._folder.exists()
+
+    def is_up_to_date(self) -> bool:
+        """Whether the target already holds this plan. Raises where going on would destroy something."""
+        target = self.target
+        if enclosing := next((folder for folder in target.absolute().parents if is_store(folder)), None):
+            raise MarlStatsError(f"{target} lies inside the store {enclosing}. Choose another --out.")
+        if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+            return False
+        if not is_store(target):
+            raise MarlStatsError(
+                f"{target} exists and is not a marl-stats store, so it is never replaced. "
+                "Give --out the path of a new store, such as results/study.zarr."
+            )
+        if self._overwrite:
+            return False
+        identity = json.loads(read_attributes(target).get("plan", "{}"))
+        if differences := self._differences(identity):
+            raise MarlStatsError(
+                f"{target} holds another plan ({differences}) and is kept. "
+                "Replace it with --overwrite, or choose another --out."
+            )
+        if problem := missing_chunks(target, self._blueprint):
+            raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with --overwrite.")
+        return True
+
+    def pending_blocks(self) -> list[Block]:
+        """The blocks that an earlier try at the same plan has not finished."""
+        blocks = self._blueprint.blocks
+        if not self._is_resumable():
+            return blocks
+        return [block for block in blocks if not self.writer.is_written(block)]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out, and finish what a killed one had left between two steps."""
+        self.target.parent.mkdir(parents=True, exist_ok=True)
+        # The system frees this lock when its holder dies. The file stays: removing it would be a race.
+        lock = FileLock(self.target.with_name(f".{self.target.name}.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise MarlStatsError(
+                f"Another collect is writing {self.target}. Wait for it, or choose another --out."
+            ) from None
+        try:
+            if self._replaced.exists() and self._data.exists() and not self.target.exists():
+                self._data.rename(self.target)
+            if self._folder.exists() and not (self._plan.exists() and self._data.exists()):
+                self._discard()
+            yield
+        finally:
+            lock.release()
+
+    def prepare(self) -> None:
+        if self._is_resumable():
+            (self._data / "zarr.json").unlink(missing_ok=True)
+            return
+        if self._folder.exists():
+            self._discard()
+        self._marks.mkdir(parents=True)
+        create_arrays(self._data, self._blueprint)
+        draft = self._plan.with_suffix(".draft")
+        draft.write_text(json.dumps(self._blueprint.identity), encoding="utf-8")
+        draft.replace(self._plan)
+
+    def publish(self) -> None:
+        if not all(self.writer.is_marked(block) for block in self._blueprint.blocks):
+            raise MarlStatsError(f"Blocks of {self.target} were not written. Run the same command to resume.")
+        write_root(self._data, self._blueprint)
+        # Hours may have passed since the target was checked.
+        if self.is_up_to_date():
+            self._discard()
+            return
+        if self.target.exists():
+            _flush(self._data)
+            self.target.rename(self._replaced)
+        self._data.rename(self.target)
+        self._discard()
+
+    def _is_resumable(self) -> bool:
+        if not (self._plan.exists() and self._data.exists()):
+            return False
+        try:
+            differences = self._differences(json.loads(self._plan.read_bytes()))
+        except ValueError:
+            differences = "its record is damaged"
+        if differences and not self._overwrite:
+            raise MarlStatsError(
+                f"{self._folder} is an unfinished store of another plan ({differences}). "
+                "Finish it with its own command, discard it with --overwrite, or choose another --out."
+            )
+        return not differences
+
+    def _differences(self, stored: Mapping[str, Any]) -> str:
+        def described(key: str, ours: Any) -> str:
+            if isinstance(ours, list | dict):
+                return f"other {key}"
+            return f"{key} {stored.get(key)}, not {ours}"
+
+        ours = json.loads(json.dumps(self._blueprint.identity))
+        return listed([described(key, value) for key, value in ours.items() if stored.get(key) != value], most=3)
+
+    def _discard(self) -> None:
+        ours = {"plan.json", "plan.draft", "data", "done", "replaced", ".DS_Store"}
+        if not self._folder.is_dir() or {path.name for path in self._folder.iterdir()} - ours:
+            raise MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
+        # Without its plan, whatever a kill leaves of the folder is known to be rubbish.
+        self._plan.unlink(missing_ok=True)
+        shutil.rmtree(self._folder)
+
+
+def _flush(folder: Path) -> None:
+    """Put the new store on the disk itself before the old one goes."""
+    for file in folder.rglob("*"):
+        if file.is_file():
+            with file.open("r+b") as handle:
+                os.fsync(handle.fileno())

@@ -1,0 +1,1 @@
+"""Where episodes are played: one batched interface, and the worlds behind it."""

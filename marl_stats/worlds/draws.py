@@ -1,0 +1,37 @@
+"""Random numbers that depend on the seed, the episode's index and their purpose, and on nothing else."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+_WORDS_PER_COUNT = 4  # Philox gives four 64-bit words for each value of its counter.
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The randomness of a batch whose rows are `episodes`, repeated for each of `copies` lineups.
+
+    A counter-based generator can jump to any episode, so how episodes are cut into blocks never shows.
+
+    >>> whole = Draws(seed=1, episodes=range(10)).uniform("start", 3)
+    >>> bool((Draws(seed=1, episodes=range(7, 10)).uniform("start", 3) == whole[7:]).all())
+    True
+    """
+
+    seed: int
+    episodes: range
+    copies: int = 1
+
+    @property
+    def rows(self) -> int:
+        return len(self.episodes) * self.copies
+
+    def uniform(self, purpose: str, width: int) -> np.ndarray:
+        """`width` numbers in [0, 1) for each row."""
+        counts = -(-width // _WORDS_PER_COUNT)
+        key = hashlib.sha256(f"{self.seed}/{purpose}".encode()).digest()[:16]
+        generator = np.random.Philox(key=int.from_bytes(key), counter=self.episodes.start * counts)
+        # NumPy keeps the raw stream the same between versions, which it does not promise of distributions.
+        words = generator.random_raw((len(self.episodes), counts * _WORDS_PER_COUNT))[:, :width]
+        return np.tile((words >> np.uint64(11)) * 2.0**-53, (self.copies, 1))

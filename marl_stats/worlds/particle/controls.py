@@ -1,0 +1,53 @@
+"""What the entries of an action mean under a rule set."""
+
+from dataclasses import dataclass
+
+from marl_stats.worlds.particle.features import symbol_names
+from marl_stats.worlds.particle.rules import Rules
+from marl_stats.worlds.particle.state import Agent
+
+MOVES = 5
+DEFAULT_ACCELERATION = 5.0
+
+DIRECTIONS = {
+    "stay": (0, 0),
+    "move_+x": (1, 0),
+    "move_-x": (-1, 0),
+    "move_+y": (0, 1),
+    "move_-y": (0, -1),
+    "force_x": (1, 0),
+    "force_y": (0, 1),
+}
+
+
+@dataclass(frozen=True)
+class Controls:
+    """A seat's action: the move part, then the symbol part."""
+
+    moves: tuple[str, ...]
+    symbols: int
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.moves, *symbol_names("say", self.symbols))
+
+
+def accepted_controls(agent: Agent, symbols: int, rules: Rules, *, discrete: bool) -> dict[int, Controls]:
+    """The widths of policy output that this agent's simulator takes, and what each of them means."""
+    symbols = symbols if agent.speaks else 0
+    if not agent.movable:
+        return {symbols: Controls((), symbols)}
+    first, second = "+-" if (rules.discrete_sign if discrete else rules.continuous_sign) > 0 else "-+"
+    five = Controls(("stay", f"move_{first}x", f"move_{second}x", f"move_{first}y", f"move_{second}y"), symbols)
+    if discrete and symbols and rules.pettingzoo_actions:
+        return {MOVES * symbols: five}
+    if not discrete and rules.takes_force_pair:
+        return {2 + symbols: Controls(("force_x", "force_y"), symbols), MOVES + symbols: five}
+    return {MOVES + symbols: five}
+
+
+def strength(agent: Agent, rules: Rules) -> float:
+    """The force of a whole move."""
+    if agent.acceleration is None:
+        return DEFAULT_ACCELERATION
+    return agent.acceleration**rules.acceleration_power

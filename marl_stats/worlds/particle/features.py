@@ -1,0 +1,95 @@
+"""The parts that observations are made of. Each carries its names, so labels cannot drift from values."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from marl_stats.worlds.particle.state import Agent, Landmark, State
+
+RGB = ("red", "green", "blue")
+
+
+@dataclass(frozen=True)
+class Features:
+    names: tuple[str, ...]
+    read: Callable[[State], Tensor]  # feature, episode; or feature, 1 for constants
+
+
+def xy_names(stems: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"{stem}_{axis}" for stem in stems for axis in "xy")
+
+
+def symbol_names(stem: str, symbols: int) -> tuple[str, ...]:
+    return tuple(f"{stem}_{symbol}" for symbol in range(symbols))
+
+
+def colour_names(stem: str) -> tuple[str, ...]:
+    return tuple(f"{stem}_{channel}" for channel in RGB)
+
+
+def own_velocity(seat: int) -> Features:
+    return Features(xy_names(["velocity"]), lambda state: state.velocity[seat])
+
+
+def own_position(seat: int) -> Features:
+    return Features(xy_names(["position"]), lambda state: state.position[seat])
+
+
+def landmark_offsets(seat: int, landmarks: Sequence[Landmark]) -> Features:
+    return Features(
+        xy_names(f"{landmark.name}_offset" for landmark in landmarks),
+        lambda state: (state.landmark_position - state.position[seat]).flatten(0, 1),
+    )
+
+
+def goal_offset(seat: int) -> Features:
+    return Features(
+        xy_names(["goal_offset"]),
+        lambda state: state.landmark_at(state.assigned_goal[seat]) - state.position[seat],
+    )
+
+
+def others(seat: int, agents: Sequence[Agent], side: str | None = None) -> list[int]:
+    """The other seats, or the other seats of one side."""
+    return [index for index, agent in enumerate(agents) if index != seat and side in (None, agent.side)]
+
+
+def agent_offsets(seat: int, agents: Sequence[Agent]) -> Features:
+    seen = others(seat, agents)
+    index = torch.tensor(seen, dtype=torch.long)
+    return Features(
+        xy_names(f"{agents[other].name}_offset" for other in seen),
+        lambda state: state.position.index_select(0, index).sub_(state.position[seat]).flatten(0, 1),
+    )
+
+
+def prey_velocities(seat: int, agents: Sequence[Agent]) -> Features:
+    seen = others(seat, agents, "good")
+    index = torch.tensor(seen, dtype=torch.long)
+    return Features(
+        xy_names(f"{agents[other].name}_velocity" for other in seen),
+        lambda state: state.velocity.index_select(0, index).flatten(0, 1),
+    )
+
+
+def heard(speaker: int, name: str, symbols: int) -> Features:
+    """The channel of a speaker, counted among the speakers."""
+    return Features(symbol_names(f"{name}_symbol", symbols), lambda state: state.communication[speaker])
+
+
+def constant(names: Sequence[str], values: Sequence[float]) -> Features:
+    column = torch.tensor(values)[:, None]
+    return Features(tuple(names), lambda state: column)
+
+
+def looked_up(names: Sequence[str], table: Sequence[Sequence[float]], row: Callable[[State], Tensor]) -> Features:
+    """A row of a table that differs by episode, such as the goal's colour."""
+    columns = torch.tensor(table).T.contiguous()
+    return Features(tuple(names), lambda state: columns.index_select(1, row(state)))
+
+
+def highlighted(size: int, high: float, low: float) -> list[list[float]]:
+    """A square table with `high` on the diagonal, which is how the scenarios colour their landmarks."""
+    return [[high if row == column else low for column in range(size)] for row in range(size)]

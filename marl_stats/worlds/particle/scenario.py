@@ -1,0 +1,73 @@
+"""What a scenario defines: bodies, goals, observations, rewards and benchmark data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import field
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from marl_stats.worlds.particle.features import Features
+from marl_stats.worlds.particle.rules import Rules
+from marl_stats.worlds.particle.state import Agent, Landmark, State
+
+
+def setting(default: float, *, low: float, high: float = 1000) -> Any:
+    """A field that `--env-arg` can set. The type of the default is the type of the setting."""
+    return field(default=default, metadata={"low": low, "high": high})
+
+
+class Scenario(ABC):
+    """Subclasses are frozen dataclasses whose fields are their settings, named as in mpe2."""
+
+    name: ClassVar[str]
+    symbols: ClassVar[int] = 0
+    landmark_range: ClassVar[float] = 1.0
+    has_goals: ClassVar[bool] = False
+    has_key: ClassVar[bool] = False
+    benchmark_names: ClassVar[tuple[str, ...]] = ()
+    # The last version in PettingZoo 1.22, as in simple_spread_v2.
+    version_in_1_22: ClassVar[int] = 2
+
+    @classmethod
+    def counts_for(cls, widths: Sequence[int]) -> Iterator[dict[str, int]]:
+        """Settings that may give these observation widths. The caller checks each of them."""
+        yield {}
+
+    @property
+    @abstractmethod
+    def agents(self) -> tuple[Agent, ...]: ...
+
+    @property
+    @abstractmethod
+    def landmarks(self) -> tuple[Landmark, ...]: ...
+
+    @abstractmethod
+    def features(self, seat: int) -> list[Features]:
+        """The agent's observation, in order."""
+
+    @abstractmethod
+    def score(self, state: State, rules: Rules) -> dict[str, Tensor]:
+        """`reward` (agent, ...) and the benchmark data, for the state after a step."""
+
+    def assign_goals(self, picks: Tensor) -> Tensor:
+        """The simulator's own goal of each agent, given a landmark drawn for each (agent, episode)."""
+        return torch.full_like(picks, -1)
+
+    def scored_goals(self, assigned: Tensor) -> Tensor:
+        """The landmark that each agent is scored on reaching, or -1."""
+        return assigned
+
+
+def numbered_landmarks(count: int, stem: str = "landmark", **traits: Any) -> tuple[Landmark, ...]:
+    return tuple(Landmark(f"{stem}_{index}", **traits) for index in range(count))
+
+
+def numbered_agents(count: int, stem: str = "agent", **traits: Any) -> tuple[Agent, ...]:
+    return tuple(Agent(f"{stem}_{index}", **traits) for index in range(count))
+
+
+def shared(reward: Tensor, rules: Rules) -> Tensor:
+    """What cooperating agents are paid, given each one's own reward."""
+    return reward.sum(0, keepdim=True).expand_as(reward) if rules.sums_team_reward else reward

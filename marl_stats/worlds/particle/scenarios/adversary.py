@@ -1,0 +1,57 @@
+"""Good agents cover a goal that the adversary has to guess from their movements."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from marl_stats.worlds.particle import features
+from marl_stats.worlds.particle.rules import Rules
+from marl_stats.worlds.particle.scenario import Scenario, numbered_agents, numbered_landmarks, setting
+from marl_stats.worlds.particle.state import Agent, Landmark, State, distances, squared_length
+
+
+@dataclass(frozen=True)
+class Adversary(Scenario):
+    N: int = setting(2, low=1)
+    num_adversaries: int = setting(1, low=1)
+    num_landmarks: int = setting(2, low=1)
+
+    name = "simple_adversary"
+    has_goals = True
+    benchmark_names = ("squared_goal_distance", "squared_landmark_distance")
+
+    @classmethod
+    def counts_for(cls, widths: Sequence[int]) -> Iterator[dict[str, int]]:
+        adversaries = widths.count(widths[0])
+        landmarks = widths[0] // 2 - (len(widths) - 1)
+        yield {"N": len(widths) - adversaries, "num_adversaries": adversaries, "num_landmarks": landmarks}
+
+    @property
+    def agents(self) -> tuple[Agent, ...]:
+        return (
+            *numbered_agents(self.num_adversaries, "adversary", side="adversary", radius=0.15),
+            *numbered_agents(self.N, side="good", radius=0.15),
+        )
+
+    @property
+    def landmarks(self) -> tuple[Landmark, ...]:
+        return numbered_landmarks(self.num_landmarks, radius=0.08)
+
+    def features(self, seat: int) -> list[features.Features]:
+        public = [features.landmark_offsets(seat, self.landmarks), features.agent_offsets(seat, self.agents)]
+        return public if seat < self.num_adversaries else [features.goal_offset(seat), *public]
+
+    def assign_goals(self, picks: Tensor) -> Tensor:
+        return picks[:1].expand_as(picks)
+
+    def score(self, state: State, rules: Rules) -> dict[str, Tensor]:
+        split = self.num_adversaries
+        squared = squared_length(state.position - state.landmark_at(state.assigned_goal[0]), 1)
+        distance = squared.sqrt()
+        reward = -(distance**rules.distance_power)
+        reward[split:] = distance[:split].sum(0) - distance[split:].amin(0)
+        to_landmarks = distances(state.position, state.landmark_position).square_()
+        to_landmarks[:split] = torch.nan
+        return {"reward": reward, "squared_goal_distance": squared, "squared_landmark_distance": to_landmarks}

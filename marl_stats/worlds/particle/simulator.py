@@ -1,0 +1,78 @@
+"""One scenario under one rule set, as pure functions of a batched state."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.particle.controls import DIRECTIONS, Controls, strength
+from marl_stats.worlds.particle.physics import Physics
+from marl_stats.worlds.particle.rules import Rules
+from marl_stats.worlds.particle.scenario import Scenario
+from marl_stats.worlds.particle.state import State
+
+
+class Simulator:
+    """Physics runs in float64, as in the originals; observations are float32."""
+
+    def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls]) -> None:
+        self.scenario, self.rules, self.controls = scenario, rules, tuple(controls)
+        agents = scenario.agents
+        self.speakers = [seat for seat, agent in enumerate(agents) if agent.speaks]
+        self.features = [scenario.features(seat) for seat in range(len(agents))]
+        self.feature_names = [tuple(name for part in parts for name in part.names) for parts in self.features]
+        self.feature_width = max(len(names) for names in self.feature_names)
+        self.control_width = max(len(seat.names) for seat in controls)
+        self._physics = Physics(scenario, rules)
+        self._forces = torch.zeros(len(agents), 2, self.control_width, dtype=torch.float64)
+        for seat, agent in enumerate(agents):
+            for control, move in enumerate(controls[seat].moves):
+                self._forces[seat, :, control] = strength(agent, rules) * torch.tensor(DIRECTIONS[move])
+
+    def start(self, draws: Draws) -> State:
+        scenario = self.scenario
+        agents, landmarks = len(scenario.agents), len(scenario.landmarks)
+
+        def uniform(purpose: str, width: int) -> Tensor:
+            return torch.from_numpy(draws.uniform(purpose, width).T.copy())
+
+        def places(purpose: str, count: int, limit: float) -> Tensor:
+            return ((uniform(purpose, 2 * count) * 2 - 1) * limit).view(count, 2, draws.rows)
+
+        picks = (uniform("goals", agents + 1) * landmarks).long()
+        position = places("agents", agents, 1.0)
+        return State(
+            position=position,
+            velocity=torch.zeros_like(position),
+            communication=position.new_zeros(len(self.speakers), scenario.symbols, draws.rows),
+            landmark_position=places("landmarks", landmarks, scenario.landmark_range),
+            assigned_goal=scenario.assign_goals(picks[:-1]),
+            key=picks[-1],
+        )
+
+    def observe(self, state: State, out: Tensor | None = None) -> Tensor:
+        """(agent, feature, episode), with NaN past a narrow agent's last feature."""
+        if out is None:
+            out = torch.empty(len(self.features), self.feature_width, state.position.shape[-1])
+        for seat, parts in enumerate(self.features):
+            row = 0
+            for part in parts:
+                out[seat, row : row + len(part.names)] = part.read(state)
+                row += len(part.names)
+            if row < self.feature_width:
+                out[seat, row:] = torch.nan
+        return out
+
+    def advance(self, state: State, action: Tensor) -> State:
+        """One step. `action` is (agent, control, episode), with zeros past a narrow agent's last control."""
+        action = (action.clamp(0, 1) if self.rules.pettingzoo_actions else action).double()
+        position, velocity = self._physics.advance(state, self._forces @ action)
+        said = [action[seat, len(self.controls[seat].moves) :][: self.scenario.symbols] for seat in self.speakers]
+        communication = torch.stack(said) if said else state.communication
+        return replace(state, position=position, velocity=velocity, communication=communication)
+
+    def score(self, state: State) -> dict[str, Tensor]:
+        """The reward and benchmark data of the step that led to this state."""
+        return self.scenario.score(state, self.rules)

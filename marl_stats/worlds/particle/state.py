@@ -1,0 +1,54 @@
+"""The bodies of a particle world, and their state in a batch of episodes.
+
+Episodes are the last axis of every tensor, so that each operation runs over long contiguous rows.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Landmark:
+    name: str
+    radius: float = 0.05
+    solid: bool = False
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    side: str = "team"
+    radius: float = 0.05
+    solid: bool = False
+    movable: bool = True
+    speaks: bool = False
+    acceleration: float | None = None
+    max_speed: float | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """`...` is (episode), or (step, episode) when whole episodes are scored at once."""
+
+    position: Tensor  # agent, xy, ...
+    velocity: Tensor  # agent, xy, ...
+    communication: Tensor  # speaker, symbol, ...
+    landmark_position: Tensor  # landmark, xy, ...
+    assigned_goal: Tensor  # agent, ...
+    key: Tensor  # ...
+
+    def landmark_at(self, index: Tensor) -> Tensor:
+        """The position (xy, ...) of a landmark that differs by episode."""
+        return self.landmark_position.gather(0, index.expand(1, 2, *index.shape))[0]
+
+
+def squared_length(vectors: Tensor, xy_axis: int) -> Tensor:
+    x, y = vectors.unbind(xy_axis)
+    return torch.addcmul(x * x, y, y)
+
+
+def distances(first: Tensor, second: Tensor) -> Tensor:
+    """From each of (m, xy, ...) to each of (n, xy, ...), as (m, n, ...)."""
+    return squared_length(first[:, None] - second[None], 2).sqrt_()

@@ -1,0 +1,150 @@
+"""The simulator behind the batched interface, with its recorder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marl_stats.store.schema import VARIABLES, Layout
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.interface import ActionSpace, Seat, seat_coordinates
+from marl_stats.worlds.particle.controls import MOVES, Controls
+from marl_stats.worlds.particle.rules import Rules
+from marl_stats.worlds.particle.scenario import Scenario
+from marl_stats.worlds.particle.simulator import Simulator
+from marl_stats.worlds.particle.state import State
+
+_ALWAYS = (
+    "position",
+    "velocity",
+    "observation",
+    "action",
+    "reward",
+    "valid",
+    "length",
+    "final_position",
+    "final_velocity",
+    "final_observation",
+)
+
+
+class ParticleWorld:
+    def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls]) -> None:
+        self.simulator = Simulator(scenario, rules, controls)
+        self.seats = tuple(
+            Seat(agent.name, agent.side, names, seat.names)
+            for agent, names, seat in zip(scenario.agents, self.simulator.feature_names, controls, strict=True)
+        )
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        # Features are closures, which do not pickle: a worker builds its own.
+        return ParticleWorld, (self.simulator.scenario, self.simulator.rules, self.simulator.controls)
+
+    def layout(self, steps: int) -> Layout:
+        scenario = self.simulator.scenario
+        names = [*_ALWAYS, *scenario.benchmark_names]
+        coordinates = seat_coordinates(self.seats, steps) | {
+            "xy": np.array(["x", "y"]),
+            "movable": np.array([agent.movable for agent in scenario.agents]),
+            "agent_radius": np.array([agent.radius for agent in scenario.agents]),
+        }
+        if scenario.landmarks:
+            names.append("landmark_position")
+            coordinates["landmark"] = np.array([landmark.name for landmark in scenario.landmarks])
+            coordinates["landmark_radius"] = np.array([landmark.radius for landmark in scenario.landmarks])
+        if self.simulator.speakers:
+            names += ["communication", "message", "final_communication"]
+            coordinates["speaker"] = coordinates["agent"][self.simulator.speakers]
+            coordinates["symbol"] = np.arange(scenario.symbols)
+        if scenario.has_goals:
+            names += ["goal", "goal_position", "assigned_goal"]
+        if scenario.has_key:
+            names.append("key")
+        return Layout(tuple(VARIABLES[name] for name in names), coordinates)
+
+    def action_space(self, seat: int, *, discrete: bool) -> ActionSpace:
+        controls = self.simulator.controls[seat]
+        if discrete:
+            return ActionSpace(max(len(controls.moves), 1) * max(controls.symbols, 1), discrete=True)
+        low = tuple(-1.0 if name.startswith("force") else 0.0 for name in controls.names)
+        return ActionSpace(len(low), discrete=False, low=low, high=(1.0,) * len(low))
+
+    def to_controls(self, seat: int, choice: Tensor) -> Tensor:
+        controls = self.simulator.controls[seat]
+        if choice.shape[1] == len(controls.moves) + controls.symbols:
+            return choice
+        # PettingZoo's one integer is move + 5 * symbol.
+        joint = choice.unflatten(1, (controls.symbols, MOVES))
+        return torch.cat([joint.sum(1), joint.sum(2)], 1)
+
+    def begin(self, draws: Draws, steps: int) -> "ParticleBatch":
+        return ParticleBatch(self.simulator, self.simulator.start(draws), steps)
+
+
+class ParticleBatch:
+    """Keeps every state, and scores all steps at once after the last."""
+
+    def __init__(self, simulator: Simulator, start: State, steps: int) -> None:
+        self._simulator, self._steps = simulator, steps
+        agents, _, rows = start.position.shape
+        self._states = [start]
+        self._observation = torch.empty(steps + 1, agents, simulator.feature_width, rows)
+        self._action = torch.zeros(steps, agents, simulator.control_width, rows)
+        simulator.observe(start, self._observation[0])
+
+    @property
+    def finished(self) -> bool:
+        return len(self._states) > self._steps
+
+    def observe(self) -> list[Tensor]:
+        now = self._observation[len(self._states) - 1]
+        return [now[seat, : len(names)].T for seat, names in enumerate(self._simulator.feature_names)]
+
+    def step(self, actions: Sequence[Tensor]) -> None:
+        step = len(self._states) - 1
+        for seat, action in enumerate(actions):
+            self._action[step, seat, : action.shape[1]] = action.T
+        self._states.append(self._simulator.advance(self._states[-1], self._action[step]))
+        self._simulator.observe(self._states[-1], self._observation[step + 1])
+
+    def recorded(self) -> dict[str, np.ndarray]:
+        simulator, start = self._simulator, self._states[0]
+        scenario, rows = simulator.scenario, start.position.shape[-1]
+        series = {
+            name: torch.stack([getattr(state, name) for state in self._states])
+            for name in ("position", "velocity", "communication")
+        }
+        after_each_step = replace(
+            start,
+            **{name: values[1:].movedim(0, -2) for name, values in series.items()},
+            **{name: getattr(start, name).unsqueeze(-2) for name in ("landmark_position", "assigned_goal", "key")},
+        )
+        found = {name: values.movedim(-2, 0) for name, values in simulator.score(after_each_step).items()}
+
+        if simulator.speakers:
+            said = series["communication"][1:]
+            found["message"] = torch.where((said != 0).any(2), said.max(2).indices, -1)
+        else:
+            del series["communication"]
+        for name, values in (series | {"observation": self._observation}).items():
+            found[name], found[f"final_{name}"] = values[:-1], values[-1]
+        for seat, controls in enumerate(simulator.controls):
+            self._action[:, seat, len(controls.names) :] = torch.nan
+        found["action"] = self._action
+        found["valid"] = torch.ones(self._steps, rows)
+        found["length"] = torch.full((rows,), float(self._steps))
+        if scenario.landmarks:
+            found["landmark_position"] = start.landmark_position
+        if scenario.has_goals:
+            goals = scenario.scored_goals(start.assigned_goal)
+            places = torch.stack([start.landmark_at(goal.clamp(min=0)) for goal in goals])
+            found["goal_position"] = torch.where(goals[:, None] >= 0, places, torch.nan)
+            found["goal"], found["assigned_goal"] = goals, start.assigned_goal
+        if scenario.has_key:
+            found["key"] = start.key
+        return {
+            name: np.moveaxis((values.float() if values.is_floating_point() else values.int()).numpy(), -1, 0)
+            for name, values in found.items()
+        }

@@ -1,0 +1,49 @@
+"""The manual's tables are current, its links lead somewhere, and its code runs."""
+
+import re
+import shlex
+
+import pytest
+
+import marl_stats
+from pipelines.refresh_docs import refreshed
+from tests.analysis.handmade import team_rows
+from tests.support import ROOT
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[name].read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_tables_are_current_and_links_exist(name):
+    text = PAGES[name].read_text(encoding="utf-8")
+    assert text == refreshed(text), "run pipelines/refresh_docs.py"
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (PAGES[name].parent / link).exists(), link
+
+
+@pytest.mark.parametrize("skipped_way", [0, 1])
+@pytest.mark.filterwarnings("ignore:.*Zarr (V3|format 3) specification")
+def test_the_dataset_recipes_work_both_ways(skipped_way):
+    names = {"path": marl_stats.collect(mixed=True, episodes=100)}
+    for index, code in enumerate(blocks("dataset.md", "python")):
+        if index != skipped_way:
+            exec(code, names)
+    by_lineup = marl_stats.summarize(names["path"], by="lineup", metric="return").query("agent.isna()")
+    assert names["matrix"].loc["run1", "run2"] == pytest.approx(by_lineup.set_index("lineup").estimate["run1+run2"])
+    assert (names["velocity_x"] == names["data"].velocity.sel(agent="listener_0", xy="x")).all()
+    assert team_rows(marl_stats.summarize("cross_play.zarr"))["cross-play"].episodes == 20 * 50
+
+
+def test_the_readme_runs_and_shows_what_it_prints(cli):
+    printed = ""
+    for line in "".join(blocks("README.md", "sh")).splitlines():
+        if line.startswith("marl-stats ") and "my/" not in line:
+            printed += cli(*shlex.split(line, comments=True)[1:]).stdout
+    for shown in blocks("README.md", "text"):
+        assert " ".join(shown.split()) in " ".join(printed.split())
+    for code in blocks("README.md", "python"):
+        exec(code, {})
