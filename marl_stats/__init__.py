@@ -9,16 +9,48 @@ from typing import TYPE_CHECKING, Any
 from marl_stats.errors import MarlStatsError, MarlStatsWarning
 
 if TYPE_CHECKING:
+    from marl_stats.analysis.communication import communication
+    from marl_stats.analysis.comparison import compare
+    from marl_stats.analysis.cross_play import cross_play
     from marl_stats.analysis.summary import summarize
-    from marl_stats.rollout.collecting import collect
+    from marl_stats.collecting import collect
+    from marl_stats.report.definitions import metrics
+    from marl_stats.report.export import export
+    from marl_stats.report.figures import plot, plots
+    from marl_stats.report.replay import replay
+    from marl_stats.report.study import write_report
     from marl_stats.store.opening import open_store as open
 
-__all__ = ["MarlStatsError", "MarlStatsWarning", "collect", "open", "summarize"]
+__all__ = [
+    "MarlStatsError",
+    "MarlStatsWarning",
+    "collect",
+    "communication",
+    "compare",
+    "cross_play",
+    "export",
+    "metrics",
+    "open",
+    "plot",
+    "plots",
+    "replay",
+    "summarize",
+    "write_report",
+]
 
 _HOMES = {
-    "collect": "rollout.collecting.collect",
+    "collect": "collecting.collect",
+    "communication": "analysis.communication.communication",
+    "compare": "analysis.comparison.compare",
+    "cross_play": "analysis.cross_play.cross_play",
+    "export": "report.export.export",
+    "metrics": "report.definitions.metrics",
     "open": "store.opening.open_store",
+    "plot": "report.figures.plot",
+    "plots": "report.figures.plots",
+    "replay": "report.replay.replay",
     "summarize": "analysis.summary.summarize",
+    "write_report": "report.study.write_report",
 }
 
 

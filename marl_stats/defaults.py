@@ -8,3 +8,21 @@ ACTION_MODES = ("greedy", "sample", "soft")
 MIX_BY = ("seat", "side")
 TABLE_FORMATS = ("table", "csv", "json", "markdown", "latex")
 REACH_RADIUS = 0.1
+GIF_EPISODES = 10
+FPS = 10.0
+PLOTS = (
+    "trajectories",
+    "occupancy",
+    "crossplay",
+    "symbols",
+    "actions",
+    "codes",
+    "steps",
+    "returns",
+    "learning",
+    "intervals",
+    "profiles",
+)
+EXPORT_FORMATS = ("csv", "parquet", "marl-eval")
+FIGURE_FORMATS = ("png", "svg", "pdf")
+COLUMN_WIDTH = 3.4  # inches

@@ -12,6 +12,14 @@ class MarlStatsError(Exception):
     """A problem that the user can put right. The message names the cause and the way out."""
 
 
+class Unavailable(MarlStatsError):
+    """The stores are sound, but do not hold what was asked for. A report leaves such a part out."""
+
+
+class NotComparable(Unavailable):
+    """Models were played under different conditions."""
+
+
 class MarlStatsWarning(UserWarning):
     """The work goes on, but its numbers may not mean what the user thinks."""
 
@@ -25,7 +33,7 @@ def note(message: str) -> None:
     logger.info(message)
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> MarlStatsError:
+def unknown(kind: str, name: str, known: Iterable[str], error: type[MarlStatsError] = MarlStatsError) -> MarlStatsError:
     """The error for a name that is not among the known ones.
 
     >>> print(unknown("rule set", "mpe", ["openai", "mpe2"]))
@@ -35,7 +43,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> MarlStatsError:
     close = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.75)
     hint = f" (did you mean {close[0]!r}?)" if close else ""
     way_out = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
-    return MarlStatsError(f"Unknown {kind} {name!r}{hint}. {way_out}")
+    return error(f"Unknown {kind} {name!r}{hint}. {way_out}")
 
 
 def counted(count: int, noun: str) -> str:

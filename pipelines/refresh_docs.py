@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from marl_stats.analysis.communication import MEASURES
 from marl_stats.analysis.metrics import METRICS
 from marl_stats.analysis.metrics.metric import Metric
 from marl_stats.store.schema import COORDINATES, VARIABLES, Variable
@@ -32,6 +33,9 @@ def refreshed(text: str) -> str:
     tables = {
         "variables": variable_table(VARIABLES.values()),
         "coordinates": variable_table(COORDINATES.values()),
+        "signalling": table(
+            ["Measure", "Unit", "Definition"], ([f"`{name}`", *words] for name, words in MEASURES.items())
+        ),
         "metrics": table(["Metric", "Scenarios", "Unit", "Better", "Definition"], map(metric_row, METRICS.values())),
     }
     return re.sub(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", lambda m: m[1] + tables[m[2]] + m[3], text, flags=re.DOTALL)

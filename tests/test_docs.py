@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 import marl_stats
+from marl_stats.checkpoints.discovery import EXAMPLES
 from pipelines.refresh_docs import refreshed
 from tests.analysis.handmade import team_rows
 from tests.support import ROOT
@@ -38,12 +39,13 @@ def test_the_dataset_recipes_work_both_ways(skipped_way):
     assert team_rows(marl_stats.summarize("cross_play.zarr"))["cross-play"].episodes == 20 * 50
 
 
-def test_the_readme_runs_and_shows_what_it_prints(cli):
+@pytest.mark.parametrize("name", ["README.md", pytest.param("tutorial.md", marks=pytest.mark.slow)])
+def test_the_commands_run_and_print_what_is_shown(cli, name):
     printed = ""
-    for line in "".join(blocks("README.md", "sh")).splitlines():
+    for line in "".join(blocks(name, "sh")).splitlines():
         if line.startswith("marl-stats ") and "my/" not in line:
-            printed += cli(*shlex.split(line, comments=True)[1:]).stdout
-    for shown in blocks("README.md", "text"):
+            printed += cli(*shlex.split(line.replace("$EXAMPLES", EXAMPLES.as_posix()), comments=True)[1:]).stdout
+    for shown in blocks(name, "text"):
         assert " ".join(shown.split()) in " ".join(printed.split())
-    for code in blocks("README.md", "python"):
+    for code in blocks(name, "python"):
         exec(code, {})

@@ -2,16 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from marl_stats import defaults
-from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table
-from marl_stats.analysis.inputs import compute
-from marl_stats.analysis.intervals import Series
 from marl_stats.analysis.players import Team, identify_teams, warn_of_doubtful_runs
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
@@ -40,12 +36,16 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Part:
-    """The episodes that one store adds to a lineup, less those that an earlier store already gave."""
+    """A lineup's episodes in one store."""
 
     dataset: int
     lineup: int
     rows: slice | np.ndarray
     starts: np.ndarray
+
+    @property
+    def episodes(self) -> np.ndarray:
+        return self.starts % _SEED_STRIDE
 
 
 @dataclass
@@ -54,6 +54,16 @@ class Lineup:
     team: Team
     parts: list[Part] = field(default_factory=list)
     excluded: bool = False
+
+    def distinct_parts(self, usable: Callable[[int], bool] = lambda dataset: True) -> list[Part]:
+        """The parts in the usable datasets, with each episode only where it comes first."""
+        parts: list[Part] = []
+        for part in (part for part in self.parts if usable(part.dataset)):
+            if parts and (old := np.isin(part.starts, np.concatenate([kept.starts for kept in parts]))).any():
+                rows = np.arange(len(old)) if isinstance(part.rows, slice) else part.rows
+                part = replace(part, rows=rows[~old], starts=part.starts[~old])
+            parts += [part] * bool(len(part.starts))
+        return parts
 
 
 @dataclass
@@ -66,6 +76,9 @@ class Cohort:
     @property
     def included(self) -> list[Lineup]:
         return [lineup for lineup in self.lineups if not lineup.excluded]
+
+
+CONDITIONS = tuple(condition.name for condition in fields(Conditions))
 
 
 def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()) -> list[Cohort]:
@@ -86,11 +99,7 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
             if (lineup := lineups.get((conditions, team))) is None:
                 lineup = lineups[conditions, team] = Lineup(label, team)
                 cohort.lineups.append(lineup)
-            if lineup.parts:
-                new = ~np.isin(starts, np.concatenate([part.starts for part in lineup.parts]))
-                lineup.parts += [Part(index, position, firsts[new], starts[new])] if new.any() else []
-            else:
-                lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
+            lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
     _exclude(list(lineups.values()), [run_name(run) for run in exclude_run])
     warn_of_doubtful_runs(
         datasets, {player for lineup in lineups.values() if not lineup.excluded for player in lineup.team}
@@ -98,50 +107,8 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
     return sorted((cohort for cohort in cohorts.values() if cohort.included), key=_reading_order)
 
 
-class Scores:
-    """Per-episode metrics of some datasets. They take 4 bytes for each episode and column, and are in memory."""
-
-    def __init__(
-        self,
-        datasets: Sequence[xr.Dataset],
-        cohorts: Sequence[Cohort],
-        metrics: Sequence[str],
-        radius: float = defaults.REACH_RADIUS,
-        advance: Callable[[int], None] = lambda episodes: None,
-    ) -> None:
-        needed = {part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts}
-        self._tables: dict[int, tuple[list[Column], np.ndarray]] = {}
-        for index, (dataset, wanted) in enumerate(zip(datasets, chosen_metrics(metrics, datasets), strict=True)):
-            if index in needed and wanted:
-                columns, table = episode_table(dataset, wanted, radius)
-                self._tables[index] = columns, compute(dataset, table.data)[0]
-            advance(dataset.sizes["lineup"] * dataset.sizes["episode"])
-
-    def columns(self, cohort: Cohort) -> list[Column]:
-        used = dict.fromkeys(part.dataset for lineup in cohort.included for part in lineup.parts)
-        return list(
-            dict.fromkeys(column for index in used if index in self._tables for column in self._tables[index][0])
-        )
-
-    def series(self, cohort: Cohort, column: Column) -> list[Series | None]:
-        """For each lineup, its values and their starts; None where it is left out or has no value."""
-        places = {index: columns.index(column) for index, (columns, _) in self._tables.items() if column in columns}
-
-        def of(lineup: Lineup) -> Series | None:
-            parts = [part for part in lineup.parts if part.dataset in places]
-            if lineup.excluded or not parts:
-                return None
-            pieces = [self._tables[part.dataset][1][part.lineup, part.rows, places[part.dataset]] for part in parts]
-            values, starts = _joined(pieces), _joined([part.starts for part in parts])
-            if (missing := np.isnan(values)).any():
-                values, starts = values[~missing], starts[~missing]
-            return Series(starts, values) if len(values) else None
-
-        return [of(lineup) for lineup in cohort.lineups]
-
-
-def _joined(pieces: list[np.ndarray]) -> np.ndarray:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+def datasets_behind(cohorts: Iterable[Cohort]) -> list[int]:
+    return sorted({part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts})
 
 
 def _conditions(attributes: dict, team: Team, agents: tuple[str, ...], sides: tuple[str, ...]) -> Conditions:

@@ -93,17 +93,18 @@ class Contrast:
         fewest, needed = min(counts.values(), default=0), 3 if self.mixes_runs else 2
         if fewest < needed:
             return Estimate(value, note=f"needs {needed} {over}")
-        variance = sum(
-            jackknife_variance([self.value(unit) for unit in varying if unit[0] == model]) for model in counts
-        )
+        parts = {
+            model: jackknife_variance([self.value(unit) for unit in varying if unit[0] == model]) for model in counts
+        }
+        variance = sum(parts.values())
         if np.isnan(variance):
             return Estimate(value, note="too few lineups to leave a run out")
+        # Satterthwaite's degrees of freedom, which are n - 1 for one model.
+        spread = sum(part**2 / (counts[model] - 1) for model, part in parts.items())
+        freedom = variance**2 / spread if spread else fewest - 1
         weights = [sign / len(samples) for sign, samples in ((1, self.added), (-1, self.subtracted)) for _ in samples]
         variance += start_variance([sample.series for sample in self.samples], weights)
         # With one lineup for each run, the jackknife is the plain t interval of the runs' means.
-        plain = (
-            not self.subtracted
-            and len(counts) == 1
-            and all(len(sample.units - self.fixed) == 1 for sample in self.added)
-        )
-        return t_interval(value, variance, fewest - 1, over, "t" if plain and not self.mixes_runs else "jackknife t")
+        plain = not self.mixes_runs and all(len(sample.units - self.fixed) == 1 for sample in self.samples)
+        method = "jackknife t" if not plain else "t" if len(counts) == 1 else "Welch t"
+        return t_interval(value, variance, freedom, over, method)

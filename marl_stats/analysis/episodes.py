@@ -1,18 +1,17 @@
 """Reduce a dataset, chunk by chunk, to a few numbers for each episode."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
+from marl_stats.analysis.chunked import per_episode
 from marl_stats.analysis.inputs import name_of
 from marl_stats.analysis.metrics import METRICS, metric_named
 from marl_stats.analysis.metrics.metric import Cast, Episodes, Metric, Recipe
-from marl_stats.errors import MarlStatsError
-from marl_stats.store.schema import EPISODE, VARIABLES
+from marl_stats.errors import MarlStatsError, Unavailable, warn
 
 SELECTIONS = ("headline", "all")
 
@@ -33,12 +32,20 @@ def cast_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Cast:
     def labels(name: str, fallback: object) -> np.ndarray:
         return dataset[name].values if name in dataset.coords else np.full(dataset.sizes["agent"], fallback)
 
+    agents = tuple(dataset["agent"].values.tolist())
+    speakers = tuple(dataset["speaker"].values.tolist()) if "speaker" in dataset.coords else ()
+    features = labels("feature_name", "").reshape(len(agents), -1).tolist()
+    hears = [
+        [agent != speaker and f"{speaker}_symbol_0" in seen for agent, seen in zip(agents, features, strict=True)]
+        for speaker in speakers
+    ]
     return Cast(
-        agents=tuple(dataset["agent"].values.tolist()),
+        agents=agents,
         sides=dataset["side"].values,
         movable=labels("movable", False),
         radii=labels("agent_radius", np.nan),
-        speakers=tuple(dataset["speaker"].values.tolist()) if "speaker" in dataset.coords else (),
+        speakers=speakers,
+        hears=np.array(hears, dtype=bool).reshape(len(speakers), len(agents)),
         steps=dataset.attrs["steps"],
         reach_radius=radius,
     )
@@ -49,9 +56,12 @@ def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
     if not metric.applies_to(dataset.attrs["scenario"]):
         return f"it is a metric of {', '.join(metric.scenarios or ())}, not of {dataset.attrs['scenario']}"
     if _recipe(metric, dataset) is None:
-        return f"it needs {', '.join(name for name in metric.recipes[0].needs if name not in dataset)}, which it lacks"
+        lacking = ", ".join(name for name in metric.recipes[0].needs if name not in dataset)
+        return f"it needs {lacking}, which was not stored" + (f" ({metric.hint})" if metric.hint else "")
     if metric.seats and not metric.seats(cast_of(dataset)).any():
         return "none of its agents has that metric"
+    if metric.name == "causal_influence" and dataset.attrs["action_mode"] == "continuous":
+        return "it is defined for discrete actions only"
     return None
 
 
@@ -59,14 +69,15 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
     """For each dataset, the wanted metrics that it can give. A named one that none can give is refused."""
     named = [metric_named(name) for name in names if name not in SELECTIONS]
     for metric in named:
-        reasons = [(why_not(metric, dataset), dataset) for dataset in datasets]
-        # Another scenario's store is simply not meant; a store that lacks a variable would skew the result.
-        lacking = [pair for pair in reasons if pair[0] and metric.applies_to(pair[1].attrs["scenario"])]
-        if lacking or all(reason for reason, _ in reasons):
-            reason, dataset = (lacking or reasons)[0]
-            raise MarlStatsError(
-                f"{name_of(dataset)} cannot give {metric.name}: {reason}. `marl-stats metrics` lists the metrics."
-            )
+        # A store of another scenario is simply not meant, unless there is no other.
+        meant = [dataset for dataset in datasets if metric.applies_to(dataset.attrs["scenario"])] or datasets
+        reasons = [
+            f"{name_of(data)} cannot give {metric.name}: {why}." for data in meant if (why := why_not(metric, data))
+        ]
+        if len(reasons) == len(meant):
+            raise Unavailable(f"{reasons[0]} `marl-stats metrics` lists the metrics.")
+        for reason in reasons:
+            warn(f"{reason} It is left out of that metric.")
 
     def wanted(scenario: str) -> list[Metric]:
         headlines = [metric for metric in METRICS.values() if "headline" in names and metric.is_headline_in(scenario)]
@@ -106,49 +117,7 @@ def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float)
         return np.stack(rows)
 
     needs = [name for recipe, _ in recipes for name in recipe.needs]
-    return columns, per_episode(dataset, cast, needs, kernel, {"column": len(columns)})
-
-
-def per_episode(
-    dataset: xr.Dataset,
-    cast: Cast,
-    needs: Sequence[str],
-    kernel: Callable[[Episodes], np.ndarray],
-    sizes: dict[str, int],
-) -> xr.DataArray:
-    """Apply a kernel that gives (*sizes, episode) in one task a chunk, which reads each variable once."""
-    if "length" not in dataset:
-        dataset = dataset.assign(length=dataset["lineup"].notnull() * dataset["episode"].notnull() * float(cast.steps))
-    names = list(dict.fromkeys(["length", *needs]))
-    cores = [list(VARIABLES[name].dims[len(EPISODE) :]) for name in names]
-    arrays = [
-        array.chunk(dict.fromkeys(core, -1)) if array.chunks else array
-        for name, core in zip(names, cores, strict=True)
-        for array in [dataset[name].reset_coords(drop=True).transpose(*EPISODE, *core)]
-    ]
-    return xr.apply_ufunc(
-        partial(_on_chunk, cast, names, kernel),
-        *arrays,
-        input_core_dims=cores,
-        output_core_dims=[list(sizes)],
-        dask="parallelized",
-        output_dtypes=[np.float32],
-        dask_gufunc_kwargs={"output_sizes": sizes, "allow_rechunk": True},
-        keep_attrs=False,
-    )
-
-
-def _on_chunk(
-    cast: Cast, names: list[str], kernel: Callable[[Episodes], np.ndarray], *chunks: np.ndarray
-) -> np.ndarray:
-    shape = chunks[0].shape
-    arrays = {
-        name: np.ascontiguousarray(np.moveaxis(chunk.reshape(-1, *chunk.shape[len(EPISODE) :]), 0, -1))
-        for name, chunk in zip(names, chunks, strict=True)
-    }
-    # An episode that `where` has masked has no length, and gives nothing.
-    values = np.where(np.isnan(arrays["length"]), np.nan, kernel(Episodes(cast, arrays))).astype(np.float32)
-    return np.moveaxis(values, -1, 0).reshape(*shape, *values.shape[:-1])
+    return columns, per_episode(dataset, cast, needs, kernel, len(columns))
 
 
 def _recipe(metric: Metric, dataset: xr.Dataset) -> Recipe | None:

@@ -7,6 +7,7 @@ from typing import Any
 import dask.base
 import xarray as xr
 
+from marl_stats.arguments import as_list
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike
 from marl_stats.store.opening import find_stores, open_store
@@ -14,13 +15,6 @@ from marl_stats.store.schema import COORDINATES, EPISODE, VERSION_ATTRIBUTE
 
 Store = PathLike | xr.Dataset
 Stores = Store | Iterable[Store]
-
-
-def as_list(value: Any) -> list[Any]:
-    """None, one value or several, as a list."""
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | xr.Dataset) else [value]
 
 
 def datasets_of(*stores: Stores) -> list[xr.Dataset]:

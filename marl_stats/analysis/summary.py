@@ -6,15 +6,17 @@ from typing import Any
 import pandas as pd
 
 from marl_stats import defaults
-from marl_stats.analysis.cohorts import Cohort, Scores, gather
+from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
 from marl_stats.analysis.episodes import Column
+from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import Group, group_of, groups_of
-from marl_stats.analysis.inputs import Stores, as_list, datasets_of
+from marl_stats.analysis.inputs import Stores
 from marl_stats.analysis.metrics import METRICS
 from marl_stats.analysis.metrics.metric import SHARE
+from marl_stats.analysis.scores import Scores
+from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown
-from marl_stats.progress import progress_bar
 
 COLUMNS = (
     *("scenario", "model", "group", "metric", "unit", "agent", "estimate", "low", "high"),
@@ -29,7 +31,9 @@ def summarize(
     *stores: Stores,
     metric: str | Iterable[str] = "all",
     by: str | None = None,
-    exclude_run: int | str | Iterable[int | str] | None = None,
+    scenario: str | None = None,
+    model: str | Iterable[str] | None = None,
+    exclude_run: Runs = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> pd.DataFrame:
@@ -37,18 +41,22 @@ def summarize(
 
     `stores` are paths of stores or of folders that hold them (`outputs/` by default), or open datasets.
     `metric` names metrics, or "headline" or "all". With `by="lineup"` each lineup has rows of its own.
+    `scenario` and `model` narrow the stores, `exclude_run` leaves runs out, and `radius` is how near to a
+    landmark counts as on it. The other analyses take these arguments too.
     """
     if by not in (None, "lineup"):
         raise unknown("--by", by, ["lineup"])
-    datasets = datasets_of(*stores)
-    cohorts = gather(datasets, as_list(exclude_run))
-    total = sum(dataset.sizes["lineup"] * dataset.sizes["episode"] for dataset in datasets)
-    with progress_bar("Reading episodes", total, shown=progress) as advance:
-        scores = Scores(datasets, cohorts, as_list(metric), radius, advance)
-    return frame_of(summary_rows(cohorts, scores, by_lineup=by == "lineup"), COLUMNS)
+    evidence = Evidence.of(
+        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
+    )
+    return summary_of(evidence, *as_list(metric), by_lineup=by == "lineup")
 
 
-def summary_rows(cohorts: Sequence[Cohort], scores: Scores, *, by_lineup: bool = False) -> Iterator[dict[str, Any]]:
+def summary_of(evidence: Evidence, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:
+    return frame_of(_rows(evidence.cohorts, evidence.scores(*metrics), by_lineup), COLUMNS)
+
+
+def _rows(cohorts: Sequence[Cohort], scores: Scores, by_lineup: bool) -> Iterator[dict[str, Any]]:
     for cohort in cohorts:
         for column in scores.columns(cohort):
             series = scores.series(cohort, column)
@@ -86,7 +94,7 @@ def frame_of(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> pd.DataF
     records = list(rows)
 
     def column(name: str) -> pd.Series:
-        values = [record[name] for record in records]
+        values = [record.get(name) for record in records]
         if name in _NUMBERS or any(isinstance(value, float) for value in values):
             return pd.Series(values, dtype=float)
         return pd.Series(values, dtype=int if values and all(type(value) is int for value in values) else object)

@@ -2,12 +2,24 @@
 
 import click
 
-from marl_stats.cli.collect import collect
+from marl_stats.cli import collect, communication, compare, crossplay, export, metrics, plot, replay, report, summarize
 from marl_stats.cli.messages import Commands
-from marl_stats.cli.summarize import summarize
+
+_COMMANDS = [
+    collect.collect,
+    summarize.summarize,
+    crossplay.crossplay,
+    communication.communication,
+    compare.compare,
+    plot.plot,
+    replay.replay,
+    report.report,
+    export.export,
+    metrics.metrics,
+]
 
 
-@click.group(cls=Commands, commands=[collect, summarize], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="marl-stats")
 def main() -> None:
     """Evaluate trained multi-agent policies, alone and in teams mixed from different runs.

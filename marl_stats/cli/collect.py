@@ -56,6 +56,14 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
 @click.option(
     "--actions", type=click.Choice(defaults.ACTION_MODES), default="greedy", help="How logits become actions."
 )
+@click.option(
+    "--listening", is_flag=True, help="Also test whether agents listen: muted, scrambled and forced messages."
+)
+@click.option(
+    "--save-gifs", "--save_gifs", "save_gifs", is_flag=True, help="Animate the first episodes, beside the store."
+)
+@click.option("--gif-episodes", type=int, default=defaults.GIF_EPISODES, help="How many --save-gifs animates.")
+@click.option("--fps", type=float, default=defaults.FPS, help="Frames a second, for --save-gifs.")
 @click.option("--out", metavar="PATH", help="[default: outputs/<scenario>/<model>/<what was played>.zarr]")
 @click.option("--overwrite", is_flag=True, help="Replace the store at --out, once the new one is whole.")
 @click.option("--workers", type=int, help="[default: all cores]")

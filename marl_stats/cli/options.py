@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from marl_stats import defaults
+from marl_stats.errors import note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +32,25 @@ radius = click.option(
 )
 
 
+each_agent = click.option("--each-agent", is_flag=True, help="Show each agent beside its team or side.")
+one_metric = click.option("--metric", default="return", show_default=True, help="`marl-stats metrics` lists them.")
+agent = click.option("--agent", metavar="NAME", help="The agent or side whose metric is meant.")
+episode = click.option(
+    "--episode", default="median", show_default=True, help="An index, or the first lineup's best, median or worst."
+)
+lineup = click.option(
+    "--lineup", multiple=True, metavar="LABEL", help="Repeatable.  [default: an own team, and two near it]"
+)
+by_lineup = click.option("--by", type=click.Choice(["lineup"]), help="Show each lineup on its own.")
+
+
+def selection(command: Callable[..., None]) -> Callable[..., None]:
+    """The stores that an analysis reads, and the options that narrow them."""
+    scenario = click.option("--scenario", metavar="NAME", help="Only this scenario.")
+    model = click.option("--model", multiple=True, metavar="NAME", help="Only this model. Repeatable.")
+    return stores(scenario(model(exclude_run(command))))
+
+
 def pairs(ctx: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for text in values:
@@ -46,6 +66,23 @@ def typed_pairs(ctx: click.Context, option: click.Parameter, values: Sequence[st
     return {key: _literal(value.strip()) for key, value in pairs(ctx, option, values).items()}
 
 
+def _ranges(ctx: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, tuple[float, float]]:
+    try:
+        ends = {key: text.split(",") for key, text in pairs(ctx, option, values).items()}
+        return {key: (float(zero), float(one)) for key, (zero, one) in ends.items()}
+    except ValueError:
+        raise click.BadParameter(f"it takes {option.metavar}, such as simple_spread=-40,-10.") from None
+
+
+bounds = click.option(
+    "--bounds",
+    multiple=True,
+    metavar="SCENARIO=WORST,BEST",
+    callback=_ranges,
+    help="The values that count as 0 and 1 across scenarios. Repeatable.  [default: the worst and the best run]",
+)
+
+
 def _literal(text: str) -> Any:
     words = {"true": True, "false": False, "none": None}
     try:
@@ -54,7 +91,9 @@ def _literal(text: str) -> Any:
         return text
 
 
-def show(frame: "pd.DataFrame", format_: str, tables: Callable[[], Sequence["Table"]]) -> None:
+def show(
+    frame: "pd.DataFrame", format_: str, tables: Callable[[], Sequence["Table"]], findings: Sequence[str] = ()
+) -> None:
     """Print a result: every row for programs, or its tables for people."""
     from rich.console import Console
 
@@ -62,9 +101,12 @@ def show(frame: "pd.DataFrame", format_: str, tables: Callable[[], Sequence["Tab
 
     if format_ == "table":
         console = Console()
+        opening = [table.Table("Findings", "", [], [], findings)] if findings else []
         # A file or a pipe has no width to fold to.
-        table.print_tables(tables(), console if console.is_terminal else Console(width=240))
+        table.print_tables([*opening, *tables()], console if console.is_terminal else Console(width=240))
     elif format_ in ("csv", "json"):
         click.echo((records.to_csv if format_ == "csv" else records.to_json)(frame), nl=False)
     else:
+        for finding in findings:
+            note(finding)
         click.echo((table.markdown if format_ == "markdown" else table.latex)(tables()), nl=False)

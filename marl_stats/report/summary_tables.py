@@ -1,34 +1,21 @@
 """The rows of a summary, as tables for people."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
+from marl_stats.analysis.cohorts import CONDITIONS
 from marl_stats.analysis.groups import CROSS_PLAY, GAP
 from marl_stats.errors import counted
 from marl_stats.report import wording
 from marl_stats.report.records import records
-from marl_stats.report.table import Table
+from marl_stats.report.table import Table, with_notes
 from marl_stats.report.wording import Row
-
-
-def without_members(rows: Sequence[Row]) -> list[Row]:
-    """Leave out an agent's rows where its team's or side's mean stands for it."""
-    covered = {(row["metric"], row["side"]) for row in rows if row["agent"] in (None, row["side"])}
-    return [row for row in rows if row["agent"] in (None, row["side"]) or (row["metric"], row["side"]) not in covered]
 
 
 def summary_tables(summary: pd.DataFrame, *, each_agent: bool = False) -> list[Table]:
     """A table for each model under each set of conditions, and for each focal run."""
-    parts = wording.split_by(records(summary), [*wording.CONDITIONS, "focal_run"])
-    parts = [rows if each_agent else without_members(rows) for rows in parts]
-    tables = [_table(rows) for rows in parts]
-    if tables:
-        # What the kinds of interval mean is said once, at the end.
-        legend = wording.interval_notes([row for rows in parts for row in rows])
-        last = tables[-1]
-        tables[-1] = Table(last.title, last.subtitle, last.header, last.rows, [*last.notes, *legend])
-    return tables
+    parts = wording.split_by(records(summary), [*CONDITIONS, "focal_run"])
+    parts = [rows if each_agent else wording.without_members(rows) for rows in parts]
+    return with_notes([_table(rows) for rows in parts], wording.interval_notes([row for rows in parts for row in rows]))
 
 
 def _table(rows: list[Row]) -> Table:
@@ -44,14 +31,11 @@ def _table(rows: list[Row]) -> Table:
             cells.append([*name, who, estimate, wording.interval(row, decimals), wording.interval_kind(row)])
             # An interval over a few runs hides one that failed, so their own values stand beside it.
             if row["run_values"] and row["group"] not in (CROSS_PLAY, GAP):
-                values = ", ".join(
-                    f"{run} {wording.number(value, decimals)}" for run, value in row["run_values"].items()
-                )
-                notes.append(f"{wording.metric_label(row)}, {row['group']}: {values}.")
+                notes.append(run_values_note(f"{wording.metric_label(row)}, {row['group']}", row, decimals))
     if not by_lineup:
         sizes = {row["group"]: row for row in rows if row["group"] != GAP}
         counts = "; ".join(
-            f"{group} {counted(row['runs'], 'run')}, {counted(row['episodes'], 'episode')}"
+            f"{group} {counted(row['episodes'], 'episode')}" + f" of {counted(row['runs'], 'run')}" * bool(row["runs"])
             for group, row in sizes.items()
         )
         gap = " The gap is self-play minus cross-play." if any(row["group"] == GAP for row in rows) else ""
@@ -59,3 +43,8 @@ def _table(rows: list[Row]) -> Table:
     title = wording.title_of(first) + (f", {first['focal_run']} and its partners" if first["focal_run"] else "")
     header = ["metric", "unit", "lineup" if by_lineup else "group", "estimate", "95% interval", "over"]
     return Table(title, wording.conditions_of(first), header, cells, notes)
+
+
+def run_values_note(subject: str, row: Row, decimals: int) -> str:
+    values = ", ".join(f"{run} {wording.number(value, decimals)}" for run, value in row["run_values"].items())
+    return f"{subject}: {values}."

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import rich.box
 import rich.console
 import rich.table
 from rich.text import Text
 
-_NUMERIC = re.compile(r"[-+\[\]0-9.,e ]*[0-9][-+\[\]0-9.,e ]*|")
+_NUMERIC = re.compile(r"(?:[ ,(\[]*+-?[0-9][0-9,]*+(?:\.[0-9]++)?[)\]]?)*")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -44,6 +44,11 @@ class Table:
         ]
 
 
+def with_notes(tables: Sequence[Table], notes: Sequence[str]) -> list[Table]:
+    """What holds for all the tables is said once, after the last."""
+    return [*tables[:-1], replace(tables[-1], notes=[*tables[-1].notes, *notes])] if tables else []
+
+
 def printable(text: str) -> str:
     """Text without control characters, which could drive a terminal or break a row."""
     return "".join(character if character.isprintable() else "?" for character in text)
@@ -65,7 +70,7 @@ def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None
         if table.rows:
             console.print(grid)
         for note in table.notes:
-            console.print(Text(printable(note)))
+            console.print(Text(printable(note)), soft_wrap=not console.is_terminal)
 
 
 def markdown(tables: Sequence[Table]) -> str:
@@ -92,7 +97,7 @@ def latex(tables: Sequence[Table]) -> str:
 
     def escaped(text: str) -> str:
         if text and _NUMERIC.fullmatch(text):
-            return "$" + re.sub(r",(?=[0-9])", "{,}", text) + "$"
+            return "$" + re.sub(r",(?=[0-9])", "{,}", text).replace(" (", r"\ (") + "$"
         return "".join(_LATEX.get(character, character) for character in printable(text)).replace("--", "-{}-")
 
     def line(cells: Sequence[str]) -> str:

@@ -8,8 +8,6 @@ from marl_stats.store.schema import FINAL
 
 Row = Mapping[str, Any]
 
-CONDITIONS = ("scenario", "model", "rules", "steps", "action_mode", "env_args", "checkpoint", "mix_by")
-
 _MEANINGS = {
     "episodes": "Over episodes: these agents on new starts. It says nothing about other training runs.",
     "partners": "Over partners: the run in question with a newly trained partner.",
@@ -23,6 +21,16 @@ def split_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
     for row in rows:
         parts.setdefault(repr([row.get(key) for key in keys]), []).append(row)
     return list(parts.values())
+
+
+def without_members(rows: Sequence[Row]) -> list[Row]:
+    """Leave out an agent's rows where its team's or side's mean stands for it."""
+
+    def is_whole(row: Row) -> bool:
+        return row["agent"] in (None, row["side"])
+
+    covered = {(row["scenario"], row["metric"], row["side"]) for row in rows if is_whole(row)}
+    return [row for row in rows if is_whole(row) or (row["scenario"], row["metric"], row["side"]) not in covered]
 
 
 def title_of(row: Row) -> str:
@@ -44,13 +52,13 @@ def metric_label(row: Row) -> str:
 
 
 def decimals_for(rows: Iterable[Row]) -> int:
-    """Three digits of the largest estimate, and more where an interval would round to no width.
+    """Three digits of the largest number, and more where an interval would round to no width.
 
     >>> decimals_for([{"estimate": -23.61, "low": -28.5, "high": -18.7}])
     1
     """
     rows = list(rows)
-    largest = max((abs(row["estimate"]) for row in rows if row["estimate"]), default=1.0)
+    largest = max((abs(row[key]) for row in rows for key in ("estimate", "low", "high") if row.get(key)), default=1.0)
     narrowest = min((row["high"] - row["low"] for row in rows if row.get("low") is not None), default=math.inf)
     decimals = min(2 - math.floor(math.log10(largest)), 3)
     if 0 < narrowest < math.inf:
@@ -68,6 +76,10 @@ def number(value: float | None, decimals: int) -> str:
 
 def interval(row: Row, decimals: int) -> str:
     return "none" if row["low"] is None else f"[{number(row['low'], decimals)}, {number(row['high'], decimals)}]"
+
+
+def with_interval(row: Row, decimals: int) -> str:
+    return number(row["estimate"], decimals) + ("" if row["low"] is None else f" {interval(row, decimals)}")
 
 
 def interval_kind(row: Row) -> str:

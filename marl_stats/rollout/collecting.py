@@ -1,61 +1,20 @@
-"""`marl_stats.collect`."""
+"""Carry out a plan: fill its store, or finish it."""
 
 import errno
-from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from rich.filesize import decimal
 
-from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note
-from marl_stats.naming import PathLike
 from marl_stats.progress import progress_bar
-from marl_stats.rollout.plan import Plan, default_out, make_plan
-from marl_stats.rollout.request import Request, flag_option, path_option, whole_option
+from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.sources import DEFAULT_MODELS
 from marl_stats.rollout.space import require_space
 from marl_stats.rollout.workers import run_blocks
 from marl_stats.store.staging import StagedStore
 
-Runs = int | str | Iterable[int | str] | None
 
-
-def collect(
-    scenario: str | None = None,
-    model: str | None = None,
-    run: Runs = None,
-    *,
-    models: PathLike | None = None,
-    checkpoint: PathLike | Iterable[PathLike] | None = None,
-    exclude_run: Runs = None,
-    incremental: int | str | Iterable[int] | None = None,
-    mixed: bool = False,
-    mix_by: str = "seat",
-    max_lineups: int = defaults.MAX_LINEUPS,
-    seats: Mapping[str, PathLike] | None = None,
-    episodes: int = defaults.EPISODES,
-    steps: int | None = None,
-    seed: int = defaults.SEED,
-    rules: str | None = None,
-    env_args: Mapping[str, Any] | None = None,
-    actions: str = "greedy",
-    out: PathLike | None = None,
-    overwrite: bool = False,
-    workers: int | None = None,
-    progress: bool = True,
-) -> Path:
-    """Play episodes with trained checkpoints, store them, and return the store's path.
-
-    The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat`
-    and `--env-arg`. Calling it again is harmless: a finished store is kept, and an unfinished one resumes.
-    Raises `MarlStatsError` for bad input, before anything is written.
-    """
-    request = Request.of(**locals())
-    overwrite = flag_option("overwrite", overwrite)
-    workers = None if workers is None else whole_option("workers", workers, 1)
-    plan = make_plan(request)
-    target = default_out(plan) if out is None else path_option("out", out)
+def carry_out(plan: Plan, target: Path, *, overwrite: bool, workers: int | None, progress: bool) -> None:
     _keep_out_of_models(plan, target)
     store = StagedStore(target, plan.blueprint, overwrite=overwrite)
     try:
@@ -64,7 +23,6 @@ def collect(
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_out = "Free some space and run the same command to resume." if full else "Choose another --out."
         raise MarlStatsError(f"Cannot write {target}: {error.strerror or error}. {way_out}") from error
-    return target
 
 
 def _fill(store: StagedStore, plan: Plan, workers: int | None, progress: bool) -> None:

@@ -15,6 +15,7 @@ from marl_stats.naming import file_name, user_path
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.rollout.lineups import Lineup, Player, mixes_by_side, plan_lineups
+from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting, particle_setting
@@ -57,11 +58,19 @@ def make_plan(request: Request) -> Plan:
         for lineup in lineups
     ]
     steps = request.steps or setting.usual_steps
-    game = Game(setting.world, [lineup.label for lineup in lineups], teams, steps, request.seed, request.actions)
+    game = Game(
+        setting.world,
+        [lineup.label for lineup in lineups],
+        teams,
+        steps,
+        request.seed,
+        request.actions,
+        request.listening,
+    )
 
     world_layout = setting.world.layout(steps)
     layout = Layout(
-        world_layout.variables,
+        (*world_layout.variables, *(listening_variables(seats) if request.listening else ())),
         {**_lineup_coordinates(lineups), "episode": range(request.episodes), **world_layout.coordinates},
     )
     shape = block_shape(len(lineups), request.episodes, layout.episode_bytes)
@@ -107,6 +116,8 @@ def default_out(plan: Plan) -> Path:
         words.append(f"{seat}={guest}")
     if request.actions != "greedy":
         words.append(request.actions)
+    if request.listening:
+        words.append("listening")
     return Path(
         "outputs",
         file_name(plan.setting.scenario),

@@ -1,5 +1,6 @@
 """One seat's policies across the lineups of a block."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.policies.choosing import choose
-from marl_stats.policies.policy import Policy
+from marl_stats.policies.policy import Noise, Policy
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import World
 
@@ -42,18 +43,41 @@ class SeatPlayer:
 
     def act(self, observation: Tensor, step: int) -> Tensor:
         """The seat's controls (row, control)."""
-        parts = [self._act(share, observation[share.rows], step) for share in self._shares]
+        return self._joined([self._act(share, observation[share.rows], step) for share in self._shares])
+
+    def information(self, alternatives: Sequence[Tensor], step: int) -> Tensor:
+        """Bits that the action would tell about which of these equally likely observations was seen."""
+        return self._joined([self._information(share, alternatives, step) for share in self._shares])
+
+    def _joined(self, parts: list[Tensor]) -> Tensor:
         if len(parts) == 1:
             return parts[0]
-        controls = parts[0].new_empty(len(observation), parts[0].shape[1])
+        whole = parts[0].new_empty(self._draws.rows, *parts[0].shape[1:])
         for share, part in zip(self._shares, parts, strict=True):
-            controls[share.rows] = part
-        return controls
+            whole[share.rows] = part
+        return whole
 
-    def _act(self, share: _Share, observation: Tensor, step: int) -> Tensor:
+    def _noise(self, share: _Share, step: int) -> Noise:
         def noise(purpose: str, width: int) -> Tensor:
             return torch.from_numpy(self._draws.uniform(f"{purpose}/{self._seat}/{step}", width))[share.rows]
 
+        return noise
+
+    def _information(self, share: _Share, alternatives: Sequence[Tensor], step: int) -> Tensor:
+        policy, noise = share.policy, self._noise(share, step)
+        outputs = [policy.decide(seen[share.rows], share.memory, noise).output for seen in alternatives]
+        if not policy.discrete:
+            return torch.full((len(outputs[0]),), torch.nan)
+        # A sampled action follows the softmax, which is what a soft action is.
+        mode = "greedy" if self._mode == "greedy" else "soft"
+        chances = torch.stack(
+            [choose(output, mode, noise) if policy.gives_logits else output for output in outputs]
+        ).double()
+        nats = torch.special.entr(chances.mean(0)).sum(-1) - torch.special.entr(chances).sum(-1).mean(0)
+        return (nats / math.log(2)).clamp(min=0).float()
+
+    def _act(self, share: _Share, observation: Tensor, step: int) -> Tensor:
+        noise = self._noise(share, step)
         decision = share.policy.decide(observation, share.memory, noise)
         share.memory, output = decision.memory, decision.output
         if not output.sum().isfinite() and not (finite := output.isfinite().all(1)).all():

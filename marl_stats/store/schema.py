@@ -73,6 +73,19 @@ VARIABLES = _by_name(
         INDEX,
     ),
     Variable("key", EPISODE, "The key that Alice and Bob share, in simple_crypto", INDEX),
+    # The listening tests.
+    Variable("muted_reward", (*STEP, "agent"), "With --listening: the reward on the same start when nothing is heard"),
+    Variable(
+        "scrambled_reward",
+        (*STEP, "agent"),
+        "With --listening: the reward on the same start when the messages of another episode are heard",
+    ),
+    Variable(
+        "causal_influence",
+        (*STEP, "speaker", "agent"),
+        "With --listening: bits between a symbol forced on this speaker's channel and this agent's action; "
+        "NaN where it does not hear that speaker or its actions are continuous",
+    ),
     # Benchmark data: the result of each step.
     Variable(
         "collisions",

@@ -22,6 +22,8 @@ class Draws:
     seed: int
     episodes: range
     copies: int = 1
+    # Another stream gives other episodes under the same seed and indices.
+    stream: str = ""
 
     @property
     def rows(self) -> int:
@@ -30,7 +32,7 @@ class Draws:
     def uniform(self, purpose: str, width: int) -> np.ndarray:
         """`width` numbers in [0, 1) for each row."""
         counts = -(-width // _WORDS_PER_COUNT)
-        key = hashlib.sha256(f"{self.seed}/{purpose}".encode()).digest()[:16]
+        key = hashlib.sha256(f"{self.seed}{self.stream}/{purpose}".encode()).digest()[:16]
         generator = np.random.Philox(key=int.from_bytes(key), counter=self.episodes.start * counts)
         # NumPy keeps the raw stream the same between versions, which it does not promise of distributions.
         words = generator.random_raw((len(self.episodes), counts * _WORDS_PER_COUNT))[:, :width]

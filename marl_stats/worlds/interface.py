@@ -1,7 +1,7 @@
 """What the rollout loop needs from a world."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +19,8 @@ class Seat:
     side: str
     feature_names: tuple[str, ...]
     control_names: tuple[str, ...]
+    # The features that hold each speaker's message, by the speaker's place among the speakers.
+    channels: Mapping[int, slice] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

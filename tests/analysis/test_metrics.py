@@ -31,6 +31,9 @@ def episode(scenario, path, *, radii=None, movable=None, coords=None, agents=Non
         "squared_goal_distance",
         "utterance",
         "plaintext",
+        "muted_reward",
+        "scrambled_reward",
+        "causal_influence",
     )
     arrays = {
         name: stored(np.array(values, float)) if name in by_step else np.array(values)[None, None]
@@ -65,6 +68,10 @@ LISTENER = episode(
     movable=[False, True],
     goal_position=[[NAN, NAN], [0, 0]],
     reward=[[-25, -25], [-1, -3]],
+    muted_reward=[[-25, -25], [-25, -25]],
+    scrambled_reward=[[-25, -25], [-40, -40]],
+    causal_influence=[[[NAN, 1.5]], [[NAN, 0.5]]],
+    coords={"speaker": ["agent_0"], "feature_name": (("agent", "feature"), [[""], ["agent_0_symbol_0"]])},
     squared_goal_distance=[[NAN, 25], [NAN, 0.0025]],
 )
 # One pair overlaps for three steps running. The landmarks are at x = 0, 1 and 5.
@@ -109,6 +116,7 @@ CRYPTO = episode(
 CASES = [
     (LISTENER, {"return": -27, "mean_reward": -13.5, "length": 2, "path_length": 5 + np.hypot(3, 3.95)}),
     (LISTENER, {"final_distance": 0.05, "mean_distance": 2.525, "reached": 1, "squared_goal_distance": 12.50125}),
+    (LISTENER, {"muted_change": -23, "scrambled_change": -38, "causal_influence": 1}),
     (SPREAD, {"collision_steps": 3, "collision_onsets": 1, "any_collision": 1, "collisions": 2}),
     (SPREAD, {"final_landmark_distance": 2.05, "mean_landmark_distance": 2.6125, "final_occupied": 2}),
     (SPREAD, {"all_occupied": 0, "occupied_landmarks": 1.25, "benchmark_reward": -12.45}),

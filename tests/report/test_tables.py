@@ -44,7 +44,7 @@ def test_the_terminal_table_shows_the_same_numbers(cli):
     )
     assert HOSTILE in text
     assert "(listener_0)" not in text
-    assert "return (listener_0)" in cli("summarize", "--by", "agent").stdout
+    assert "return (listener_0)" in cli("summarize", "--each-agent").stdout
     assert "run2+run3" in cli("summarize", "--by", "lineup").stdout
 
 

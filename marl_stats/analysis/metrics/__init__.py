@@ -1,12 +1,12 @@
 """Every metric, declared once. A new family is a module here and a name in METRICS."""
 
-from marl_stats.analysis.metrics import benchmark, common, contacts, coverage, crypto, goals
+from marl_stats.analysis.metrics import benchmark, common, contacts, coverage, crypto, goals, listening
 from marl_stats.analysis.metrics.metric import Metric
 from marl_stats.errors import unknown
 
 METRICS = {
     metric.name: metric
-    for family in (common, goals, coverage, contacts, crypto, benchmark)
+    for family in (common, goals, coverage, contacts, crypto, listening, benchmark)
     for metric in family.METRICS
 }
 

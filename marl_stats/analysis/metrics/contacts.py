@@ -23,6 +23,11 @@ def _contacts(e: Episodes) -> np.ndarray:
     return norm(after[:, first] - after[:, second]) < (cast.radii[first] + cast.radii[second])[:, None]
 
 
+def pairs_in_contact(e: Episodes) -> np.ndarray:
+    """(step, episode)"""
+    return _contacts(e).sum(axis=1)
+
+
 def _onsets(e: Episodes) -> np.ndarray:
     contacts = _contacts(e)
     return contacts[0].sum(axis=0) + (contacts[1:] & ~contacts[:-1]).sum(axis=(0, 1))
@@ -37,7 +42,7 @@ def _from_pairs_in_contact(kernel: Callable[[Episodes, np.ndarray], np.ndarray])
 
     return (
         Recipe(("collisions",), lambda e: kernel(e, counted_by_the_simulator(e))),
-        Recipe(_POSITIONS, lambda e: kernel(e, _contacts(e).sum(axis=1))),
+        Recipe(_POSITIONS, lambda e: kernel(e, pairs_in_contact(e))),
     )
 
 

@@ -8,13 +8,13 @@ _SPREAD = ("simple_spread",)
 _FINAL = ("final_position", "landmark_position")
 
 
-def _nearest(position: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+def nearest_agent(position: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """(..., landmark, episode), from positions (..., agent, xy, episode)."""
     return norm(position[..., None, :, :] - landmarks).min(axis=-3)
 
 
 def _finally_nearest(e: Episodes) -> np.ndarray:
-    return _nearest(e["final_position"], e["landmark_position"])
+    return nearest_agent(e["final_position"], e["landmark_position"])
 
 
 METRICS = (
@@ -40,7 +40,7 @@ METRICS = (
             Recipe(("min_dists",), lambda e: e.mean(e["min_dists"])),
             Recipe(
                 ("position", *_FINAL),
-                lambda e: e.mean(_nearest(e.position_after, e["landmark_position"]).sum(axis=1)),
+                lambda e: e.mean(nearest_agent(e.position_after, e["landmark_position"]).sum(axis=1)),
             ),
         ),
         scenarios=_SPREAD,

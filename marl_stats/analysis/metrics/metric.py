@@ -20,6 +20,7 @@ class Cast:
     movable: np.ndarray
     radii: np.ndarray
     speakers: tuple[str, ...]
+    hears: np.ndarray  # speaker, agent
     steps: int
     reach_radius: float
 
@@ -92,6 +93,9 @@ class Metric:
     # The agents that have this metric, or None for a metric of the whole world.
     seats: Callable[[Cast], np.ndarray] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
+
+    # What to do about a store that lacks the variables.
+    hint: str = ""
 
     def applies_to(self, scenario: str) -> bool:
         return self.scenarios is None or scenario in self.scenarios

@@ -15,6 +15,7 @@ RGB = ("red", "green", "blue")
 class Features:
     names: tuple[str, ...]
     read: Callable[[State], Tensor]  # feature, episode; or feature, 1 for constants
+    speaker: int | None = None
 
 
 def xy_names(stems: Iterable[str]) -> tuple[str, ...]:
@@ -76,7 +77,7 @@ def prey_velocities(seat: int, agents: Sequence[Agent]) -> Features:
 
 def heard(speaker: int, name: str, symbols: int) -> Features:
     """The channel of a speaker, counted among the speakers."""
-    return Features(symbol_names(f"{name}_symbol", symbols), lambda state: state.communication[speaker])
+    return Features(symbol_names(f"{name}_symbol", symbols), lambda state: state.communication[speaker], speaker)
 
 
 def constant(names: Sequence[str], values: Sequence[float]) -> Features:

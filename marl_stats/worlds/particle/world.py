@@ -34,9 +34,18 @@ class ParticleWorld:
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls]) -> None:
         self.simulator = Simulator(scenario, rules, controls)
         self.seats = tuple(
-            Seat(agent.name, agent.side, names, seat.names)
-            for agent, names, seat in zip(scenario.agents, self.simulator.feature_names, controls, strict=True)
+            Seat(agent.name, agent.side, self.simulator.feature_names[seat], controls[seat].names, self._channels(seat))
+            for seat, agent in enumerate(scenario.agents)
         )
+
+    def _channels(self, seat: int) -> dict[int, slice]:
+        """An agent that observes its own last message is not listening to anyone."""
+        names, speakers = self.simulator.feature_names[seat], self.simulator.speakers
+        return {
+            part.speaker: slice(names.index(part.names[0]), names.index(part.names[-1]) + 1)
+            for part in self.simulator.features[seat]
+            if part.speaker is not None and speakers[part.speaker] != seat
+        }
 
     def __reduce__(self) -> tuple[type, tuple]:
         # Features are closures, which do not pickle: a worker builds its own.

@@ -1,0 +1,226 @@
+"""`marl_stats.communication`: what is said, whether it is heard, and whether runs say it alike."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from marl_stats.analysis.chunked import tallies
+from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Lineup
+from marl_stats.analysis.episodes import why_not
+from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.information import agreement, entropy, mutual_information
+from marl_stats.analysis.inputs import Stores
+from marl_stats.analysis.metrics import listening
+from marl_stats.analysis.signalling import CONSISTENCY, COORDINATION, GOAL_INFORMATION, SignalTally, pushes_of
+from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
+from marl_stats.arguments import Runs
+from marl_stats.errors import Unavailable, unknown
+from marl_stats.naming import natural_key
+
+MEASURES = {
+    "entropy": ("bits", "The entropy of the symbols that a speaker sends. Silence counts as a symbol."),
+    "switching_rate": ("share of steps", "How often a symbol differs from the one before it."),
+    GOAL_INFORMATION: ("bits", "The mutual information of the goal that a speaker has to convey and its symbol."),
+    CONSISTENCY: ("bits", "The mutual information of a speaker's symbol and its own move, where it can move."),
+    COORDINATION: (
+        "bits",
+        "The mutual information of a symbol and a listener's next move, or its next symbol where it cannot move.",
+    ),
+}
+
+_WHO = (*CONDITIONS, "speaker", "run", "lineup")
+# 99 shuffles give p-values in hundredths. With many episodes, chance varies so little that 19 do.
+_SHUFFLES, _FEW_SHUFFLES, _MANY_EPISODES = 99, 19, 20_000
+
+
+@dataclass(frozen=True)
+class Communication:
+    """Data frames with a row for each speaker of each run. A `symbol` of -1 is silence."""
+
+    signalling: pd.DataFrame  # Each measure, with the level that chance gives.
+    frequencies: pd.DataFrame  # The share of each symbol.
+    codes: pd.DataFrame  # The share of each symbol, for each goal.
+    agreement: pd.DataFrame  # For each pair of runs, before and after the best relabelling.
+    listening: pd.DataFrame  # Rows like those of `summarize`; empty without `collect --listening`.
+    findings: list[str]
+
+
+def communication(
+    *stores: Stores,
+    by: str | None = None,
+    scenario: str | None = None,
+    model: str | Iterable[str] | None = None,
+    exclude_run: Runs = None,
+    progress: bool = False,
+) -> Communication:
+    """Measure signalling and listening at each model's latest stage of training.
+
+    A run's speaker is measured in the run's own team, or else in the first lineup that seats it. With
+    `by="lineup"` it is measured in every lineup.
+    """
+    if by not in (None, "lineup"):
+        raise unknown("--by", by, ["lineup"])
+    evidence = Evidence.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, progress=progress)
+    return communication_of(evidence.latest(), by_lineup=by == "lineup")
+
+
+def communication_of(evidence: Evidence, *, by_lineup: bool = False, brief: bool = False) -> Communication:
+    """`brief` counts symbols and goals only: no moves, chance levels or listening tests."""
+    evidence = evidence.having("message")
+    if not evidence.cohorts:
+        raise Unavailable("These stores hold no messages: no agent speaks in their scenarios, or none were stored.")
+    signalling: list[dict[str, Any]] = []
+    frequencies, codes, pairs, findings = [], [], [], []
+    for cohort in evidence.cohorts:
+        voices = list(_voices(evidence, cohort, by_lineup, brief))
+        for voice in voices:
+            signalling += () if brief else voice.measures()
+            frequencies += voice.frequencies()
+            codes += voice.code_rows()
+        agreements = [] if by_lineup else list(_agreements(voices))
+        pairs += agreements
+        sentences = [*filter(None, (voice.finding(by_lineup) for voice in voices)), *_agreement_findings(agreements)]
+        findings += [f"{cohort.conditions.scenario}, {cohort.conditions.model}: {sentence}" for sentence in sentences]
+    return Communication(
+        frame_of(signalling, (*_WHO, "listener", "measure", "unit", "value", "chance", "p_value")),
+        frame_of(frequencies, (*_WHO, "symbol", "share")),
+        frame_of(codes, (*_WHO, "goal", "symbol", "share")),
+        frame_of(pairs, (*CONDITIONS, "speaker", "run", "other_run", "agreement", "relabelled_agreement")),
+        frame_of([], COLUMNS) if brief else _listening(evidence, by_lineup),
+        findings,
+    )
+
+
+@dataclass(frozen=True)
+class _Voice:
+    """One speaker in one lineup."""
+
+    who: dict[str, Any]
+    counts: dict[tuple[str, str | None], np.ndarray]  # By measure and listener.
+    is_heard: bool
+
+    @property
+    def code(self) -> np.ndarray | None:
+        """(goal, symbol) shares, with NaN for a goal that never came up."""
+        if (joint := self.counts.get((GOAL_INFORMATION, None))) is None:
+            return None
+        totals = joint[0].sum(axis=1, keepdims=True)
+        return joint[0] / np.where(totals > 0, totals, np.nan)
+
+    def measures(self) -> Iterator[dict[str, Any]]:
+        def row(measure: str, value: float, **more: Any) -> dict[str, Any]:
+            return self.who | {"measure": measure, "unit": MEASURES[measure][0], "value": float(value), **more}
+
+        yield row("entropy", float(entropy(self.counts["symbols", None])))
+        switches, chances = self.counts["switches", None]
+        if chances:
+            yield row("switching_rate", switches / chances)
+        for (measure, listener), joint in self.counts.items():
+            if measure in MEASURES and joint[0].any():
+                bits, *by_chance = mutual_information(joint)
+                p_value = (1 + sum(level >= bits - 1e-12 for level in by_chance)) / (1 + len(by_chance))
+                yield row(measure, bits, listener=listener, chance=float(np.mean(by_chance)), p_value=float(p_value))
+
+    def frequencies(self) -> list[dict[str, Any]]:
+        counts = self.counts["symbols", None]
+        return [self.who | share for share in _shares(counts / counts.sum())]
+
+    def code_rows(self) -> list[dict[str, Any]]:
+        goals = [] if self.code is None else [(goal, row) for goal, row in enumerate(self.code) if not np.isnan(row[0])]
+        return [self.who | {"goal": goal} | share for goal, row in goals for share in _shares(row)]
+
+    def finding(self, by_lineup: bool) -> str | None:
+        if not self.is_heard:
+            return None
+        name = self.who["lineup" if by_lineup else "run"]
+        speaker, counts = self.who["speaker"], self.counts["symbols", None]
+        if np.count_nonzero(counts) == 1:
+            does = "stays silent" if counts[-1] else f"repeats one symbol ({counts.argmax()})"
+            return f"In {name}, {speaker} {does}: its entropy is 0 and its messages carry no information."
+        if self.code is None:
+            return None
+        # A goal has a symbol only if it is nearly always sent, which a cipher's is not.
+        goals_of = [np.flatnonzero(column > 0.9).tolist() for column in self.code.T[:-1]]
+        for symbol, goals in enumerate(goals_of):
+            if len(goals) > 1:
+                many = "two" if len(goals) == 2 else len(goals)
+                return (
+                    f"{name} uses one symbol for {many} goals: {speaker} sends {symbol} for goals "
+                    f"{' and '.join(map(str, goals))}, so no listener can tell them apart."
+                )
+        return None
+
+
+def _shares(shares: np.ndarray) -> list[dict[str, Any]]:
+    symbols = [*range(len(shares) - 1), -1]
+    return [{"symbol": s, "share": float(share)} for s, share in zip(symbols, shares, strict=True) if s >= 0 or share]
+
+
+def _voices(evidence: Evidence, cohort: Cohort, by_lineup: bool, brief: bool) -> Iterator[_Voice]:
+    cast = evidence.cast(cohort)
+    dataset = next(
+        data for needs in (["action"], []) if (data := evidence.dataset(cohort, "message", *needs)) is not None
+    )
+    needs = [name for name in ("message", "assigned_goal", *["action"] * (not brief)) if name in dataset]
+    chosen: dict[tuple[str, str], Lineup] = {}
+    for lineup in sorted(cohort.included, key=lambda lineup: len(set(lineup.team)) > 1):
+        for speaker in cast.speakers:
+            run = lineup.team[cast.agents.index(speaker)].run
+            chosen.setdefault((speaker, lineup.label if by_lineup else run), lineup)
+    lineups = list({id(lineup): lineup for lineup in chosen.values()}.values())
+    tally = SignalTally(
+        symbols=dataset.sizes["symbol"],
+        goals=dataset.sizes["landmark"] if "assigned_goal" in needs else 0,
+        pushes=pushes_of(dataset) if "action" in needs else None,
+        shuffles=0 if brief else _SHUFFLES if dataset.sizes["episode"] <= _MANY_EPISODES else _FEW_SHUFFLES,
+    )
+    counted = dict(zip(map(id, lineups), tallies(evidence.datasets, lineups, cast, needs, tally), strict=True))
+    for (speaker, _), lineup in sorted(
+        chosen.items(), key=lambda item: (cast.speakers.index(item[0][0]), natural_key(item[0][1]))
+    ):
+        who = {"speaker": speaker, "run": lineup.team[cast.agents.index(speaker)].run, "lineup": lineup.label}
+        own = {
+            (measure, listener): counts
+            for (measure, name, listener), counts in counted[id(lineup)].items()
+            if name == speaker
+        }
+        if own:
+            yield _Voice(cohort.conditions.as_row() | who, own, bool(cast.hears[cast.speakers.index(speaker)].any()))
+
+
+def _agreements(voices: list[_Voice]) -> Iterator[dict[str, Any]]:
+    for first, second in itertools.combinations([voice for voice in voices if voice.is_heard], 2):
+        ours, theirs = first.code, second.code
+        if first.who["speaker"] == second.who["speaker"] and ours is not None and theirs is not None:
+            shared = ~np.isnan(ours[:, 0] + theirs[:, 0])
+            if shared.any():
+                before, after = agreement(ours[shared], theirs[shared])
+                yield first.who | {"other_run": second.who["run"], "agreement": before, "relabelled_agreement": after}
+
+
+def _agreement_findings(pairs: list[dict[str, Any]]) -> Iterator[str]:
+    for speaker in dict.fromkeys(pair["speaker"] for pair in pairs):
+        before, after = (
+            np.mean([pair[key] for pair in pairs if pair["speaker"] == speaker])
+            for key in ("agreement", "relabelled_agreement")
+        )
+        reading = (
+            " The runs draw much the same distinctions with different symbols, so the same symbol means "
+            "another goal to a listener from another run."
+            if after > 0.8 and after - before > 0.2
+            else ""
+        )
+        yield (
+            f"Between two runs, on average, {speaker} sends the same symbol for {before:.0%} of goals, "
+            f"and for {after:.0%} after the best relabelling of symbols.{reading}"
+        )
+
+
+def _listening(evidence: Evidence, by_lineup: bool) -> pd.DataFrame:
+    tested = evidence.having("muted_reward")
+    names = [metric.name for metric in listening.METRICS if any(not why_not(metric, data) for data in tested.used)]
+    return summary_of(tested, *names, by_lineup=by_lineup) if names else frame_of([], COLUMNS)

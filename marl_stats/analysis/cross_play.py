@@ -1,0 +1,156 @@
+"""`marl_stats.cross_play`: who does well with whom."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from marl_stats import defaults
+from marl_stats.analysis.cohorts import Cohort, Lineup
+from marl_stats.analysis.contrasts import Contrast, Sample, units_of
+from marl_stats.analysis.episodes import Column
+from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
+from marl_stats.analysis.inputs import Stores
+from marl_stats.analysis.intervals import Estimate, Series, start_variance, t_interval
+from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
+from marl_stats.arguments import Runs
+from marl_stats.errors import Unavailable
+from marl_stats.naming import natural_key
+
+MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
+_OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")
+
+
+def cross_play(
+    *stores: Stores,
+    metric: str = "return",
+    scenario: str | None = None,
+    model: str | Iterable[str] | None = None,
+    exclude_run: Runs = None,
+    radius: float = defaults.REACH_RADIUS,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """A metric by who plays with whom, in rows like those of `summarize`. The `view` column says what a row is.
+
+    Two seats, or two sides, give the cells of a "matrix". More seats give the score by the number of
+    "distinct runs" in a lineup, and each run's "seat effect".
+    """
+    evidence = Evidence.of(
+        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
+    )
+    return cross_play_of(evidence, metric)
+
+
+def cross_play_of(evidence: Evidence, metric: str) -> pd.DataFrame:
+    evidence = evidence.only(cohort for cohort in evidence.cohorts if len(places_of(cohort)) > 1)
+    if not evidence.cohorts:
+        raise Unavailable("These stores have no mixed lineups. Collect with --mixed or --seat.")
+    scores = evidence.scores(metric)
+    rows: list[dict[str, Any]] = []
+    for cohort in evidence.cohorts:
+        places = places_of(cohort)
+        for column in scores.columns(cohort):
+            series = scores.series(cohort, column)
+            played = [(lineup, values) for lineup, values in zip(cohort.lineups, series, strict=True) if values]
+            if len(places) == 2:
+                rows += _cells(cohort, column, places, played)
+            else:
+                rows += [*_by_distinct_runs(cohort, column, series), *_seat_effects(cohort, column, places, played)]
+    return frame_of(rows, (*_OWN_COLUMNS, *COLUMNS))
+
+
+def places_of(cohort: Cohort) -> dict[str, int]:
+    """The seats that are filled apart from each other. Seats that always go together are one place."""
+    together: dict[tuple, list[int]] = {}
+    for seat in range(len(cohort.agents)):
+        together.setdefault(tuple(lineup.team[seat] for lineup in cohort.included), []).append(seat)
+
+    def name(seats: list[int]) -> str:
+        side = cohort.sides[seats[0]]
+        whole_side = len(seats) > 1 and seats == [seat for seat, own in enumerate(cohort.sides) if own == side]
+        return side if whole_side else "+".join(cohort.agents[seat] for seat in seats)
+
+    return {name(seats): seats[0] for seats in together.values()}
+
+
+def _cells(
+    cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[Lineup, Series]]
+) -> Iterator[dict[str, Any]]:
+    (row_seat, first), (column_seat, second) = places.items()
+    for lineup, values in played:
+        group = Group(group_of(lineup.team), Contrast([Sample(units_of(lineup.team), values)]))
+        yield row_of(cohort, column, group) | {
+            "view": MATRIX,
+            "lineup": lineup.label,
+            "row_seat": row_seat,
+            "row_run": lineup.team[first].run,
+            "column_seat": column_seat,
+            "column_run": lineup.team[second].run,
+        }
+
+
+def _by_distinct_runs(cohort: Cohort, column: Column, series: Sequence[Series | None]) -> Iterator[dict[str, Any]]:
+    for group in groups_of(cohort, series):
+        if group.name == GAP:
+            continue
+        for count in sorted({len(sample.units) for sample in group.contrast.added}):
+            alike = replace(
+                group.contrast, added=[sample for sample in group.contrast.added if len(sample.units) == count]
+            )
+            yield row_of(cohort, column, replace(group, contrast=alike)) | {
+                "view": DISTINCT_RUNS,
+                "distinct_runs": count,
+            }
+
+
+def _seat_effects(
+    cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[Lineup, Series]]
+) -> Iterator[dict[str, Any]]:
+    everything = Contrast([Sample(units_of(lineup.team), values) for lineup, values in played])
+    template = row_of(cohort, column, Group("all lineups", everything)) | {"view": SEAT_EFFECT, "run_values": None}
+    seated = [[lineup.team[seat].run for seat in places.values()] for lineup, _ in played]
+    distinct = [len(sample.units) for sample in everything.added]
+    for (place, run), estimate in seat_effects(seated, distinct, [values for _, values in played]).items():
+        yield template | vars(estimate) | {"seat": list(places)[place], "run": run}
+
+
+def seat_effects(
+    seated: Sequence[Sequence[str]], distinct: Sequence[int], series: Sequence[Series]
+) -> dict[tuple[int, str], Estimate]:
+    """How much each run adds in each place, against the mean run there.
+
+    This is a least-squares fit with a term for each run in each place, and one for each number of distinct runs,
+    so that a run is not credited with its company. In a whole design it is the mean of the lineups that have the
+    run in the place, minus the mean of all.
+    """
+    terms = [
+        (place, run)
+        for place, runs in enumerate(zip(*seated, strict=True))
+        for run in sorted(set(runs), key=natural_key)
+    ]
+    counts = sorted(set(distinct))
+    design = np.array(
+        [
+            [runs[place] == run for place, run in terms] + [own == count for count in counts]
+            for runs, own in zip(seated, distinct, strict=True)
+        ],
+        dtype=float,
+    )
+    inverse, means = np.linalg.pinv(design, rcond=1e-10), np.array([one.mean for one in series])
+    effects = {}
+    for index, (place, run) in enumerate(terms):
+        peers = np.array([other == place for other, _ in terms] + [False] * len(counts))
+        if peers.sum() < 2:
+            continue
+        question = (np.arange(len(peers)) == index) - peers / peers.sum()
+        weights = question @ inverse
+        if not np.allclose(weights @ design, question, atol=1e-8):
+            effects[place, run] = Estimate(np.nan, note="these lineups cannot tell it from its company")
+            continue
+        episodes = min(len(one.values) for one in series)
+        variance = start_variance(series, weights.tolist())
+        effects[place, run] = t_interval(float(weights @ means), variance, episodes - 1, "episodes", "t")
+    return effects

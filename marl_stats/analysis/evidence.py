@@ -1,0 +1,103 @@
+"""Open the stores once for an analysis, and narrow them to what it is about."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import xarray as xr
+
+from marl_stats import defaults
+from marl_stats.analysis.cohorts import Cohort, Lineup, datasets_behind, gather
+from marl_stats.analysis.episodes import cast_of
+from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, group_of
+from marl_stats.analysis.inputs import Stores, datasets_of
+from marl_stats.analysis.metrics.metric import Cast
+from marl_stats.analysis.scores import Scores
+from marl_stats.arguments import Runs, as_list
+from marl_stats.errors import unknown
+
+
+@dataclass(frozen=True)
+class Evidence:
+    datasets: Sequence[xr.Dataset]
+    cohorts: Sequence[Cohort]
+    radius: float = defaults.REACH_RADIUS
+    progress: bool = False
+    _scores: dict[tuple, Scores] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        stores: Sequence[Stores],
+        *,
+        scenario: str | None = None,
+        model: str | Iterable[str] | None = None,
+        exclude_run: Runs = None,
+        radius: float = defaults.REACH_RADIUS,
+        progress: bool = False,
+    ) -> "Evidence":
+        datasets = datasets_of(*stores)
+        cohorts = gather(datasets, as_list(exclude_run))
+        for kind, names in (("scenario", as_list(scenario)), ("model", as_list(model))):
+            there = dict.fromkeys(getattr(cohort.conditions, kind) for cohort in cohorts)
+            if absent := [name for name in names if name not in there]:
+                raise unknown(kind, absent[0], there)
+            # The order in which models are named is the order in which they are compared.
+            cohorts = [
+                cohort for name in names for cohort in cohorts if getattr(cohort.conditions, kind) == name
+            ] or cohorts
+        return cls(datasets, cohorts, radius, progress)
+
+    @property
+    def used(self) -> list[xr.Dataset]:
+        return [self.datasets[index] for index in datasets_behind(self.cohorts)]
+
+    def only(self, cohorts: Iterable[Cohort]) -> "Evidence":
+        return replace(self, cohorts=list(cohorts))
+
+    def having(self, variable: str) -> "Evidence":
+        """Only the episodes in stores that have this variable."""
+
+        def kept(lineup: Lineup) -> Lineup:
+            return replace(lineup, parts=[part for part in lineup.parts if variable in self.datasets[part.dataset]])
+
+        cohorts = [
+            replace(cohort, lineups=[one for one in map(kept, cohort.lineups) if one.parts]) for cohort in self.cohorts
+        ]
+        return self.only(cohort for cohort in cohorts if cohort.included)
+
+    def of_single_models(self) -> "Evidence":
+        """Without random players and meetings of models."""
+        return self.only(c for c in self.cohorts if group_of(c.included[0].team) in (SELF_PLAY, CROSS_PLAY))
+
+    def latest(self) -> "Evidence":
+        """Without the earlier stages of a model's training."""
+
+        def course(cohort: Cohort) -> object:
+            return replace(cohort.conditions, checkpoint="")
+
+        def age(cohort: Cohort) -> float:
+            stage = cohort.conditions.checkpoint
+            return int(stage) if stage.isdecimal() else float("inf")
+
+        return self.only(
+            c for c in self.cohorts if age(c) == max(age(o) for o in self.cohorts if course(o) == course(c))
+        )
+
+    def scores(self, *metrics: str) -> Scores:
+        """The per-episode metrics of these cohorts. What was read for a wider selection is not read again."""
+        used = frozenset(datasets_behind(self.cohorts))
+        for (names, datasets), scores in self._scores.items():
+            if names == metrics and used <= datasets:
+                return scores
+        scores = self._scores[metrics, used] = Scores(
+            self.datasets, self.cohorts, metrics, self.radius, progress=self.progress
+        )
+        return scores
+
+    def dataset(self, cohort: Cohort, *needs: str) -> xr.Dataset | None:
+        """One of the cohort's datasets that has these variables."""
+        found = (self.datasets[part.dataset] for lineup in cohort.included for part in lineup.parts)
+        return next((dataset for dataset in found if all(name in dataset for name in needs)), None)
+
+    def cast(self, cohort: Cohort) -> Cast:
+        return cast_of(self.datasets[cohort.included[0].parts[0].dataset], self.radius)

@@ -1,0 +1,68 @@
+"""Pick one start, and the lineups to show on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from marl_stats import defaults
+from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table
+from marl_stats.analysis.inputs import compute, name_of
+from marl_stats.errors import MarlStatsError, Unavailable, unknown
+from marl_stats.naming import listed
+
+RANKS = ("best", "median", "worst")
+USUAL_LINEUPS = 3
+MOST_LINEUPS = 16
+
+_SHOWN = ("position", "final_position", "landmark_position", "goal", "message", "reward", "length")
+
+
+def usual_lineups(dataset: xr.Dataset, count: int = USUAL_LINEUPS) -> list[str]:
+    """The first own team, then the lineups that keep most of its agents, so that each changes little."""
+    hashes = dataset["source_weights"].transpose("lineup", "agent").values
+    first = int(np.argmin(dataset["mixed"].values))
+    changes = (hashes != hashes[first]).sum(axis=1)
+    return dataset["lineup"].values[np.argsort(changes, kind="stable")[:count]].tolist()
+
+
+def pick_column(columns: Sequence[Column], agent: str | None) -> int:
+    names = [column.agent for column in columns]
+    if agent is not None and agent not in names:
+        raise unknown("agent or side", agent, filter(None, names), Unavailable)
+    return 0 if agent is None else names.index(agent)
+
+
+def pick_episode(
+    dataset: xr.Dataset,
+    episode: int | str,
+    lineups: Sequence[str] = (),
+    metric: str = "return",
+    agent: str | None = None,
+) -> xr.Dataset:
+    """What a picture needs of one start, in memory. Best, median and worst are those of the first lineup."""
+    if "position" not in dataset:
+        raise Unavailable(f"{name_of(dataset)} holds no positions, so its episodes cannot be drawn.")
+    labels = dataset["lineup"].values.tolist()
+    if absent := [label for label in lineups if label not in labels]:
+        raise Unavailable(f"{name_of(dataset)} has no lineup {absent[0]!r}. Choose from: {listed(labels, most=30)}.")
+    if len(lineups) > MOST_LINEUPS:
+        raise MarlStatsError(f"A picture holds at most {MOST_LINEUPS} lineups. Give fewer with --lineup.")
+    chosen = dataset.sel(lineup=list(dict.fromkeys(lineups)) or usual_lineups(dataset))
+    indices = dataset["episode"].values
+    if episode in RANKS:
+        episode = int(indices[_ranked(chosen.isel(lineup=[0]), str(episode), metric, agent)])
+    elif not str(episode).isdecimal() or int(episode) not in indices:
+        raise MarlStatsError(
+            f"--episode takes best, median, worst or an index from {indices.min()} to {indices.max()}, not {episode!r}."
+        )
+    return compute(dataset, chosen[[name for name in _SHOWN if name in chosen]].sel(episode=int(episode)))[0]
+
+
+def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
+    ((metric, *_),) = chosen_metrics([name], [lineup])
+    columns, table = episode_table(lineup, [metric], defaults.REACH_RADIUS)
+    values = compute(lineup, table.data)[0][0, :, pick_column(columns, agent)]
+    best_first = np.argsort(values if metric.better.startswith("lower") else -values, kind="stable")
+    known = best_first[: np.count_nonzero(~np.isnan(values))]
+    return int(known[{"best": 0, "median": (len(known) - 1) // 2, "worst": -1}[rank]])

@@ -1,0 +1,84 @@
+"""Count what speakers send, beside their goals and what they and their listeners do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from marl_stats.analysis.information import joint_counts
+from marl_stats.analysis.metrics.metric import Episodes
+
+MOVES = ("stay", "+x", "-x", "+y", "-y")
+GOAL_INFORMATION, CONSISTENCY, COORDINATION = "goal_information", "speaker_consistency", "instantaneous_coordination"
+
+_PUSHES = {
+    "move_+x": (1, 0),
+    "move_-x": (-1, 0),
+    "move_+y": (0, 1),
+    "move_-y": (0, -1),
+    "force_x": (1, 0),
+    "force_y": (0, 1),
+}
+
+
+def pushes_of(dataset: xr.Dataset) -> np.ndarray:
+    """(agent, xy, control): the direction in which each control pushes."""
+    names = dataset["control_name"].transpose("agent", "control").values.tolist()
+    return np.array([[_PUSHES.get(name, (0, 0)) for name in own] for own in names], np.float32).transpose(0, 2, 1)
+
+
+def moves_of(e: Episodes, pushes: np.ndarray, seat: int) -> np.ndarray:
+    """(step, episode): an index into MOVES, by the push's stronger axis; -1 where the agent did not act."""
+    action = e["action"][:, seat]
+    x, y = np.moveaxis(pushes[seat] @ np.nan_to_num(action), 1, 0)
+    move = np.where(np.abs(x) >= np.abs(y), np.where(x > 0, 1, 2), np.where(y > 0, 3, 4))
+    return np.where(np.isnan(action[:, 0]), -1, np.where((x == 0) & (y == 0), 0, move))
+
+
+def symbols_of(e: Episodes, speaker: int, symbols: int) -> np.ndarray:
+    """(step, episode): the symbol sent, `symbols` for silence, and -1 for a step that was not played."""
+    message = e["message"][:, speaker].astype(int)
+    return np.where(e.played, np.where(message < 0, symbols, message), -1)
+
+
+@dataclass(frozen=True)
+class SignalTally:
+    """Joint counts have a first axis: the episodes as played, then shuffled against each other."""
+
+    symbols: int
+    goals: int
+    pushes: np.ndarray | None
+    shuffles: int
+
+    def __call__(self, e: Episodes) -> dict[Any, np.ndarray]:
+        cast = e.cast
+        counts: dict[tuple[str, str, str | None], np.ndarray] = {}
+        episodes = len(e["length"])
+        # Steps of an episode share a goal, so whole episodes are shuffled and never single steps.
+        random = np.random.default_rng(episodes)
+        orders = [np.arange(episodes), *(random.permutation(episodes) for _ in range(self.shuffles))]
+
+        def against(sent: np.ndarray, other: np.ndarray, size: int) -> np.ndarray:
+            return np.stack([joint_counts(other[:, order], sent, (size, self.symbols + 1)) for order in orders])
+
+        for speaker, name in enumerate(cast.speakers):
+            seat, sent = cast.agents.index(name), symbols_of(e, speaker, self.symbols)
+            counts["symbols", name, None] = np.bincount(sent[sent >= 0], minlength=self.symbols + 1)
+            following = sent[1:] >= 0
+            counts["switches", name, None] = np.array([((sent[1:] != sent[:-1]) & following).sum(), following.sum()])
+            if self.goals and (goal := e["assigned_goal"][seat].astype(int)).max() >= 0:
+                counts[GOAL_INFORMATION, name, None] = against(sent, goal[None], self.goals)
+            if self.pushes is not None and cast.movable[seat]:
+                counts[CONSISTENCY, name, None] = against(sent, moves_of(e, self.pushes, seat), len(MOVES))
+            for listener in np.flatnonzero(cast.hears[speaker]).tolist():
+                if (response := self._response(e, listener)) is not None:
+                    acts, size = response
+                    counts[COORDINATION, name, cast.agents[listener]] = against(sent[:-1], acts[1:], size)
+        return counts
+
+    def _response(self, e: Episodes, seat: int) -> tuple[np.ndarray, int] | None:
+        """A listener's moves, or its symbols where it cannot move."""
+        if e.cast.movable[seat]:
+            return None if self.pushes is None else (moves_of(e, self.pushes, seat), len(MOVES))
+        return symbols_of(e, e.cast.speakers.index(e.cast.agents[seat]), self.symbols), self.symbols + 1

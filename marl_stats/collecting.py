@@ -1,0 +1,61 @@
+"""`marl_stats.collect`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from marl_stats import defaults
+from marl_stats.arguments import Runs, flag_option, frame_rate, path_option, whole_option
+from marl_stats.naming import PathLike
+from marl_stats.rollout.collecting import carry_out
+from marl_stats.rollout.plan import default_out, make_plan
+from marl_stats.rollout.request import Request
+
+
+def collect(
+    scenario: str | None = None,
+    model: str | None = None,
+    run: Runs = None,
+    *,
+    models: PathLike | None = None,
+    checkpoint: PathLike | Iterable[PathLike] | None = None,
+    exclude_run: Runs = None,
+    incremental: int | str | Iterable[int] | None = None,
+    mixed: bool = False,
+    mix_by: str = "seat",
+    max_lineups: int = defaults.MAX_LINEUPS,
+    seats: Mapping[str, PathLike] | None = None,
+    episodes: int = defaults.EPISODES,
+    steps: int | None = None,
+    seed: int = defaults.SEED,
+    rules: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    actions: str = "greedy",
+    listening: bool = False,
+    save_gifs: bool = False,
+    gif_episodes: int = defaults.GIF_EPISODES,
+    fps: float = defaults.FPS,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Path:
+    """Play episodes with trained checkpoints, store them, and return the store's path.
+
+    The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat`
+    and `--env-arg`. Calling it again is harmless: a finished store is kept, and an unfinished one resumes.
+    Raises `MarlStatsError` for bad input, before anything is written.
+    """
+    request = Request.of(**locals())
+    overwrite = flag_option("overwrite", overwrite)
+    workers = None if workers is None else whole_option("workers", workers, 1)
+    gif_episodes, fps = whole_option("gif_episodes", gif_episodes, 1), frame_rate(fps)
+    save_gifs = flag_option("save_gifs", save_gifs)
+    plan = make_plan(request)
+    target = default_out(plan) if out is None else path_option("out", out)
+    carry_out(plan, target, overwrite=overwrite, workers=workers, progress=progress)
+    if save_gifs:
+        from marl_stats.report.replay import save_first_episodes
+
+        save_first_episodes(target, gif_episodes, fps, progress=progress)
+    return target

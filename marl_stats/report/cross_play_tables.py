@@ -1,0 +1,83 @@
+"""The rows of `cross_play`, as tables for people."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from marl_stats.analysis.cohorts import CONDITIONS
+from marl_stats.analysis.cross_play import DISTINCT_RUNS, MATRIX, SEAT_EFFECT
+from marl_stats.naming import natural_key
+from marl_stats.report import wording
+from marl_stats.report.records import records
+from marl_stats.report.table import Table, with_notes
+from marl_stats.report.wording import Row
+
+
+def grid_of(rows: Sequence[Row], down: str, across: str) -> tuple[list[str], list[str], list[list[Row | None]]]:
+    """The names down and across, and each cell's row where it was played."""
+    cells = {(row[down], row[across]): row for row in rows}
+    firsts, seconds = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+    firsts.sort(key=natural_key)
+    if across != "seat":
+        seconds.sort(key=natural_key)
+    return firsts, seconds, [[cells.get((first, second)) for second in seconds] for first in firsts]
+
+
+def cross_play_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[Table]:
+    rows = records(frame) if each_agent else wording.without_members(records(frame))
+    views = {MATRIX: _matrix, DISTINCT_RUNS: _by_distinct_runs, SEAT_EFFECT: _seat_effects}
+    tables = [
+        views[part[0]["view"]](part) for part in wording.split_by(rows, [*CONDITIONS, "agent", "view", "focal_run"])
+    ]
+    return with_notes(tables, wording.interval_notes([row for row in rows if row["view"] == DISTINCT_RUNS]))
+
+
+def _grid_table(rows: Sequence[Row], down: str, across: str, corner: str, what: str, note: str) -> Table:
+    firsts, seconds, cells = grid_of(rows, down, across)
+    decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows)
+    body = [
+        [name, *(wording.number(cell["estimate"], decimals) if cell else "" for cell in line)]
+        for name, line in zip(firsts, cells, strict=True)
+    ]
+    notes = [note]
+    if reaches := [
+        max(row["high"] - row["estimate"], row["estimate"] - row["low"]) for row in rows if row["low"] is not None
+    ]:
+        notes.append(
+            f"95% intervals over episodes reach at most {max(reaches):.2g} from a cell; JSON and CSV have each."
+        )
+    if any("" in line for line in body):
+        notes.append("An empty cell was not played, or cannot be told from these lineups.")
+    return Table(
+        f"{wording.title_of(rows[0])}, {what}", wording.conditions_of(rows[0]), [corner, *seconds], body, notes
+    )
+
+
+def _matrix(rows: Sequence[Row]) -> Table:
+    first = rows[0]
+    note = f"Rows: the run that plays {first['row_seat']}. Columns: the run that plays {first['column_seat']}."
+    return _grid_table(rows, "row_run", "column_run", first["row_seat"], wording.metric_label(first), note)
+
+
+def _seat_effects(rows: Sequence[Row]) -> Table:
+    note = "What a run adds in a seat, against the mean run there, at the same number of distinct runs."
+    return _grid_table(rows, "run", "seat", "run", f"each run's effect on {wording.metric_label(rows[0])}", note)
+
+
+def _by_distinct_runs(rows: Sequence[Row]) -> Table:
+    first, decimals = rows[0], wording.decimals_for(rows)
+    body = [
+        [
+            str(int(row["distinct_runs"])),
+            wording.number(row["estimate"], decimals),
+            wording.interval(row, decimals),
+            wording.interval_kind(row),
+            f"{row['episodes']:,}",
+        ]
+        for row in rows
+    ]
+    focal = f", with {first['focal_run']} in every lineup" if first["focal_run"] else ""
+    title = f"{wording.title_of(first)}, {wording.metric_label(first)} by distinct runs{focal}"
+    return Table(
+        title, wording.conditions_of(first), ["distinct runs", "estimate", "95% interval", "over", "episodes"], body
+    )

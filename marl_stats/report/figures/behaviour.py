@@ -1,0 +1,99 @@
+"""What agents do: their paths, where they stay, and which actions they take."""
+
+from collections import Counter
+
+import numpy as np
+import xarray as xr
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from marl_stats.analysis import distributions
+from marl_stats.analysis.cohorts import Cohort
+from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.picking import pick_episode
+from marl_stats.errors import Unavailable, unknown
+from marl_stats.report import wording
+from marl_stats.report.figures.arena import arenas
+from marl_stats.report.figures.style import COLOURS, HEAT, Options, label, legend, panels
+
+
+def showcase(evidence: Evidence, cohort: Cohort, labels: tuple[str, ...] = ()) -> xr.Dataset:
+    """The cohort's lineups in the one store that has positions for most of them, or for the named ones."""
+    distributions.require(evidence, cohort, "a picture of an episode", "position")
+    parts = [
+        part for lineup in cohort.included for part in lineup.parts if "position" in evidence.datasets[part.dataset]
+    ]
+    counts = Counter(part.dataset for part in parts)
+    index = max(
+        counts, key=lambda index: (set(labels) <= set(evidence.datasets[index]["lineup"].values), counts[index])
+    )
+    return evidence.datasets[index].isel(lineup=sorted(part.lineup for part in parts if part.dataset == index))
+
+
+def trajectories(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+    dataset = showcase(evidence, cohort, tuple(options.lineups))
+    picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent)
+    title = f"{wording.title_of(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
+    figure, drawn = arenas(picked, options, title, columns=2 if picked.sizes["lineup"] == 4 else 3)
+    for _, arena in drawn:
+        arena.show(len(arena.path))
+    return figure
+
+
+def _of_agent(data: xr.DataArray, options: Options) -> xr.DataArray:
+    if options.agent is None:
+        return data
+    if options.agent not in data["agent"].values:
+        raise unknown("agent", options.agent, data["agent"].values.tolist(), Unavailable)
+    return data.sel(agent=[options.agent])
+
+
+def occupancy(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+    shares = _of_agent(distributions.occupancy(evidence, cohort), options)
+    groups, agents = shares["group"].values, shares["agent"].values
+    columns = len(groups) if len(groups) > 1 else min(len(agents), 2)
+    height = min((options.width - 1.0) / columns, 2.0) + 0.35
+    title = wording.title_of(cohort.conditions.as_row())
+    figure, axes = panels(options, len(groups) * len(agents), columns, height, title, 0.35, sharex=True, sharey=True)
+    # A root scale keeps the paths visible beside the cells where agents come to rest.
+    scale, edge = PowerNorm(1 / 3, 0, max(100 * float(shares.max()), 1e-9)), distributions.ARENA
+    for one, (agent, group) in zip(axes, [(agent, group) for agent in agents for group in groups], strict=True):
+        cells = 100 * shares.sel(agent=agent, group=group).values
+        image = one.imshow(cells, origin="lower", extent=(-edge, edge, -edge, edge), cmap=HEAT, norm=scale)
+        outside = f", {100 - cells.sum():.0f}% outside" if cells.sum() < 99.5 else ""
+        one.set_title(f"{label(agent)}\n{group}{outside}", size=7)
+    figure.supxlabel("x from the goal" if shares.attrs["from_goal"] else "x")
+    figure.supylabel("y from the goal" if shares.attrs["from_goal"] else "y")
+    figure.colorbar(image, ax=axes, label="% of steps", shrink=0.8 * columns / len(axes), aspect=18)
+    return figure
+
+
+def actions(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+    means = _of_agent(distributions.action_means(evidence, cohort), options)
+    groups = means["group"].values.tolist()
+    names = [
+        [name.removeprefix("move_").replace("say_", "say ") for name in own if name]
+        for own in means["control_name"].values
+    ]
+    crowded = max(map(len, names)) > 6
+    figure, axes = panels(
+        options, len(names), 1 if crowded else 2, 1.3, wording.title_of(cohort.conditions.as_row()), 0.35, sharey=True
+    )
+    for seat, (one, controls) in enumerate(zip(axes, names, strict=True)):
+        bars = [
+            one.bar(
+                np.arange(len(controls)) + 0.8 * ((index + 0.5) / len(groups) - 0.5),
+                means.values[index, seat, : len(controls)],
+                0.8 / len(groups),
+                color=COLOURS[index],
+                hatch="////" * index,
+                edgecolor="white",
+                linewidth=0,
+            )
+            for index in range(len(groups))
+        ]
+        one.set_xticks(range(len(controls)), [label(name) for name in controls], rotation=60 if crowded else 0)
+        one.set_title(label(means["agent"].values[seat]))
+    figure.supylabel("share of steps" if cohort.conditions.action_mode in ("greedy", "sample") else "mean control")
+    legend(figure, [(bar[0], group) for bar, group in zip(bars, groups, strict=True)])
+    return figure

@@ -1,0 +1,135 @@
+"""Models side by side: intervals, learning curves and performance profiles."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from marl_stats.analysis import aggregates
+from marl_stats.analysis.comparison import IQM, OPTIMALITY_GAP, PROFILE, comparison_of, learning_rows
+from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.groups import CROSS_PLAY, GAP
+from marl_stats.analysis.summary import summary_of
+from marl_stats.errors import Unavailable
+from marl_stats.report import wording
+from marl_stats.report.figures.style import COLOURS, MARKERS, Options, axis_name, label, legend, line_style, panels
+from marl_stats.report.records import records
+from marl_stats.report.wording import Row
+from marl_stats.store.schema import FINAL
+
+
+def _band() -> Artist:
+    return Patch(color="#cccccc", linewidth=0)
+
+
+def _forest(axes: Axes, rows: Sequence[Row], names: Sequence[str], models: Sequence[str]) -> None:
+    for place, row in enumerate(rows):
+        colour = COLOURS[models.index(row["model"]) % len(COLOURS)]
+        if row["low"] is not None:
+            axes.plot([row["low"], row["high"]], [place] * 2, color=colour, solid_capstyle="butt")
+        axes.plot(row["estimate"], place, marker="o", color=colour)
+        if _shows_runs(row):
+            values = list(row["run_values"].values())
+            axes.plot(values, [place + 0.28] * len(values), "|", color="#555555", markeredgewidth=0.7)
+    axes.set_yticks(range(len(rows)), [label(name, 24) for name in names])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.grid(axis="x", linewidth=0.3)
+
+
+def _shows_runs(row: Row) -> bool:
+    return bool(row["run_values"]) and row["group"] != CROSS_PLAY
+
+
+def intervals(evidence: Evidence, options: Options) -> Figure:
+    rows = [row for row in records(summary_of(evidence.latest(), options.metric)) if row["group"] != GAP]
+    subjects, models = options.subjects(rows), list(dict.fromkeys(row["model"] for row in rows))
+    kinds = [kind for kind, _ in Counter(row["interval_over"] for row in rows if row["interval_over"]).most_common()]
+
+    def name(row: Row) -> str:
+        words = [row["model"]] * (len(models) > 1) + [row["focal_run"]] * bool(row["focal_run"])
+        words += [row["group"]] * (row["group"] != row["model"]) + ["by side"] * (row["mix_by"] == "side")
+        words += [f"@{row['checkpoint']}"] * (row["checkpoint"] != FINAL)
+        return " ".join(words or [row["model"]]) + (
+            f" (over {row['interval_over']})" if row["interval_over"] in kinds[1:] else ""
+        )
+
+    lines = sum(label(name(row), 24).count("\n") + 1 for row in subjects[0])
+    title = wording.title_of(rows[0]) if len(models) == 1 else rows[0]["scenario"]
+    figure, axes = panels(options, len(subjects), 1, 0.5 + 0.13 * lines + 0.14 * len(subjects[0]), title, 0.35)
+    for one, own in zip(axes, subjects, strict=True):
+        _forest(one, own, [name(row) for row in own], models)
+        one.set_xlabel(axis_name(own[0]))
+    ticks = [(Line2D([], [], marker="|", linestyle="none", color="#555555"), "each run")] * any(map(_shows_runs, rows))
+    bars = [
+        (Line2D([], [], color="black"), f"95% over {kind}" + ", or as marked" * (len(kinds) > 1)) for kind in kinds[:1]
+    ]
+    if key := [*bars, *ticks]:
+        legend(figure, key)
+    return figure
+
+
+def learning(evidence: Evidence, options: Options) -> Figure:
+    rows = [
+        row
+        for row in learning_rows(evidence, options.metric)
+        if row["checkpoint"].isdecimal() or row["checkpoint"] == FINAL
+    ]
+    if not rows:
+        raise Unavailable("Learning curves need several stages of training. Collect with --incremental all.")
+    subjects = options.subjects(rows)
+    stages = sorted({int(row["checkpoint"]) for row in rows if row["checkpoint"] != FINAL})
+    # A final checkpoint does not say how long it was trained, so it stands apart from the curve.
+    end = stages[-1] + 0.18 * (stages[-1] or 1)
+    figure, axes = panels(options, len(subjects), 1, 1.8, rows[0]["scenario"], 0.75, sharex=True)
+    for one, own in zip(axes, subjects, strict=True):
+        entries: list[tuple[Artist, str]] = []
+        curves = wording.split_by(own, ["model", "group", "mix_by"])
+        for index, curve in enumerate(curves):
+            style = line_style(index, marker=MARKERS[index % len(MARKERS)])
+            staged = [row for row in curve if row["checkpoint"] != FINAL]
+            x = [int(row["checkpoint"]) for row in staged]
+            estimate, low, high = (np.array([row[key] for row in staged], float) for key in ("estimate", "low", "high"))
+            entries.append((one.plot(x, estimate, **style)[0], f"{curve[0]['model']} {curve[0]['group']}"))
+            one.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
+            for row in (row for row in curve if row["checkpoint"] == FINAL):
+                place = end * (1 + 0.025 * (index - (len(curves) - 1) / 2))
+                one.plot(place, row["estimate"], **style)
+                one.plot([place] * 2, np.array([row["low"], row["high"]], float), color=style["color"], linewidth=1)
+        one.set_ylabel(axis_name(own[0]))
+    ticks = [tick for tick in MaxNLocator(4, integer=True).tick_values(0, stages[-1]) if 0 <= tick <= stages[-1]]
+    finals = any(row["checkpoint"] == FINAL for row in rows)
+    axes[-1].set_xticks([*ticks, *[end] * finals], [*map(EngFormatter(sep=""), ticks), *[FINAL] * finals])
+    axes[-1].set_xlabel("training episodes")
+    kinds = ", ".join(dict.fromkeys(row["interval_over"] for row in rows if row["interval_over"]))
+    legend(figure, [*entries, *[(_band(), f"95% over {kinds}")] * bool(kinds)])
+    return figure
+
+
+def profiles(evidence: Evidence, options: Options) -> Figure:
+    rows = [row for row in records(comparison_of(evidence, options.metric, options.bounds)) if row["scenario"] is None]
+    if not rows:
+        raise Unavailable("Performance profiles need two models that both played two or more cooperative scenarios.")
+    models = list(dict.fromkeys(row["model"] for row in rows))
+    small = 0.35 + 0.2 * len(models)
+    title = f"{rows[0]['metric']} across scenarios"
+    figure, axes = panels(options, 3, 1, (1.9 + 2 * small) / 3, title, 0.9, height_ratios=[1.9, small, small])
+    entries: list[tuple[Artist, str]] = []
+    for index, curve in enumerate(wording.split_by([row for row in rows if row["statistic"] == PROFILE], ["model"])):
+        x, estimate, low, high = (
+            np.array([row[key] for row in curve], float) for key in ("threshold", "estimate", "low", "high")
+        )
+        entries.append((axes[0].plot(x, estimate, **line_style(index))[0], curve[0]["model"]))
+        axes[0].fill_between(x, low, high, color=line_style(index)["color"], alpha=0.18, linewidth=0)
+    axes[0].set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02))
+    for one, statistic in zip(axes[1:], (IQM, OPTIMALITY_GAP), strict=True):
+        own = [row for row in rows if row["statistic"] == statistic]
+        _forest(one, own, [row["model"] for row in own], models)
+        one.set_xlabel(statistic)
+    legend(figure, [*entries, (_band(), f"95% bootstrap (measured: {aggregates.BOOTSTRAP_COVERAGE})")])
+    return figure

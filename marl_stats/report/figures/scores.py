@@ -1,0 +1,107 @@
+"""How one model scores: by partner, by step and by episode."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from marl_stats.analysis import distributions
+from marl_stats.analysis.cohorts import Cohort
+from marl_stats.analysis.cross_play import MATRIX, SEAT_EFFECT, cross_play_of
+from marl_stats.analysis.episodes import Column
+from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.groups import SELF_PLAY, group_of
+from marl_stats.analysis.metrics import metric_named
+from marl_stats.report import wording
+from marl_stats.report.cross_play_tables import grid_of
+from marl_stats.report.figures.style import HEAT, Options, axis_name, heat_map, label, legend, line_style, panels
+from marl_stats.report.records import records
+from marl_stats.report.wording import Row
+
+_QUANTILES = np.linspace(0, 1, 201)
+
+
+def crossplay(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+    rows = [
+        row
+        for row in records(cross_play_of(evidence.only([cohort]), options.metric))
+        if row["view"] in (MATRIX, SEAT_EFFECT)
+    ]
+    subjects = options.subjects(rows)
+    keys = ("row_run", "column_run") if rows[0]["view"] == MATRIX else ("run", "seat")
+    height = min(0.6 + 0.36 * len({row[keys[0]] for row in rows}), 0.85 * options.width)
+    figure, axes = panels(options, len(subjects), 1, height, wording.title_of(rows[0]), 0.1)
+    for one, own in zip(axes, subjects, strict=True):
+        _cross_play_panel(figure, one, own, keys, options)
+    return figure
+
+
+def _cross_play_panel(figure: Figure, axes: Axes, rows: Sequence[Row], keys: tuple[str, str], options: Options) -> None:
+    first = rows[0]
+    down, across, cells = grid_of(rows, *keys)
+    values = np.array(
+        [[np.nan if not cell or cell["estimate"] is None else cell["estimate"] for cell in line] for line in cells]
+    )
+    fits = len(across) <= 2.1 * options.width
+    decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows) if fits else None
+    if first["view"] == MATRIX:
+        lower = metric_named(first["metric"]).better.startswith("lower")
+        image = heat_map(axes, values, down, across, decimals, cmap=f"{HEAT}_r" if lower else HEAT)
+        axes.set(ylabel=label(first["row_seat"], 30), xlabel=label(first["column_seat"], 40))
+        name = axis_name(first)
+    else:
+        reach = np.abs(np.nan_to_num(values)).max() or 1
+        image = heat_map(axes, values, down, across, decimals, cmap="PuOr", vmin=-reach, vmax=reach)
+        axes.set(xlabel="seat")
+        name = f"effect on {axis_name(first)}"
+    figure.colorbar(image, ax=axes, label=name, aspect=18)
+
+
+def _subjects(cohort: Cohort, columns: Sequence[Column], options: Options) -> list[tuple[Column, Row]]:
+    rows = [
+        cohort.conditions.as_row() | vars(column) | {"unit": metric_named(column.metric).unit} for column in columns
+    ]
+    return [(Column(row["metric"], row["agent"], row["side"]), row) for (row,) in options.subjects(rows)]
+
+
+def steps(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+    curves = distributions.over_steps(evidence, cohort, options.metric)
+    subjects = _subjects(cohort, list(curves), options)
+    figure, axes = panels(options, len(subjects), 1, 1.7, wording.title_of(subjects[0][1]), sharex=True)
+    for one, (column, _) in zip(axes, subjects, strict=True):
+        entries = []
+        for index, (group, lineups) in enumerate(curves[column].items()):
+            after = np.arange(1, lineups.shape[1] + 1)
+            entries.append((one.plot(after, lineups.mean(axis=0), **line_style(index), zorder=3)[0], group))
+            if group == SELF_PLAY and len(lineups) > 1:
+                faint = line_style(index, linewidth=0.5, alpha=0.5)
+                entries.append((one.plot(after, lineups.T, **faint)[0], "each run"))
+        name = distributions.BY_STEP[column.metric][0]
+        one.set_ylabel(label(f"{name} ({column.agent})" if column.agent else name, 28))
+        one.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[-1].set_xlabel("steps played")
+    legend(figure, entries)
+    return figure
+
+
+def returns(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+    """Cumulative distributions, which need no choice of bins and show the tails."""
+    scores = evidence.only([cohort]).scores(options.metric)
+    subjects = _subjects(cohort, scores.columns(cohort), options)
+    figure, axes = panels(options, len(subjects), 1, 1.8, wording.title_of(subjects[0][1]), 0.4)
+    for one, (column, row) in zip(axes, subjects, strict=True):
+        groups: dict[str, list[np.ndarray]] = {}
+        for lineup, series in zip(cohort.lineups, scores.series(cohort, column), strict=True):
+            if series:
+                groups.setdefault(group_of(lineup.team), []).append(series.values)
+        entries: list[tuple[Line2D, str]] = []
+        for index, (group, lineups) in enumerate(groups.items()):
+            weights = np.concatenate([np.full(len(values), 1 / len(values)) for values in lineups])
+            levels = np.quantile(np.concatenate(lineups), _QUANTILES, weights=weights, method="inverted_cdf")
+            entries.append((one.step(levels, _QUANTILES, where="pre", **line_style(index))[0], group))
+        one.set(xlabel=axis_name(row), ylabel="share of episodes\nat or below", ylim=(0, 1.02))
+    legend(figure, entries)
+    return figure

@@ -1,0 +1,48 @@
+"""Write a file so that it is whole or not there."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.store.metadata import is_store
+
+
+def file_format(path: Path, formats: Sequence[str]) -> str:
+    suffix = path.suffix.lower().lstrip(".")
+    if suffix not in formats:
+        raise MarlStatsError(f"The name {path} does not say which format to write. End it in .{' or .'.join(formats)}.")
+    return suffix
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the file's place once the block ends well."""
+    if path.is_dir():
+        raise MarlStatsError(f"{path} is a folder. Give --out the name of a file.")
+    if store := next((folder for folder in path.absolute().parents if is_store(folder)), None):
+        raise MarlStatsError(f"{path} lies inside the store {store}. Choose another --out.")
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise MarlStatsError(f"Cannot write {path}: {error.strerror or error}. Choose another --out.") from error
+
+
+def keep_beside(path: Path, data: bytes) -> Path:
+    """Save under this name or the next free one. A file that already holds these bytes is enough."""
+    candidate, number = path, 1
+    while candidate.exists():
+        if candidate.is_file() and candidate.read_bytes() == data:
+            return candidate
+        number += 1
+        candidate = path.with_stem(f"{path.stem}_{number}")
+    with replacing(candidate) as draft:
+        draft.write_bytes(data)
+    return candidate

@@ -1,0 +1,66 @@
+"""The main results in sentences. They say what an interval allows, and no more."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from marl_stats.analysis.cohorts import CONDITIONS
+from marl_stats.analysis.comparison import DIFFERENCE
+from marl_stats.analysis.groups import CROSS_PLAY, GAP, SELF_PLAY
+from marl_stats.errors import counted
+from marl_stats.report import wording
+from marl_stats.report.records import records
+from marl_stats.report.wording import Row
+
+
+def _stated(row: Row, decimals: int) -> str:
+    if row["low"] is None:
+        return f"{wording.number(row['estimate'], decimals)} (no interval: {row['note']})"
+    low, high = (wording.number(row[end], decimals) for end in ("low", "high"))
+    return f"{wording.number(row['estimate'], decimals)} ({low} to {high}, 95% over {row['interval_over']})"
+
+
+def _verdict(row: Row, above: str, below: str) -> str:
+    if row["low"] is None:
+        return ""
+    return f" {above}." if row["low"] > 0 else f" {below}." if row["high"] < 0 else " The interval includes zero."
+
+
+def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
+    returns = wording.without_members([row for row in records(summary) if row["metric"] == "return"])
+    models = [(row["scenario"], row["model"]) for row, *_ in wording.split_by(returns, CONDITIONS)]
+    for rows in wording.split_by(returns, [*CONDITIONS, "focal_run", "agent"]):
+        first, decimals, groups = rows[0], wording.decimals_for(rows), {row["group"]: row for row in rows}
+        subject = f"{first['scenario']}, {first['model']}" + (f", {first['focal_run']}" if first["focal_run"] else "")
+        if models.count((first["scenario"], first["model"])) > 1 or first["checkpoint"] != "final":
+            subject += f" ({wording.conditions_of(first)})"
+        name = wording.metric_label(first)
+        if GAP in groups:
+            own, cross = (wording.number(groups[group]["estimate"], decimals) for group in (SELF_PLAY, CROSS_PLAY))
+            verdict = _verdict(groups[GAP], "Mixing runs lowers it", "Mixing runs raises it")
+            gap = _stated(groups[GAP], decimals)
+            yield f"{subject}: the {name} is {own} in self-play and {cross} in cross-play, a gap of {gap}.{verdict}"
+            continue
+        for row in rows:
+            runs = f", from {counted(row['runs'], 'run')}" if row["runs"] else ""
+            yield f"{subject}: the {row['group']} {name} is {_stated(row, decimals)}{runs}."
+
+
+def comparison_findings(comparison: pd.DataFrame) -> Iterator[str]:
+    for row in wording.without_members([row for row in records(comparison) if row["statistic"] == DIFFERENCE]):
+        verdict = _verdict(row, f"{row['model']} is ahead", f"{row['baseline']} is ahead")
+        yield (
+            f"{row['scenario']}: in {row['group']}, the {wording.metric_label(row)} of {row['model']} minus that of "
+            f"{row['baseline']} is {_stated(row, wording.decimals_for([row]))}.{verdict}"
+        )
+
+
+def listening_findings(listening: pd.DataFrame) -> Iterator[str]:
+    rows = [row for row in records(listening) if row["metric"] == "scrambled_change" and row["group"] == SELF_PLAY]
+    for row in wording.without_members(rows):
+        subject = f"{row['scenario']}, {row['model']}" + (f", {row['focal_run']}" if row["focal_run"] else "")
+        yield (
+            f"{subject}: hearing another episode's messages changes the self-play return"
+            f"{' of ' + row['agent'] if row['agent'] else ''} by {_stated(row, wording.decimals_for([row]))}."
+            f"{_verdict(row, 'Messages are listened to', 'Messages are listened to')}"
+        )

@@ -1,0 +1,164 @@
+"""`marl_stats.replay`: animate stored episodes. It needs neither the checkpoints nor a display."""
+
+import io
+import itertools
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from PIL import Image
+
+from marl_stats import defaults
+from marl_stats.analysis.inputs import Store, datasets_of, name_of
+from marl_stats.analysis.picking import pick_episode, usual_lineups
+from marl_stats.arguments import as_list, frame_rate
+from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.naming import PathLike, listed, user_path
+from marl_stats.progress import progress_bar
+from marl_stats.report.figures.arena import Arena, arenas
+from marl_stats.report.figures.style import Options, house_style, label
+from marl_stats.report.files import file_format, keep_beside, replacing
+from marl_stats.store.opening import DEFAULT_FOLDER
+
+FORMATS = ("gif", "mp4")
+_PANEL_INCHES, _DPI = 2.2, 120
+_LAST_FRAME_SECONDS = 1.0
+
+
+def replay(
+    store: Store | None = None,
+    *,
+    episode: int | str = "median",
+    lineup: str | Iterable[str] | None = None,
+    metric: str = "return",
+    agent: str | None = None,
+    fps: float = defaults.FPS,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Animate lineups side by side on one start, as a GIF or an MP4, and return the file's path.
+
+    `episode` is an index, or "best", "median" or "worst" by the first lineup's `metric`. Without `out`, a GIF
+    goes beside the store under a name that is free.
+    """
+    fps, target = frame_rate(fps), None if out is None else user_path(out)
+    format_ = file_format(target, FORMATS) if target else "gif"
+    if target and target.exists() and not overwrite:
+        raise MarlStatsError(f"{target} exists and is kept. Replace it with --overwrite, or choose another --out.")
+    if format_ == "mp4" and not shutil.which("ffmpeg"):
+        raise MarlStatsError("MP4 needs the ffmpeg program, which is not on the PATH. Install it, or write a .gif.")
+    dataset, *others = datasets_of(as_list(store))
+    if others:
+        raise MarlStatsError(f"replay shows one store. Choose from: {listed(map(name_of, [dataset, *others]))}.")
+    picked = pick_episode(dataset, episode, as_list(lineup), metric, agent)
+    note(f"Episode {picked['episode'].item()} of {listed(picked['lineup'].values)}.")
+    if target is None:
+        return keep_beside(_usual_path(dataset, picked), gif_of(picked, fps))
+    with replacing(target) as draft:
+        if format_ == "gif":
+            draft.write_bytes(gif_of(picked, fps))
+        else:
+            _write_mp4(_frames(picked), fps, draft)
+    return target
+
+
+def save_first_episodes(store: Path, count: int, fps: float, *, progress: bool) -> None:
+    """What `collect --save-gifs` does."""
+    (dataset,) = datasets_of(store)
+    lineups, episodes = usual_lineups(dataset), dataset["episode"].values[:count].tolist()
+    with progress_bar("Animations", len(episodes), shown=progress) as advance:
+        for episode in episodes:
+            picked = pick_episode(dataset, episode, lineups)
+            path = keep_beside(_usual_path(dataset, picked), gif_of(picked, fps))
+            advance(1)
+    more = " `marl-stats replay --lineup` shows the others." if len(lineups) < dataset.sizes["lineup"] else ""
+    note(f"{counted(len(episodes), 'GIF')} of {listed(lineups)} in {path.parent}.{more}")
+
+
+def gif_of(picked: xr.Dataset, fps: float) -> bytes:
+    frames = list(_frames(picked))
+    # One palette for all frames, so that colours do not flicker.
+    palette = frames[-1].quantize(128, dither=Image.Dither.NONE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    # Matching to a palette is only good to a few levels, which would leave the paper grey.
+    colours = [255 if level > 250 else level for level in palette.getpalette() or ()]
+    for frame in (first, *rest):
+        frame.putpalette(colours)
+    durations = [round(100 / fps) * 10] * len(rest) + [round(1000 * max(_LAST_FRAME_SECONDS, 1 / fps))]
+    buffer = io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return buffer.getvalue()
+
+
+def caption(arena: Arena, step: int) -> str:
+    """The step, the returns so far, and what is being said: frame t shows the state in which it was chosen."""
+    episode = arena.episode
+    step = min(step, len(arena.path) - 1)
+    lines = [f"step {step}"]
+    if "reward" in episode:
+        earned, sides = np.nansum(episode["reward"].values[:step], axis=0), episode["side"].values
+        returns = [
+            f"{'return' if len(set(sides)) == 1 else side} {earned[sides == side].mean():z.1f}"
+            for side in dict.fromkeys(sides)
+        ]
+        lines[0] += ", " + ", ".join(returns)
+    for speaker, name in enumerate(episode["speaker"].values if "message" in episode else ()):
+        symbol = int(episode["message"].values[min(step, len(arena.path) - 2), speaker])
+        lines.append(f"{name} says {symbol if symbol >= 0 else 'nothing'}")
+    return "\n".join(map(label, lines))
+
+
+def _frames(picked: xr.Dataset) -> Iterator[Image.Image]:
+    count = picked.sizes["lineup"]
+    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    title = f"{picked.attrs['scenario']}: {picked.attrs['model']}, episode {picked['episode'].item()}"
+    lines = 1 + (picked.sizes["speaker"] if "message" in picked else 0)
+    with house_style():
+        figure, drawn = arenas(picked, Options(width=max(_PANEL_INCHES * columns, 3.2)), title, columns, lines)
+        figure.set_dpi(_DPI)
+        captions = [axes.set_xlabel(caption(arena, 0)) for axes, arena in drawn]
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        # Only what moves is drawn again, over a saved background.
+        moving = [*captions, *(artist for _, arena in drawn for artist in arena.show(0))]
+        moving += [artist for axes, _ in drawn for artist in (*axes.patches, *axes.lines) if artist.zorder > 3]
+        for artist in moving:
+            artist.set_visible(False)
+        canvas: Any = figure.canvas
+        canvas.draw()
+        background = canvas.copy_from_bbox(figure.bbox)
+    for step in range(max(len(arena.path) for _, arena in drawn)):
+        canvas.restore_region(background)
+        for text, (_, arena) in zip(captions, drawn, strict=True):
+            arena.show(step)
+            text.set_text(caption(arena, step))
+        for artist in moving:
+            artist.set_visible(True)
+            figure.draw_artist(artist)
+        yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def _write_mp4(frames: Iterator[Image.Image], fps: float, path: Path) -> None:
+    first = next(frames)
+    command = ["ffmpeg", "-y", "-loglevel", "error", "-f", "rawvideo", "-pixel_format", "rgb24"]
+    command += ["-video_size", f"{first.width}x{first.height}", "-framerate", str(fps), "-i", "-"]
+    # Players need this pixel format, which needs even sides.
+    command += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white", "-pix_fmt", "yuv420p", f"file:{path}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as encoder:
+        assert encoder.stdin
+        with suppress(BrokenPipeError):
+            for frame in itertools.chain([first], frames):
+                encoder.stdin.write(frame.tobytes())
+        _, said = encoder.communicate()
+    if encoder.returncode:
+        raise MarlStatsError(f"ffmpeg failed: {said.decode(errors='replace').strip()}. Try a .gif.")
+
+
+def _usual_path(dataset: xr.Dataset, picked: xr.Dataset) -> Path:
+    store = Path(dataset.encoding.get("source", DEFAULT_FOLDER / "replay"))
+    return store.parent / f"{store.name.removesuffix('.zarr')}_gifs" / f"episode{picked['episode'].item()}.gif"

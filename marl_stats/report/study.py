@@ -1,0 +1,159 @@
+"""`marl_stats.write_report`: everything that the stores give, in one HTML file."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import xarray as xr
+
+from marl_stats import defaults
+from marl_stats.analysis.communication import communication_of
+from marl_stats.analysis.comparison import comparison_of
+from marl_stats.analysis.cross_play import cross_play_of
+from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.inputs import Stores, name_of
+from marl_stats.analysis.picking import pick_episode
+from marl_stats.analysis.summary import summary_of
+from marl_stats.arguments import Runs, as_list
+from marl_stats.errors import MarlStatsWarning, NotComparable, Unavailable, warn
+from marl_stats.naming import PathLike, user_path
+from marl_stats.progress import progress_bar
+from marl_stats.report import findings, html, wording
+from marl_stats.report.communication_tables import communication_tables
+from marl_stats.report.comparison_tables import comparison_tables
+from marl_stats.report.cross_play_tables import cross_play_tables
+from marl_stats.report.definitions import definition_tables, metrics
+from marl_stats.report.figures import figures_of, rendered
+from marl_stats.report.figures.behaviour import showcase
+from marl_stats.report.figures.style import Options
+from marl_stats.report.files import file_format, replacing
+from marl_stats.report.replay import gif_of
+from marl_stats.report.summary_tables import summary_tables
+from marl_stats.report.table import Table
+from marl_stats.store.opening import DEFAULT_FOLDER
+
+_CAPTIONS = {
+    "intervals": "Returns, with intervals",
+    "profiles": "Performance profiles and aggregate scores",
+    "learning": "Learning curves",
+    "crossplay": "Return by who plays with whom",
+    "codes": "The symbol that each run sends for each goal",
+    "returns": "The distribution of returns over episodes",
+    "steps": "How the return builds up over an episode",
+    "trajectories": "Lineups on one start: the first lineup's median episode",
+    "occupancy": "Where agents spend their steps",
+    "actions": "Which actions are taken",
+    "symbols": "Which symbols are sent",
+}
+
+
+def write_report(
+    *stores: Stores,
+    out: PathLike = DEFAULT_FOLDER / "report.html",
+    title: str = "Evaluation report",
+    scenario: str | None = None,
+    model: str | Iterable[str] | None = None,
+    exclude_run: Runs = None,
+    radius: float = defaults.REACH_RADIUS,
+    progress: bool = False,
+) -> Path:
+    """Write findings, tables, figures, animations and provenance to one self-contained file, and return its path."""
+    target = user_path(out)
+    file_format(target, ["html"])
+    # Whoever is sent the file must see the warnings too.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MarlStatsWarning)
+        evidence = Evidence.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius)
+        with progress_bar("Report", len(_CAPTIONS) + 2, shown=progress) as advance:
+            sentences, sections = _tables(evidence)
+            advance(1)
+            sections |= {"Figures": _figures(evidence, advance), "Animations": _animations(evidence)}
+            advance(1)
+    cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
+    for caution in cautions:
+        warn(caution)
+    opening = html.bullets(sentences) + (html.heading("Cautions") + html.bullets(cautions) if cautions else "")
+    settings = [f"Written by marl-stats {version('marl-stats')}, with a radius of {radius} for reaching a landmark."]
+    settings += [f"Left out: {run}." for run in as_list(exclude_run)]
+    shown = set(summary_of(evidence.latest(), "headline")["metric"])
+    closing = {
+        "Definitions": html.tables(definition_tables(metrics(), shown)),
+        "Provenance": html.bullets(settings) + html.tables(_provenance(evidence.used)),
+    }
+    with replacing(target) as draft:
+        draft.write_text(html.page(title, {"Findings": opening} | sections | closing), encoding="utf-8")
+    return target
+
+
+def _worth_a_close_look(evidence: Evidence) -> Evidence:
+    """Baselines and meetings of models get their scores, and no study of their behaviour unless they are all."""
+    own = evidence.of_single_models()
+    return own if own.cohorts else evidence
+
+
+def _tables(evidence: Evidence) -> tuple[list[str], dict[str, str]]:
+    latest = evidence.latest()
+    summary = summary_of(latest, "headline")
+    sentences, sections = list(findings.summary_findings(summary)), {"Scores": html.tables(summary_tables(summary))}
+    with suppress(Unavailable):
+        try:
+            comparison = comparison_of(evidence, "return", {})
+        except NotComparable as refusal:
+            warn(f"Models are not compared. {refusal}")
+            raise
+        sentences += findings.comparison_findings(comparison)
+        sections["Comparison"] = html.tables(comparison_tables(comparison))
+    with suppress(Unavailable):
+        sections["Cross-play"] = html.tables(cross_play_tables(cross_play_of(latest, "return")))
+    with suppress(Unavailable):
+        spoken = communication_of(_worth_a_close_look(latest))
+        sentences += [*spoken.findings, *findings.listening_findings(spoken.listening)]
+        sections["Communication"] = html.tables(communication_tables(spoken))
+    return sentences, sections
+
+
+def _figures(evidence: Evidence, advance: Callable[[int], None]) -> str:
+    pictures = []
+    for kind, caption in _CAPTIONS.items():
+        with suppress(Unavailable):
+            for figure in figures_of(
+                evidence if kind in ("intervals", "crossplay") else _worth_a_close_look(evidence), kind, Options()
+            ).values():
+                pictures.append(html.picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
+        advance(1)
+    return html.gallery(pictures) if pictures else ""
+
+
+def _animations(evidence: Evidence) -> str:
+    pictures = []
+    for cohort in _worth_a_close_look(evidence.latest()).cohorts:
+        with suppress(Unavailable):
+            animation = gif_of(pick_episode(showcase(evidence, cohort), "median"), defaults.FPS)
+            caption = f"{wording.title_of(cohort.conditions.as_row())}, on the first lineup's median episode."
+            pictures.append(html.picture(animation, "image/gif", caption))
+    return "".join(pictures)
+
+
+def _provenance(datasets: Sequence[xr.Dataset]) -> list[Table]:
+    stores, checkpoints = [], {}
+    versions: dict[str, None] = {}
+    for dataset in datasets:
+        attributes = dataset.attrs
+        sizes = [f"{dataset.sizes[dim]:,}" for dim in ("lineup", "episode")]
+        rules = f"{attributes['rules']} ({attributes['rules_reason']})"
+        stores.append([name_of(dataset), rules, *sizes, str(attributes["steps"]), str(attributes["seed"])])
+        for entry in json.loads(attributes["checkpoints"]):
+            checkpoints[entry["path"], entry["sha256"]] = [
+                f"{entry['model']}/{entry['run']}",
+                entry["checkpoint"],
+                f"{entry['path']} {entry['sha256']}",
+            ]
+        versions[", ".join(f"{name} {number}" for name, number in json.loads(attributes["versions"]).items())] = None
+    header = ["store", "rules", "lineups", "episodes", "steps", "seed"]
+    return [
+        Table("Stores", "", header, stores, [f"Collected with {libraries}." for libraries in versions]),
+        Table("Checkpoints", "", ["run", "stage", "path and SHA-256"], list(checkpoints.values())),
+    ]

@@ -1,0 +1,82 @@
+"""Sides that stay together, other models in a seat, and random players."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+import marl_stats
+from tests.support import LISTENER, save_runs
+
+
+def test_mixing_by_side_gives_a_tournament():
+    save_runs("simple_tag", [1, 2, 3])
+    data = marl_stats.open(marl_stats.collect(mixed=True, mix_by="side", episodes=4))
+    assert data.sizes["lineup"] == 9
+    assert (data.source_run[:, :3] == data.source_run[:, 0]).all()
+    cells = marl_stats.cross_play().query("agent == 'good' or agent == 'agent_0'")
+    assert set(zip(cells.row_seat, cells.column_seat, strict=True)) == {("adversary", "agent_0")}
+    cell = cells.query("row_run == 'run1' and column_run == 'run3'").estimate.item()
+    assert cell == pytest.approx(data.reward.sel(lineup="run1+run1+run1+run3", agent="agent_0").sum().compute() / 4)
+
+
+def test_one_models_predators_against_anothers_prey():
+    predators, prey = save_runs("simple_tag", [1, 2]), save_runs("simple_tag", [1, 2, 3], model="ddpg", seed=50)
+    data = marl_stats.open(marl_stats.collect(model="maddpg", seats={"good": "models/simple_tag/ddpg"}, episodes=5))
+    assert data.sizes["lineup"] == 6
+    assert (data.source_model == np.array(["maddpg"] * 3 + ["ddpg"])).all()
+    played = data.sel(lineup="maddpg/run2+maddpg/run2+maddpg/run2+ddpg/run3").isel(step=4)
+    for seat, actor, width in ((0, predators[2][0], 16), (3, prey[3][3], 14)):
+        logits = actor(torch.from_numpy(played.observation.values[:, seat, :width]))
+        np.testing.assert_array_equal(played.action[:, seat].argmax("control"), logits.argmax(1))
+    (row,) = marl_stats.summarize(metric="return").query("agent == 'agent_0'").itertuples()
+    assert (row.model, row.group, row.runs, row.interval_over) == (
+        "adversary=maddpg, good=ddpg",
+        "cross-model",
+        5,
+        "runs",
+    )
+
+
+def test_one_guest_is_held_fixed():
+    save_runs(LISTENER, [1, 2, 3])
+    save_runs(LISTENER, [7], model="ddpg", seed=50)
+    marl_stats.collect(model="maddpg", seats={"listener_0": f"models/{LISTENER}/ddpg/run7/model.pt"}, episodes=5)
+    row = marl_stats.summarize(metric="return").iloc[0]
+    assert (row.focal_run, row.interval_over, list(row.run_values)) == (
+        "ddpg/run7",
+        "partners",
+        ["run1", "run2", "run3"],
+    )
+
+
+def test_random_players_are_uniform_over_moves_and_symbols():
+    save_runs("simple_reference")
+    data = marl_stats.open(marl_stats.collect(seats={"agent_1": "random"}, episodes=400))
+    action = data.action.sel(agent="agent_1").values.reshape(-1, 15)
+    assert (action.sum(axis=1) == 2).all()
+    assert stats.chisquare(np.bincount(action[:, :5].argmax(1) + 5 * action[:, 5:].argmax(1))).pvalue > 0.01
+    assert data.source_run.values.tolist() == [["run1", "random"]]
+    assert not data.mixed.any()
+
+
+def test_a_random_force_fills_its_box():
+    save_runs("simple", sizes=[(4, 2)], discrete=False)
+    action = marl_stats.open(marl_stats.collect(seats={"team": "random"}, episodes=100)).action.values
+    assert stats.kstest(action.ravel(), stats.uniform(-1, 2).cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("--seat listner_0=random", "did you mean 'listener_0'"),
+        ("--seat team=random --seat speaker_0=random", "speaker_0 twice"),
+        ("--seat speaker_0=absent", "no checkpoint at absent"),
+        ("--mixed --mix-by side", "only one side"),
+        ("--seat speaker_0=other/simple/maddpg", "cannot play together"),
+    ],
+)
+def test_bad_seats(refused, arguments, expected):
+    save_runs(LISTENER, [1, 2])
+    save_runs("simple", root="other")
+    assert expected in refused("collect", *arguments.split())
