@@ -14,42 +14,54 @@ if TYPE_CHECKING:
     from marl_stats.analysis.cross_play import cross_play
     from marl_stats.analysis.summary import summarize
     from marl_stats.collecting import collect
+    from marl_stats.importing import import_arrays
+    from marl_stats.inspection import inspect
+    from marl_stats.policies.functions import Player
     from marl_stats.report.definitions import metrics
     from marl_stats.report.export import export
     from marl_stats.report.figures import plot, plots
     from marl_stats.report.replay import replay
     from marl_stats.report.study import write_report
     from marl_stats.store.opening import open_store as open
+    from marl_stats.verification import verify
 
 __all__ = [
     "MarlStatsError",
     "MarlStatsWarning",
+    "Player",
     "collect",
     "communication",
     "compare",
     "cross_play",
     "export",
+    "import_arrays",
+    "inspect",
     "metrics",
     "open",
     "plot",
     "plots",
     "replay",
     "summarize",
+    "verify",
     "write_report",
 ]
 
 _HOMES = {
+    "Player": "policies.functions.Player",
     "collect": "collecting.collect",
     "communication": "analysis.communication.communication",
     "compare": "analysis.comparison.compare",
     "cross_play": "analysis.cross_play.cross_play",
     "export": "report.export.export",
+    "import_arrays": "importing.import_arrays",
+    "inspect": "inspection.inspect",
     "metrics": "report.definitions.metrics",
     "open": "store.opening.open_store",
     "plot": "report.figures.plot",
     "plots": "report.figures.plots",
     "replay": "report.replay.replay",
     "summarize": "analysis.summary.summarize",
+    "verify": "verification.verify",
     "write_report": "report.study.write_report",
 }
 

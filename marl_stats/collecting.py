@@ -1,15 +1,19 @@
 """`marl_stats.collect`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from marl_stats import defaults
+from marl_stats.analysis.inputs import datasets_of
 from marl_stats.arguments import Runs, flag_option, frame_rate, path_option, whole_option
+from marl_stats.errors import MarlStatsError, note
 from marl_stats.naming import PathLike
+from marl_stats.policies.functions import Player
 from marl_stats.rollout.collecting import carry_out
 from marl_stats.rollout.plan import default_out, make_plan
 from marl_stats.rollout.request import Request
+from marl_stats.rollout.rule_check import warn_of_wrong_rules
 
 
 def collect(
@@ -24,14 +28,20 @@ def collect(
     mixed: bool = False,
     mix_by: str = "seat",
     max_lineups: int = defaults.MAX_LINEUPS,
-    seats: Mapping[str, PathLike] | None = None,
+    seats: Mapping[str, PathLike | Player | Callable[..., Any]] | None = None,
     episodes: int = defaults.EPISODES,
     steps: int | None = None,
     seed: int = defaults.SEED,
     rules: str | None = None,
     env_args: Mapping[str, Any] | None = None,
+    env: str | Callable[..., Any] | None = None,
+    engine: str = "builtin",
     actions: str = "greedy",
     listening: bool = False,
+    check_rules: bool = True,
+    record: str | Iterable[str] | None = None,
+    save_images: bool = False,
+    save_stats: bool = False,
     save_gifs: bool = False,
     gif_episodes: int = defaults.GIF_EPISODES,
     fps: float = defaults.FPS,
@@ -43,7 +53,8 @@ def collect(
     """Play episodes with trained checkpoints, store them, and return the store's path.
 
     The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat`
-    and `--env-arg`. Calling it again is harmless: a finished store is kept, and an unfinished one resumes.
+    and `--env-arg`. A seat also takes a torch module or any callable (see `Player`), and `env` a function that
+    makes the environment. Calling it again is harmless: a finished store is kept, and an unfinished one resumes.
     Raises `MarlStatsError` for bad input, before anything is written.
     """
     request = Request.of(**locals())
@@ -51,9 +62,21 @@ def collect(
     workers = None if workers is None else whole_option("workers", workers, 1)
     gif_episodes, fps = whole_option("gif_episodes", gif_episodes, 1), frame_rate(fps)
     save_gifs = flag_option("save_gifs", save_gifs)
+    save_stats, check_rules = flag_option("save_stats", save_stats), flag_option("check_rules", check_rules)
     plan = make_plan(request)
+    for wanted, flag in ((save_gifs, "--save-gifs"), (save_stats, "--save-stats")):
+        if wanted and not {"position", "image"} & {
+            one.name.partition("_")[0] for one in plan.blueprint.layout.variables
+        }:
+            raise MarlStatsError(f"{flag} needs positions, and none will be stored. Drop it.")
+    if check_rules:
+        warn_of_wrong_rules(plan)
     target = default_out(plan) if out is None else path_option("out", out)
     carry_out(plan, target, overwrite=overwrite, workers=workers, progress=progress)
+    if save_stats:
+        from marl_stats.report.arrays import export_arrays
+
+        note(f"The .npy arrays are in {export_arrays(datasets_of(target), None)}.")
     if save_gifs:
         from marl_stats.report.replay import save_first_episodes
 

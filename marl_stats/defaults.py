@@ -23,6 +23,9 @@ PLOTS = (
     "intervals",
     "profiles",
 )
-EXPORT_FORMATS = ("csv", "parquet", "marl-eval")
+EXPORT_FORMATS = ("csv", "parquet", "marl-eval", "npy")
 FIGURE_FORMATS = ("png", "svg", "pdf")
 COLUMN_WIDTH = 3.4  # inches
+ENGINES = ("builtin", "pettingzoo")
+MOST_CHECKPOINT_BYTES = 2 * 2**30
+MOST_AGENTS = 256

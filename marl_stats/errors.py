@@ -1,9 +1,11 @@
 """How the package speaks up: errors, warnings and notes."""
 
 import difflib
+import importlib
 import logging
 import warnings
 from collections.abc import Iterable
+from types import ModuleType
 
 logger = logging.getLogger("marl_stats")
 
@@ -52,3 +54,13 @@ def counted(count: int, noun: str) -> str:
     ('1 run', '9,000 episodes')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MarlStatsError(
+            f"This needs {error.name}, which is not installed. In marl-stats' folder, run: pip install '.[{extra}]'"
+        ) from error

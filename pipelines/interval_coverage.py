@@ -17,6 +17,8 @@ from marl_stats.analysis.cross_play import seat_effects
 from marl_stats.analysis.intervals import Estimate, Series, over_episodes
 
 STARTS = np.arange(30)
+# Small beside the runs' effects, as with many episodes. More noise would widen intervals and hide their misses.
+EPISODE_NOISE = 0.3
 SCENARIOS = 4
 GAP = 3.0
 LEAD = 1.0
@@ -35,10 +37,10 @@ EFFECTS: dict[str, Effects] = {
 def lineup_trials(random: np.random.Generator, effects: Effects, runs: int) -> Iterator[Trial]:
     own = {model: effects(random, runs) for model in "ab"}
     in_seat = {model: own[model][:, None] / 2 + 0.3 * random.normal(size=(runs, 3)) for model in "ab"}
-    start_noise = 2 * random.normal(size=len(STARTS))
+    start_noise = EPISODE_NOISE * random.normal(size=len(STARTS))
 
     def sample(mean: float, *players: tuple[str, int]) -> Sample:
-        values = mean + start_noise + 2 * random.normal(size=len(STARTS))
+        values = mean + start_noise + EPISODE_NOISE * random.normal(size=len(STARTS))
         return Sample(frozenset((model, str(run)) for model, run in players), Series(STARTS, values))
 
     def mixed(*players: tuple[str, int]) -> Sample:
@@ -53,6 +55,8 @@ def lineup_trials(random: np.random.Generator, effects: Effects, runs: int) -> I
     yield "One team's share (Wilson)", over_episodes((random.random(100) < share) * 1.0, share=True), share
     yield "Self-play, over runs", Contrast(selves["a"]).estimate(), 0
     yield "Cross-play, over runs", Contrast(cross["a"], mixes_runs=True).estimate(), -GAP
+    alike = [sample(0, ("a", first), ("a", second)) for first, second in pairs]
+    yield "Cross-play, where runs do not differ", Contrast(alike, mixes_runs=True).estimate(), 0
     yield "Gap, over runs", Contrast(selves["a"], cross["a"], mixes_runs=True).estimate(), GAP
 
     focal = frozenset([("a", "0")])

@@ -11,7 +11,7 @@ from marl_stats.analysis.intervals import CONFIDENCE, Estimate
 RESAMPLES = 2000
 BOOTSTRAP = "stratified bootstrap"
 # Measured by pipelines/interval_coverage.py, and checked against it in the tests.
-BOOTSTRAP_COVERAGE = "COVERAGE"
+BOOTSTRAP_COVERAGE = "93 to 98%"
 
 # Each scenario's run scores, with any leading axes, to a value with those axes.
 Statistic = Callable[[Sequence[np.ndarray]], np.ndarray]

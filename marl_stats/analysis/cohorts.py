@@ -100,7 +100,12 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
                 lineup = lineups[conditions, team] = Lineup(label, team)
                 cohort.lineups.append(lineup)
             lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
-    _exclude(list(lineups.values()), [run_name(run) for run in exclude_run])
+    _join_own_teams_to_tournaments(cohorts)
+    # A copy of another run has no lineups of its own, so there is nothing to leave out.
+    copies = {run for data in datasets for run in data["source_run"].values.flat} - {
+        one.run for _, team in lineups for one in team
+    }
+    _exclude(list(lineups.values()), [run for run in map(run_name, exclude_run) if run not in copies])
     warn_of_doubtful_runs(
         datasets, {player for lineup in lineups.values() if not lineup.excluded for player in lineup.team}
     )
@@ -126,6 +131,19 @@ def _conditions(attributes: dict, team: Team, agents: tuple[str, ...], sides: tu
         model = ", ".join(f"{seat}={model}" for seat, model in seats.items())
     shared = {key: attributes[key] for key in ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by")}
     return Conditions(model=model, checkpoint="+".join(stages), **shared)
+
+
+def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:
+    """A store of own teams has no way of mixing, so it belongs with whichever there is."""
+    for conditions, cohort in list(cohorts.items()):
+        tournament = cohorts.get(replace(conditions, mix_by="side"), cohort)
+        if tournament is not cohort and all(len(set(lineup.team)) == 1 for lineup in cohort.lineups):
+            known = {lineup.team: lineup for lineup in tournament.lineups}
+            for lineup in cohorts.pop(conditions).lineups:
+                if lineup.team in known:
+                    known[lineup.team].parts += lineup.parts
+                else:
+                    tournament.lineups.append(lineup)
 
 
 def _exclude(lineups: list[Lineup], names: list[str]) -> None:

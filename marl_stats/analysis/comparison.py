@@ -78,14 +78,15 @@ class _Entry:
 
     @property
     def task(self) -> tuple[Conditions, Column, str]:
-        return replace(self.cohort.conditions, model="", checkpoint=""), self.column, self.group.name
+        mix_by = "seat" if self.group.name == SELF_PLAY else self.cohort.conditions.mix_by
+        return replace(self.cohort.conditions, model="", checkpoint="", mix_by=mix_by), self.column, self.group.name
 
     @property
     def run_scores(self) -> np.ndarray:
         return np.array([sample.series.mean for sample in self.group.contrast.added])
 
     def row(self, statistic: str) -> dict[str, Any]:
-        return row_of(self.cohort, self.column, self.group) | {"statistic": statistic}
+        return row_of(self.cohort, self.column, self.group) | {"statistic": statistic, "mix_by": self.task[0].mix_by}
 
 
 def comparison_of(
@@ -98,7 +99,13 @@ def comparison_of(
     _refuse_unlike(latest.cohorts)
     tasks: dict[tuple, list[_Entry]] = {}
     for entry in _entries(latest, metric.name) if latest.cohorts else ():
-        tasks.setdefault(entry.task, []).append(entry)
+        entries = tasks.setdefault(entry.task, [])
+        # Own teams can be in a store mixed by seat and in one mixed by side.
+        twin = next((place for place, other in enumerate(entries) if other.model == entry.model), None)
+        if twin is None:
+            entries.append(entry)
+        elif entry.group.contrast.episodes > entries[twin].group.contrast.episodes:
+            entries[twin] = entry
     contests = [entries for entries in tasks.values() if len(entries) > 1]
     if not contests and not curves:
         there = (
@@ -166,7 +173,7 @@ def _contest(entries: list[_Entry], metric: Metric) -> Iterator[dict[str, Any]]:
         first, second = ours.group.contrast, theirs.group.contrast
         difference = Contrast(first.added, second.added, mixes_runs=first.mixes_runs)
         pair = row_of(ours.cohort, ours.column, Group(ours.group.name, difference))
-        pair |= {"baseline": theirs.model, "run_values": None}
+        pair |= {"baseline": theirs.model, "run_values": None, "mix_by": ours.task[0].mix_by}
         yield pair | {"statistic": DIFFERENCE}
         # Cross-play lineups share runs, so they are no sample to rank.
         if ours.group.name == SELF_PLAY and metric.better != "neither":

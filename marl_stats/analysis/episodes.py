@@ -11,7 +11,7 @@ from marl_stats.analysis.chunked import per_episode
 from marl_stats.analysis.inputs import name_of
 from marl_stats.analysis.metrics import METRICS, metric_named
 from marl_stats.analysis.metrics.metric import Cast, Episodes, Metric, Recipe
-from marl_stats.errors import MarlStatsError, Unavailable, warn
+from marl_stats.errors import MarlStatsError, Unavailable, note, warn
 
 SELECTIONS = ("headline", "all")
 
@@ -83,7 +83,12 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
         headlines = [metric for metric in METRICS.values() if "headline" in names and metric.is_headline_in(scenario)]
         return list(dict.fromkeys([*headlines, *named, *(METRICS.values() if "all" in names else ())]))
 
-    return [[metric for metric in wanted(data.attrs["scenario"]) if not why_not(metric, data)] for data in datasets]
+    chosen = [[metric for metric in wanted(data.attrs["scenario"]) if not why_not(metric, data)] for data in datasets]
+    # Imported arrays can lack every headline metric.
+    return [
+        own or (chosen_metrics(["all"], [data])[0] if "headline" in names else [])
+        for own, data in zip(chosen, datasets, strict=True)
+    ]
 
 
 def subjects(metric: Metric, cast: Cast) -> dict[Column, np.ndarray | None]:
@@ -113,7 +118,7 @@ def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float)
         rows = []
         for recipe, wanted in recipes:
             values = recipe.kernel(episodes)
-            rows += [values if seats is None else values[seats].mean(axis=0) for seats in wanted.values()]
+            rows += [values if seats is None else _mean_of_known(values[seats]) for seats in wanted.values()]
         return np.stack(rows)
 
     needs = [name for recipe, _ in recipes for name in recipe.needs]
@@ -122,3 +127,21 @@ def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float)
 
 def _recipe(metric: Metric, dataset: xr.Dataset) -> Recipe | None:
     return next((recipe for recipe in metric.recipes if all(name in dataset for name in recipe.needs)), None)
+
+
+def _mean_of_known(by_agent: np.ndarray) -> np.ndarray:
+    """An agent that never took part in an episode does not count in its team's mean."""
+    if len(by_agent) == 1:
+        return by_agent[0]
+    known = (~np.isnan(by_agent)).sum(axis=0)
+    return np.nansum(by_agent, axis=0) / np.where(known, known, np.nan)
+
+
+def usable_metric(name: str, datasets: Sequence[xr.Dataset]) -> str:
+    """The return is every command's default. For stores without rewards, the first metric that they have."""
+    if name != "return" or any("reward" in dataset for dataset in datasets):
+        return name
+    offered = chosen_metrics(["headline", "all"], datasets[:1])[0]
+    chosen = next((metric for metric in offered if metric.name != "length"), offered[0]).name
+    note(f"There are no rewards here, so {chosen} stands in for the return.")
+    return chosen

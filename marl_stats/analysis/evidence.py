@@ -8,12 +8,12 @@ import xarray as xr
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, Lineup, datasets_behind, gather
 from marl_stats.analysis.episodes import cast_of
-from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, group_of
+from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.inputs import Stores, datasets_of
 from marl_stats.analysis.metrics.metric import Cast
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
-from marl_stats.errors import unknown
+from marl_stats.errors import unknown, warn
 
 
 @dataclass(frozen=True)
@@ -67,21 +67,35 @@ class Evidence:
 
     def of_single_models(self) -> "Evidence":
         """Without random players and meetings of models."""
-        return self.only(c for c in self.cohorts if group_of(c.included[0].team) in (SELF_PLAY, CROSS_PLAY))
+        return self.only(
+            cohort
+            for cohort in self.cohorts
+            if len({(one.model, one.stage) for one in cohort.included[0].team}) == 1
+            and not cohort.included[0].team[0].is_random
+        )
 
     def latest(self) -> "Evidence":
-        """Without the earlier stages of a model's training."""
+        """Each model's final checkpoints; without those, the last stage that the most of its runs reached."""
 
-        def course(cohort: Cohort) -> object:
-            return replace(cohort.conditions, checkpoint="")
+        def own_teams(cohort: Cohort) -> int:
+            return sum(group_of(lineup.team) == SELF_PLAY for lineup in cohort.included)
 
-        def age(cohort: Cohort) -> float:
+        def rank(cohort: Cohort) -> tuple[bool, int, int]:
             stage = cohort.conditions.checkpoint
-            return int(stage) if stage.isdecimal() else float("inf")
+            return not stage.isdecimal(), own_teams(cohort), int(stage) if stage.isdecimal() else 0
 
-        return self.only(
-            c for c in self.cohorts if age(c) == max(age(o) for o in self.cohorts if course(o) == course(c))
-        )
+        courses: dict[object, list[Cohort]] = {}
+        for cohort in self.cohorts:
+            courses.setdefault(replace(cohort.conditions, checkpoint=""), []).append(cohort)
+        chosen = [max(stages, key=rank) for stages in courses.values()]
+        for cohort, stages in zip(chosen, courses.values(), strict=True):
+            if own_teams(cohort) < (most := max(map(own_teams, stages))):
+                warn(
+                    f"The final checkpoints of {cohort.conditions.model} have the own teams of only "
+                    f"{own_teams(cohort)} "
+                    f"of its {most} runs here. Collect without --run for all of them."
+                )
+        return self.only(chosen)
 
     def scores(self, *metrics: str) -> Scores:
         """The per-episode metrics of these cohorts. What was read for a wider selection is not read again."""

@@ -19,13 +19,14 @@ class Group:
     name: str
     contrast: Contrast
     focal_run: str | None = None
+    remark: str | None = None
 
 
 def group_of(team: Team) -> str:
     units = units_of(team)
     if not units:
         return RANDOM_PLAY
-    if len({(player.model, player.stage) for player in team}) == 1:
+    if len({player.model for player in team}) == 1:
         return SELF_PLAY if len(units) == 1 else CROSS_PLAY
     mixes = len({(player.model, player.stage) for player in team}) < len(set(team))
     return CROSS_MODEL_MIXED if mixes else CROSS_MODEL
@@ -33,38 +34,45 @@ def group_of(team: Team) -> str:
 
 def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group]:
     samples: dict[str, list[Sample]] = {}
-    teams: dict[str, list[Team]] = {}
+    kept: dict[str, list[Team]] = {}
+    played: dict[str, list[Team]] = {}
     for lineup, values in zip(cohort.lineups, series, strict=True):
-        # A design is judged as it was played: leaving a run out of a fair sample keeps it fair.
+        name = group_of(lineup.team)
         if values or lineup.excluded:
-            teams.setdefault(group_of(lineup.team), []).append(lineup.team)
+            played.setdefault(name, []).append(lineup.team)
         if values:
-            samples.setdefault(group_of(lineup.team), []).append(Sample(units_of(lineup.team), values))
+            kept.setdefault(name, []).append(lineup.team)
+            samples.setdefault(name, []).append(Sample(units_of(lineup.team), values))
 
     for name in (RANDOM_PLAY, CROSS_MODEL, CROSS_MODEL_MIXED):
         if name in samples:
-            yield from _meetings(name, samples[name], teams[name])
+            yield from _meetings(name, samples[name], played[name])
     own, cross = samples.get(SELF_PLAY, []), samples.get(CROSS_PLAY, [])
-    focal = _focal_runs(teams.get(SELF_PLAY, []), teams[CROSS_PLAY]) if cross else []
-    if own and not (len(own) == 1 and own[0].units <= set(focal)):
+    # Leaving a run out keeps a fair sample fair, and can make a whole matrix of what is left.
+    designs = [_focal_runs(teams.get(SELF_PLAY, []), teams[CROSS_PLAY]) for teams in (kept, played) if cross]
+    focal = designs[0] if designs and all(designs) else []
+    if own and not (len(own) == 1 and own[0].units in focal):
         yield Group(SELF_PLAY, Contrast(own))
     if cross and not focal:
-        yield from _cross_play(own, cross, None)
-    for unit in focal:
-        yield from _cross_play(own, [sample for sample in cross if unit in sample.units], unit)
+        yield from _cross_play(own, cross, frozenset())
+    for fixed in focal:
+        yield from _cross_play(own, [sample for sample in cross if fixed <= sample.units], fixed)
 
 
-def _cross_play(own: list[Sample], cross: list[Sample], focal: Unit | None) -> Iterator[Group]:
-    fixed = frozenset([focal] if focal else [])
-    name = focal[1] if focal else None
+def _cross_play(every_own: list[Sample], cross: list[Sample], fixed: frozenset[Unit]) -> Iterator[Group]:
+    name = "+".join(sorted((run for _, run in fixed), key=natural_key)) or None
     about = fixed or {unit for sample in cross for unit in sample.units}
-    own = [sample for sample in own if sample.units <= about]
-    if focal and own:
+    own = [sample for sample in every_own if sample.units <= about and len(fixed) < 2]
+    if fixed and own:
         yield Group(SELF_PLAY, Contrast(own), name)
-    if cross:
-        yield Group(CROSS_PLAY, Contrast(cross, fixed=fixed, mixes_runs=True), name)
-    if cross and len(own) == len(about):
-        yield Group(GAP, Contrast(own, cross, fixed=fixed, mixes_runs=True), name)
+    yield Group(CROSS_PLAY, Contrast(cross, fixed=fixed, mixes_runs=True), name)
+    if len(own) == len(about):
+        remark = None
+        if not fixed and len(own) < len(every_own):
+            remark = (
+                f"uses the self-play of only the {len(own)} runs that are in cross-play, {Contrast(own).value():.4g}"
+            )
+        yield Group(GAP, Contrast(own, cross, fixed=fixed, mixes_runs=True), name, remark)
 
 
 def _is_balanced(teams: Sequence[Team], ignoring: frozenset[Unit] = frozenset()) -> bool:
@@ -77,13 +85,16 @@ def _is_balanced(teams: Sequence[Team], ignoring: frozenset[Unit] = frozenset())
     return True
 
 
-def _focal_runs(own: Sequence[Team], cross: Sequence[Team]) -> list[Unit]:
+def _focal_runs(own: Sequence[Team], cross: Sequence[Team]) -> list[frozenset[Unit]]:
     """Nothing where the lineups speak for all runs alike; else the runs that they were built around."""
-    units = {unit for team in cross for unit in units_of(team)}
+    lineups = [units_of(team) for team in cross]
+    units, everywhere = frozenset.union(*lineups), frozenset.intersection(*lineups)
     with_own_team = {unit for team in own for unit in units_of(team)} & units
-    if _is_balanced(cross) and len(with_own_team) in (0, len(units)):
+    if (_is_balanced(cross) and len(with_own_team) in (0, len(units))) or (len(cross) == 1 and not with_own_team):
         return []
-    return _most_seen([units_of(team) for team in cross], with_own_team)
+    if len(everywhere) > 1 and units - everywhere:
+        return [everywhere]
+    return [frozenset([unit]) for unit in _most_seen(lineups, with_own_team)]
 
 
 def _most_seen(lineups: Sequence[frozenset[Unit]], preferred: set[Unit]) -> list[Unit]:

@@ -10,8 +10,9 @@ import xarray as xr
 from marl_stats.arguments import as_list
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike
+from marl_stats.store.metadata import gapless_arrays
 from marl_stats.store.opening import find_stores, open_store
-from marl_stats.store.schema import COORDINATES, EPISODE, VERSION_ATTRIBUTE
+from marl_stats.store.schema import COORDINATES, EPISODE, RANDOM, VERSION_ATTRIBUTE
 
 Store = PathLike | xr.Dataset
 Stores = Store | Iterable[Store]
@@ -20,11 +21,12 @@ Stores = Store | Iterable[Store]
 def datasets_of(*stores: Stores) -> list[xr.Dataset]:
     """Datasets as they are, and the stores at or under paths. With neither, those in `outputs/`."""
     given = [store for several in stores for store in as_list(several)]
-    datasets = [store for store in given if isinstance(store, xr.Dataset)]
+    datasets = [_without_masked(_whole_episodes(store)) for store in given if isinstance(store, xr.Dataset)]
     paths = [store for store in given if not isinstance(store, xr.Dataset)]
-    if paths or not datasets:
-        datasets += [open_store(path) for path in find_stores(paths)]
-    return [_whole_episodes(dataset) for dataset in datasets]
+    for path in find_stores(paths) if paths or not datasets else ():
+        dataset = _whole_episodes(open_store(path))
+        datasets.append(dataset if gapless_arrays(path) else _without_masked(dataset))
+    return datasets
 
 
 def name_of(dataset: xr.Dataset) -> str:
@@ -61,4 +63,31 @@ def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
         {name: labels.variable.compute() for name, labels in dataset.coords.items() if labels.chunks}
     )
     dataset.encoding = encoding
+    _refuse_joined(dataset)
     return dataset
+
+
+def _refuse_joined(dataset: xr.Dataset) -> None:
+    """Joined datasets keep the first one's attributes, so the others would pass under its rules and seed."""
+    plan, checkpoints = (json.loads(dataset.attrs[name]) for name in ("plan", "checkpoints"))
+    repeats = not all(dataset.indexes[dim].is_unique for dim in EPISODE)
+    strangers = "lineups" in plan and not (
+        set(dataset["lineup"].values) <= set(plan["lineups"])
+        and set(dataset["source_weights"].values.flat) <= {RANDOM, *(entry["weights"] for entry in checkpoints)}
+        and dataset["episode"].values.max() < plan["sizes"]["episode"]
+    )
+    if repeats or strangers:
+        raise MarlStatsError(
+            f"{name_of(dataset)} repeats lineups or episodes, or has some that its attributes do not describe, as "
+            "when stores are joined. Pass the stores separately."
+        )
+
+
+def _without_masked(dataset: xr.Dataset) -> xr.Dataset:
+    """`where` without `drop` leaves lineups that are all NaN."""
+    if "length" not in dataset:
+        return dataset
+    (kept,) = compute(dataset, dataset["length"].notnull().any("episode").data)
+    if not kept.any():
+        raise MarlStatsError(f"{name_of(dataset)} has only masked episodes. Select at least one.")
+    return dataset.isel(lineup=kept)

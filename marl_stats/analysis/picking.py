@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table
+from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table, usable_metric
 from marl_stats.analysis.inputs import compute, name_of
 from marl_stats.errors import MarlStatsError, Unavailable, unknown
 from marl_stats.naming import listed
@@ -15,7 +15,7 @@ RANKS = ("best", "median", "worst")
 USUAL_LINEUPS = 3
 MOST_LINEUPS = 16
 
-_SHOWN = ("position", "final_position", "landmark_position", "goal", "message", "reward", "length")
+_SHOWN = ("position", "final_position", "landmark_position", "landmark_path", "goal", "message", "reward", "length")
 
 
 def usual_lineups(dataset: xr.Dataset, count: int = USUAL_LINEUPS) -> list[str]:
@@ -60,7 +60,7 @@ def pick_episode(
 
 
 def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
-    ((metric, *_),) = chosen_metrics([name], [lineup])
+    ((metric, *_),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
     columns, table = episode_table(lineup, [metric], defaults.REACH_RADIUS)
     values = compute(lineup, table.data)[0][0, :, pick_column(columns, agent)]
     best_first = np.argsort(values if metric.better.startswith("lower") else -values, kind="stable")

@@ -22,10 +22,11 @@ _PUSHES = {
 }
 
 
-def pushes_of(dataset: xr.Dataset) -> np.ndarray:
-    """(agent, xy, control): the direction in which each control pushes."""
+def pushes_of(dataset: xr.Dataset) -> np.ndarray | None:
+    """(agent, xy, control): the direction in which each control pushes, where that is known of all who move."""
     names = dataset["control_name"].transpose("agent", "control").values.tolist()
-    return np.array([[_PUSHES.get(name, (0, 0)) for name in own] for own in names], np.float32).transpose(0, 2, 1)
+    pushes = np.array([[_PUSHES.get(name.partition("_and_")[0], (0, 0)) for name in own] for own in names], np.float32)
+    return pushes.transpose(0, 2, 1) if np.all(pushes[dataset["movable"].values].any(axis=(1, 2))) else None
 
 
 def moves_of(e: Episodes, pushes: np.ndarray, seat: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from marl_stats.analysis.episodes import Column
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import Group, group_of, groups_of
 from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.metrics import METRICS
+from marl_stats.analysis.metrics import metric_named
 from marl_stats.analysis.metrics.metric import SHARE
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
@@ -70,7 +70,7 @@ def _rows(cohorts: Sequence[Cohort], scores: Scores, by_lineup: bool) -> Iterato
 
 
 def row_of(cohort: Cohort, column: Column, group: Group) -> dict[str, Any]:
-    metric, contrast = METRICS[column.metric], group.contrast
+    metric, contrast = metric_named(column.metric), group.contrast
     low, high = metric.bounds
     bounds = (low - high, high - low) if contrast.subtracted else metric.bounds
     # A share of steps is no count of episodes, even where it is all zeros and ones.
@@ -79,6 +79,7 @@ def row_of(cohort: Cohort, column: Column, group: Group) -> dict[str, Any]:
         **cohort.conditions.as_row(),
         **vars(column),
         **vars(estimate),
+        "note": estimate.note or group.remark,
         "group": group.name,
         "unit": metric.unit,
         "runs": len(contrast.units),

@@ -1,19 +1,25 @@
-"""Find runs: under <models>/<scenario>/<model>/run<N>/, or at a path that was given."""
+"""Find runs: under <models>/<scenario>/<model>/run<N>/ and other trainers' layouts, or at a given path."""
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from marl_stats.checkpoints.loading import agent_files
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
+# The scenario that a folder's name stands for, or None.
+Recogniser = Callable[[str], str | None]
+
 _RUN_FOLDER = re.compile(r"(?:run)?[0-9]+", re.IGNORECASE)
 _INCREMENTAL_FILE = re.compile(r"model_ep([0-9]+)\.pt")
 _FINAL_FILE = "model.pt"
+_ONLY_RUN = "run1"
+_DEEPEST = 4
 
 
 @dataclass(frozen=True)
@@ -22,69 +28,98 @@ class Run:
     model: str
     # Tells apart models that share a name. It is empty where the user has named the model.
     model_folder: str
-    # The file of each stage of training, by episode; None is the final one.
+    # The file or folder of each stage of training, by episode; None is the final one.
     files: dict[int | None, Path]
     # The stage to play when none is asked for.
     stage: int | None = None
+    # What its folders call the scenario.
+    scenario: str | None = None
 
     @property
     def incremental_stages(self) -> list[int]:
         return sorted(stage for stage in self.files if stage is not None)
 
 
-def find_model(
-    models: Path, scenario: str | None, model: str | None, same_scenario: Callable[[str, str], bool]
-) -> Path:
-    """The folder of one model's runs. What was not named is taken where there is only one candidate."""
+def models_under(models: Path, recognise: Recogniser) -> dict[tuple[str, str], list[Run]]:
+    """The runs of each scenario and model. A layout may lack the level of the model, or that of the run."""
     if not models.is_dir():
         raise MarlStatsError(f"There is no models folder at {models}. Give the right one with --models.")
-    found = [folder for parent in _subfolders(models) for folder in _subfolders(parent) if runs_in(folder)]
+    found: dict[tuple[str, str], list[Run]] = {}
+    for folder in _run_folders(models, _DEEPEST):
+        parts = list(folder.relative_to(models).parts)
+        place = next((index for index, part in enumerate(parts) if recognise(part)), 0)
+        scenario = recognise(parts[place]) or parts[place]
+        # Without a known scenario or three levels, this is no models folder but one inside it.
+        if not recognise(parts[place]) and len(parts) < 3 and recognise(models.resolve().name):
+            continue
+        rest = parts[:place] + parts[place + (parts[place] == scenario) :]
+        has_run = len(rest) > 1 or any(_RUN_FOLDER.fullmatch(part) or recognise(part) for part in rest)
+        model = "/".join(rest[:-1] if has_run else rest) or models.resolve().name
+        name, home = (run_name(rest[-1]), folder.parent) if has_run else (_ONLY_RUN, folder)
+        found.setdefault((scenario, model), []).append(
+            Run(name, model, _identity(home), _files(folder), None, scenario)
+        )
     if not found:
         raise MarlStatsError(
             f"{models} holds no <scenario>/<model>/run<N>/{_FINAL_FILE}. "
             "Give the folder above the scenarios with --models, or a run with --checkpoint."
         )
-    candidates = found
+    return {key: sorted(runs, key=lambda run: natural_key(run.name)) for key, runs in found.items()}
+
+
+def find_model(
+    models: Path,
+    scenario: str | None,
+    model: str | None,
+    recognise: Recogniser,
+    same_scenario: Callable[[str, str], bool],
+) -> list[Run]:
+    """One model's runs. What was not named is taken where there is only one candidate."""
+    found = models_under(models, recognise)
+    candidates = list(found)
     if scenario is not None:
-        exact = [folder for folder in found if folder.parent.name == scenario]
-        candidates = exact or [folder for folder in found if same_scenario(scenario, folder.parent.name)]
+        exact = [key for key in found if key[0] == scenario]
+        candidates = exact or [key for key in found if same_scenario(scenario, key[0])]
         if not candidates:
-            there = listed(dict.fromkeys(folder.parent.name for folder in found))
+            there = listed(dict.fromkeys(key[0] for key in found))
             raise MarlStatsError(f"{models} has no runs of the scenario {scenario!r}. Choose from: {there}.")
     if model is not None:
-        there = listed(_described(candidates))
-        candidates = [folder for folder in candidates if folder.name == model]
+        there = listed(map(" ".join, candidates))
+        candidates = [key for key in candidates if key[1] == model]
         if not candidates:
             raise MarlStatsError(f"{models} has no such model as {model!r} here. Choose from: {there}.")
     if len(candidates) > 1:
-        raise MarlStatsError(
-            f"{models} holds several models. Choose one with --scenario and --model: "
-            f"{listed(_described(candidates), most=30)}."
-        )
-    return candidates[0]
+        there = listed(map(" ".join, candidates), most=30)
+        raise MarlStatsError(f"{models} holds several models. Choose one with --scenario and --model: {there}.")
+    return found[candidates[0]]
 
 
-def runs_in(model_folder: Path) -> list[Run]:
-    """The runs of a model, in numerical order. Other files and folders are passed over."""
-    runs = [_run_in(folder) for folder in _subfolders(model_folder) if _RUN_FOLDER.fullmatch(folder.name)]
-    return sorted((run for run in runs if run.files), key=lambda run: natural_key(run.name))
-
-
-def runs_at(path: Path) -> list[Run]:
+def runs_at(path: Path, recognise: Recogniser) -> list[Run]:
     """The runs that a path stands for: a file, a run's folder or a model's folder."""
     if not path.exists():
         raise MarlStatsError(f"There is no checkpoint at {path}. Check the path.")
     path = Path(os.path.abspath(path))  # noqa: PTH100 - resolving a link would lose the names around it
+
+    def run(home: Path, name: str, files: dict[int | None, Path]) -> Run:
+        scenario = next(filter(None, (recognise(part) for part in [name, *reversed(home.parent.parts[-3:])])), None)
+        model = next((part for part in reversed(home.parent.parts[1:]) if recognise(part) != part), "model")
+        return Run(
+            _ONLY_RUN if name == scenario else run_name(name), model, _identity(home.parent), files, None, scenario
+        )
+
     if path.is_dir():
-        runs = [run] if (run := _run_in(path)).files else runs_in(path)
-        if not runs:
-            raise MarlStatsError(f"{path} holds neither {_FINAL_FILE} nor run<N> folders. Give a checkpoint file.")
-        return runs
-    if path.name == _FINAL_FILE:
-        return [_run_in(path.parent)]
+        if not (folders := [path] if _files(path) else list(_run_folders(path, 1))):
+            raise MarlStatsError(f"{path} holds no checkpoint and no folders of runs. Give a checkpoint file.")
+        return sorted(
+            (run(folder, folder.name, _files(folder)) for folder in folders), key=lambda run: natural_key(run.name)
+        )
     if path.parent.name == "incremental" and (episode := _INCREMENTAL_FILE.fullmatch(path.name)):
-        return [_run_in(path.parent.parent, stage=int(episode[1]))]
-    return [Run(path.stem, path.parent.name or "model", _identity(path.parent), {None: path})]
+        return [replace(runs_at(path.parent.parent, recognise)[0], stage=int(episode[1]))]
+    # One agent's file stands for its whole team.
+    for folder in path.parents[:2]:
+        if path == folder / _FINAL_FILE or path in agent_files(folder).values():
+            return [run(folder, folder.name, _files(folder))]
+    return [run(path, path.stem if path.suffix[1:].isalpha() else path.name, {None: path})]
 
 
 def require_runs(runs: Sequence[Run], names: Sequence[str]) -> None:
@@ -94,7 +129,11 @@ def require_runs(runs: Sequence[Run], names: Sequence[str]) -> None:
             raise MarlStatsError(f"There is no {name} of {runs[0].model}. Choose from: {listed(there, most=50)}.")
 
 
-def _run_in(folder: Path, stage: int | None = None) -> Run:
+def holds_a_run(folder: Path) -> bool:
+    return bool(_files(folder))
+
+
+def _files(folder: Path) -> dict[int | None, Path]:
     files: dict[int | None, Path] = {
         int(episode[1]): file
         for file in (folder / "incremental").glob("*.pt")
@@ -102,20 +141,24 @@ def _run_in(folder: Path, stage: int | None = None) -> Run:
     }
     if (folder / _FINAL_FILE).exists():
         files[None] = folder / _FINAL_FILE
-    return Run(run_name(folder.name), folder.parent.name or "model", _identity(folder.parent), files, stage)
+    elif agent_files(folder):
+        files[None] = folder
+    return files
+
+
+def _run_folders(folder: Path, depth: int) -> Iterator[Path]:
+    """Where runs are numbered, a neighbour such as `best` or `run1_old` is not one of them."""
+    try:
+        children = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+        runs = [child for child in children if _files(child)]
+    except OSError as error:
+        raise MarlStatsError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from error
+    yield from [child for child in runs if _RUN_FOLDER.fullmatch(child.name)] or runs
+    for child in children if depth > 1 else ():
+        if child not in runs:
+            yield from _run_folders(child, depth - 1)
 
 
 def _identity(model_folder: Path) -> str:
-    resolved, examples = model_folder.resolve(), EXAMPLES.resolve()
-    return "packaged examples" if resolved.is_relative_to(examples) else str(resolved)
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    try:
-        return sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
-    except OSError as error:
-        raise MarlStatsError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from error
-
-
-def _described(model_folders: Sequence[Path]) -> list[str]:
-    return [f"{folder.parent.name} {folder.name}" for folder in model_folders]
+    resolved = model_folder.resolve()
+    return "packaged examples" if resolved.is_relative_to(EXAMPLES.resolve()) else str(resolved)

@@ -8,7 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from marl_stats import defaults
 from marl_stats.policies.policy import Policy
+
+_MOST_WEIGHTS = 200_000_000
 
 
 class Malformed(Exception):
@@ -25,6 +28,12 @@ class Team:
     weights: tuple[Mapping[str, Tensor], ...]
     usual_rules: str
     untrained: bool = False
+    # The agents' names, where the file has them and their order may differ from the world's.
+    names: tuple[str, ...] | None = None
+    # Whether the trainer may have padded observations with zeros to the widest.
+    may_pad: bool = False
+    # Who plays the prey where the trainer has no policy for it.
+    stand_in: Policy | None = None
     # What the file itself records of its world.
     scenario: str | None = None
     rules: str | None = None
@@ -39,6 +48,11 @@ class Team:
         return digest.hexdigest()
 
 
+def limit_agents(count: int) -> None:
+    if not 0 < count <= defaults.MOST_AGENTS:
+        raise Malformed(f"has {count:,} agents, and the limit is 1 to {defaults.MOST_AGENTS}")
+
+
 def actor_weights(state: Any, owner: str) -> dict[str, Tensor]:
     """A state dict's floating-point tensors, without DataParallel's prefix, all of them finite."""
     if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
@@ -48,6 +62,9 @@ def actor_weights(state: Any, owner: str) -> dict[str, Tensor]:
         for name, tensor in state.items()
         if tensor.is_floating_point()
     }
+    # Many names can point at one tensor, so the file's size does not bound this.
+    if sum(tensor.numel() for tensor in weights.values()) > _MOST_WEIGHTS:
+        raise Malformed(f"has more than {_MOST_WEIGHTS:,} weights for {owner}")
     for name, tensor in weights.items():
         if not torch.isfinite(tensor).all():
             raise Malformed(f"has NaN or infinite weights ({owner}, {name}): its training diverged")

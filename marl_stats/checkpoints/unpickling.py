@@ -1,19 +1,44 @@
-"""Turn a file's bytes into tensors and plain containers, without running anything from it."""
+"""Turn a file that torch.save wrote into tensors, plain containers and inert records.
+
+torch.load cannot do this: it either runs the file's code, or refuses whole modules in the older container.
+"""
 
 import io
-import pickle
-import re
-import warnings
+import math
+import struct
 import zipfile
+import zlib
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from marl_stats import defaults
+from marl_stats.checkpoints.inert import Reader, Record
 from marl_stats.checkpoints.team import Malformed
 
 _LFS_POINTER = b"version https://git-lfs"
 _ZIP_START = b"PK\x03\x04"
-_PICKLE_START = b"\x80"
+_OLDER_MAGIC = 0x1950A86A20F9469CFC6C
+_STORAGES = {
+    "Double": torch.float64,
+    "Float": torch.float32,
+    "Half": torch.float16,
+    "BFloat16": torch.bfloat16,
+    "Long": torch.int64,
+    "Int": torch.int32,
+    "Short": torch.int16,
+    "Char": torch.int8,
+    "Byte": torch.uint8,
+    "Bool": torch.bool,
+}
+# Tensors may share a storage, as tied weights do, but not so often that copying them would fill the memory.
+_MOST_SHARING = 16
+_SLACK_BYTES = 2**20
+_BROKEN = (
+    *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, NotImplementedError, OSError),
+    *(struct.error, zipfile.BadZipFile, zlib.error),
+)
 
 
 def unpickle(data: bytes) -> Any:
@@ -21,25 +46,105 @@ def unpickle(data: bytes) -> Any:
         raise Malformed("is empty")
     if data.startswith(_LFS_POINTER):
         raise Malformed("is a Git LFS pointer and not the file itself, which `git lfs pull` fetches")
-    if not data.startswith((_ZIP_START, _PICKLE_START)):
+    if not data.startswith((_ZIP_START, b"\x80")):
         raise Malformed("is not a file that torch.save wrote")
     try:
-        if data.startswith(_ZIP_START):
-            _check_archive(data)
-        with warnings.catch_warnings(action="ignore"):
-            return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
-    # A damaged file can fail anywhere inside torch, with any kind of exception.
-    except Exception as error:
-        wanted = re.search(r"GLOBAL ([\w.]+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        # A file that ends in the middle of a name also seems to ask for an unknown one.
-        if wanted and f"{wanted[1].rpartition('.')[2]}\n".encode() in data:
-            raise Malformed(f"holds a Python object ({wanted[1]}) that could run code when loaded") from error
+        return _from_archive(data) if data.startswith(_ZIP_START) else _from_older_container(data)
+    except OverflowError as error:
+        raise Malformed(f"is damaged or too large to read ({error})") from error
+    except _BROKEN as error:
         raise Malformed("is truncated or damaged") from error
 
 
-def _check_archive(data: bytes) -> None:
-    """Torch does not look at the checksums, so a flipped bit would load as another weight."""
+class _Storages:
+    """The storages that a pickle asks for. They start empty, and can hold no more than the file does."""
+
+    def __init__(self, room: int) -> None:
+        self.found: dict[str, Tensor] = {}
+        self._room, self._view_room = room, _MOST_SHARING * room + _SLACK_BYTES
+        makers = dict.fromkeys(("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"), self._tensor)
+        parameters = ("_utils._rebuild_parameter", "_utils._rebuild_parameter_with_state", "nn.parameter.Parameter")
+        self.reader = Reader(
+            makers | {f"torch.{name}": lambda tensor, *_: tensor for name in parameters}, self._persistent
+        )
+
+    def fill(self, key: str, raw: bytes) -> None:
+        target = self.found[key].view(torch.uint8).numpy()
+        target.data[:] = raw
+
+    def _persistent(self, identity: Any) -> Any:
+        if identity[0] == "module":  # The older container's class, followed by its source, which is ignored.
+            return identity[1]
+        _, kind, key, _, count, *view = identity
+        dtype = _STORAGES[kind.kind.removesuffix("Storage")]
+        if not isinstance(key, str | int) or type(count) is not int or count < 0:
+            raise ValueError("a storage without a size")
+        if str(key) not in self.found:
+            self._room -= count * dtype.itemsize
+            if self._room < 0:
+                raise ValueError("storages larger than the file")
+            self.found[str(key)] = torch.zeros(count, dtype=dtype)
+        storage = self.found[str(key)]
+        return storage.narrow(0, *map(_size, view[0][1:])) if view and view[0] else storage
+
+    def _tensor(self, storage: Any, offset: Any, shape: Any, strides: Any, *_: Any) -> Tensor:
+        if not isinstance(storage, Tensor) or storage.stride() != (1,) or len(shape) > 8:
+            raise ValueError("a tensor without a storage")
+        offset, shape, strides = _size(offset), [*map(_size, shape)], [*map(_size, strides[:9])]
+        last = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+        self._view_room -= math.prod(max(size, 1) for size in shape) * storage.itemsize
+        if self._view_room < 0 or (0 not in shape and last >= len(storage)):
+            raise ValueError("a tensor outside its storage")
+        return storage.as_strided(shape, strides, storage.storage_offset() + offset)
+
+
+def _size(value: Any) -> int:
+    if type(value) is not int or not 0 <= value < 2**40:
+        raise ValueError("a size that is no count")
+    return value
+
+
+def _from_archive(data: bytes) -> Any:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        # Torch can be told to leave them all at zero.
-        if any(entry.CRC for entry in archive.infolist()) and (name := archive.testzip()):
-            raise zipfile.BadZipFile(name)
+        entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
+        unpacked = sum(entry.file_size for entry in entries.values())
+        # Torch does not compress, and weights barely shrink if someone else does.
+        if unpacked > min(defaults.MOST_CHECKPOINT_BYTES, 100 * len(data) + _SLACK_BYTES):
+            raise OverflowError(f"it unpacks to {unpacked:,} bytes")
+        if "data.pkl" not in entries or "constants.pkl" in entries:
+            raise Malformed("is an archive that torch.save did not write, such as TorchScript or NumPy's")
+
+        def contents(name: str) -> bytes:
+            entry = entries[name]
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("an unknown compression")
+            if not entry.CRC:  # Torch can be told to leave checksums out; zipfile checks all others.
+                del entry.CRC
+            with archive.open(entry) as file:
+                return file.read(entry.file_size)
+
+        if "byteorder" in entries and contents("byteorder") != b"little":
+            raise Malformed("was saved on a big-endian machine")
+        storages = _Storages(unpacked)
+        found = storages.reader.read(io.BytesIO(contents("data.pkl")))
+        for key in storages.found:
+            storages.fill(key, contents(f"data/{key}"))
+    return found
+
+
+def _from_older_container(data: bytes) -> Any:
+    """Five pickles (a magic number, a version, the system, the object, the storages' keys), then the storages."""
+    file, storages = io.BytesIO(data), _Storages(len(data))
+    magic = storages.reader.read(file)
+    if not isinstance(magic, int) or magic != _OLDER_MAGIC:
+        what = magic.name if isinstance(magic, Record) else type(magic).__name__
+        raise Malformed(f"is a plain pickle (of {what}) and not a file that torch.save wrote")
+    _, _, found, keys = (storages.reader.read(file) for _ in range(4))
+    if not all(isinstance(key, str | int) for key in keys) or sorted(map(str, keys)) != sorted(storages.found):
+        raise ValueError("other storages than the pickle names")
+    for key in map(str, keys):
+        (count,) = struct.unpack("<q", file.read(8))
+        if count != len(storages.found[key]):
+            raise ValueError("a storage of another size")
+        storages.fill(key, file.read(storages.found[key].nbytes))
+    return found

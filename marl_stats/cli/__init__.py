@@ -2,7 +2,21 @@
 
 import click
 
-from marl_stats.cli import collect, communication, compare, crossplay, export, metrics, plot, replay, report, summarize
+from marl_stats.cli import (
+    collect,
+    communication,
+    compare,
+    crossplay,
+    export,
+    import_arrays,
+    inspect,
+    metrics,
+    plot,
+    replay,
+    report,
+    summarize,
+    verify,
+)
 from marl_stats.cli.messages import Commands
 
 _COMMANDS = [
@@ -15,6 +29,9 @@ _COMMANDS = [
     replay.replay,
     report.report,
     export.export,
+    import_arrays.import_arrays,
+    inspect.inspect,
+    verify.verify,
     metrics.metrics,
 ]
 

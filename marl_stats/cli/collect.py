@@ -38,7 +38,13 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
     help="Give an agent's or a side's seat to another run or model, or to 'random'. Repeatable.",
 )
 @click.option("--episodes", "--n_episodes", "episodes", type=int, default=defaults.EPISODES, help="For each lineup.")
-@click.option("--steps", "--episode_length", "steps", type=int, help="An episode's longest length.  [default: 25]")
+@click.option(
+    "--steps",
+    "--episode_length",
+    "steps",
+    type=int,
+    help="An episode's longest length.  [default: 25, or the environment's own]",
+)
 @click.option("--seed", type=int, default=defaults.SEED, help="Decides the starts.")
 @click.option(
     "--rules",
@@ -64,6 +70,20 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
 )
 @click.option("--gif-episodes", type=int, default=defaults.GIF_EPISODES, help="How many --save-gifs animates.")
 @click.option("--fps", type=float, default=defaults.FPS, help="Frames a second, for --save-gifs.")
+@click.option(
+    "--env", metavar="MODULE:FACTORY", help="Play in this PettingZoo or make_env environment, made with --env-arg."
+)
+@click.option(
+    "--engine", type=click.Choice(defaults.ENGINES), default="builtin", help="'pettingzoo' plays in the real mpe2."
+)
+@click.option(
+    "--check-rules/--no-check-rules", default=True, help="Warn if the rules make a team worse than random play."
+)
+@click.option(
+    "--record", multiple=True, metavar="NAMES", help="Store only these, such as reward,benchmark.  [default: all]"
+)
+@click.option("--save-images", is_flag=True, help="Also store the images that agents see.")
+@click.option("--save-stats", "--save_stats", "save_stats", is_flag=True, help="Also write the five .npy arrays.")
 @click.option("--out", metavar="PATH", help="[default: outputs/<scenario>/<model>/<what was played>.zarr]")
 @click.option("--overwrite", is_flag=True, help="Replace the store at --out, once the new one is whole.")
 @click.option("--workers", type=int, help="[default: all cores]")

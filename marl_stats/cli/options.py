@@ -95,18 +95,23 @@ def show(
     frame: "pd.DataFrame", format_: str, tables: Callable[[], Sequence["Table"]], findings: Sequence[str] = ()
 ) -> None:
     """Print a result: every row for programs, or its tables for people."""
-    from rich.console import Console
-
     from marl_stats.report import records, table
 
     if format_ == "table":
-        console = Console()
-        opening = [table.Table("Findings", "", [], [], findings)] if findings else []
-        # A file or a pipe has no width to fold to.
-        table.print_tables([*opening, *tables()], console if console.is_terminal else Console(width=240))
+        print_tables([*[table.Table("Findings", "", [], [], findings)] * bool(findings), *tables()])
     elif format_ in ("csv", "json"):
         click.echo((records.to_csv if format_ == "csv" else records.to_json)(frame), nl=False)
     else:
         for finding in findings:
             note(finding)
         click.echo((table.markdown if format_ == "markdown" else table.latex)(tables()), nl=False)
+
+
+def print_tables(tables: Sequence["Table"]) -> None:
+    from rich.console import Console
+
+    from marl_stats.report import table
+
+    console = Console()
+    # A file or a pipe has no width to fold to.
+    table.print_tables(tables, console if console.is_terminal else Console(width=240))

@@ -11,6 +11,14 @@ from torch import Tensor
 Noise = Callable[[str, int], Tensor]
 
 
+class PolicyFailed(Exception):
+    """The message completes "The policy of <agent>". The row is among those that the policy was given."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+
 @dataclass(frozen=True)
 class Decision:
     output: Tensor  # row, output
@@ -24,6 +32,10 @@ class Policy(ABC):
     inputs: int
     outputs: int
     discrete: bool
+    # The shape in which it must be given images, where it takes those.
+    image_shape: tuple[int, ...] | None = None
+    # How its logits become an action, where that is not the user's to choose.
+    fixed_mode: str | None = None
 
     @property
     def gives_logits(self) -> bool:

@@ -6,12 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.policies.choosing import greedy
 from marl_stats.policies.policy import Decision, Noise, Policy
 
 
 class RandomPolicy(Policy):
     """Uniform over discrete actions, or over a box."""
+
+    # The largest of its uniform draws is uniform over the legal choices too.
+    fixed_mode = "greedy"
 
     def __init__(
         self,
@@ -25,10 +27,6 @@ class RandomPolicy(Policy):
         self.inputs, self.outputs, self.discrete = inputs, outputs, discrete
         self._low, self._high = torch.tensor(low), torch.tensor(high)
 
-    @property
-    def gives_logits(self) -> bool:
-        return False
-
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         draws = noise("random", self.outputs)
-        return Decision((greedy(draws) if self.discrete else self._low + (self._high - self._low) * draws).float())
+        return Decision(draws if self.discrete else (self._low + (self._high - self._low) * draws).float())

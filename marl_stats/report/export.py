@@ -15,11 +15,12 @@ from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.episodes import Column
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import SELF_PLAY, group_of
-from marl_stats.analysis.inputs import Stores
+from marl_stats.analysis.inputs import Stores, datasets_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list, choice_option
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import PathLike, user_path
+from marl_stats.report.arrays import export_arrays
 from marl_stats.report.files import replacing
 from marl_stats.report.records import to_csv
 from marl_stats.store.opening import DEFAULT_FOLDER
@@ -42,6 +43,7 @@ def export(
 ) -> Path:
     """Write a row for each episode as "csv" or "parquet", or self-play for "marl-eval", and return the path.
 
+    "npy" writes the five arrays of the older evaluation scripts, in a folder for each lineup beside the store.
     Without `format`, the name of `out` decides; without either, it is CSV.
     """
     by_suffix = {Path(name).suffix: kind for kind, name in _FILES.items()}
@@ -49,6 +51,10 @@ def export(
     if not (format or implied):
         raise MarlStatsError(f"The name {out} does not say which format to write. Give --format.")
     kind = choice_option("format", format or implied, defaults.EXPORT_FORMATS)
+    if kind == "npy":
+        if scenario or model or exclude_run:
+            raise MarlStatsError("The .npy format holds whole stores. Drop --scenario, --model and --exclude-run.")
+        return export_arrays(datasets_of(*stores), None if out is None else user_path(out))
     target = DEFAULT_FOLDER / _FILES[kind] if out is None else user_path(out)
     evidence = Evidence.of(
         stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress

@@ -36,7 +36,8 @@ def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
             subject += f" ({wording.conditions_of(first)})"
         name = wording.metric_label(first)
         if GAP in groups:
-            own, cross = (wording.number(groups[group]["estimate"], decimals) for group in (SELF_PLAY, CROSS_PLAY))
+            mixed = groups[CROSS_PLAY]["estimate"]
+            own, cross = (wording.number(value, decimals) for value in (mixed + groups[GAP]["estimate"], mixed))
             verdict = _verdict(groups[GAP], "Mixing runs lowers it", "Mixing runs raises it")
             gap = _stated(groups[GAP], decimals)
             yield f"{subject}: the {name} is {own} in self-play and {cross} in cross-play, a gap of {gap}.{verdict}"

@@ -29,6 +29,8 @@ def _table(rows: list[Row]) -> Table:
             who = row["lineup"] if by_lineup else row["group"]
             estimate = wording.number(row["estimate"], decimals)
             cells.append([*name, who, estimate, wording.interval(row, decimals), wording.interval_kind(row)])
+            if row["note"] and row["interval_over"]:
+                notes.append(f"The {row['group']} in {wording.metric_label(row)} {row['note']}.")
             # An interval over a few runs hides one that failed, so their own values stand beside it.
             if row["run_values"] and row["group"] not in (CROSS_PLAY, GAP):
                 notes.append(run_values_note(f"{wording.metric_label(row)}, {row['group']}", row, decimals))

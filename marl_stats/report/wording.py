@@ -38,7 +38,12 @@ def title_of(row: Row) -> str:
 
 
 def conditions_of(row: Row) -> str:
-    words = [f"{row['rules']} rules", f"{row['steps']} steps", f"{row['action_mode']} actions"]
+    outside = ":" in row["rules"]
+    words = [
+        f"{row['rules']}{' rules' * (not outside)}",
+        f"{'up to ' * outside}{row['steps']} steps",
+        f"{row['action_mode']} actions",
+    ]
     words += [f"{key}={value}" for key, value in row["env_args"].items()]
     if row.get("checkpoint", FINAL) != FINAL:
         words.append(f"checkpoint {row['checkpoint']}")

@@ -11,6 +11,8 @@ from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.sources import DEFAULT_MODELS
 from marl_stats.rollout.space import require_space
 from marl_stats.rollout.workers import run_blocks
+from marl_stats.store.metadata import STAGING_SUFFIX
+from marl_stats.store.schema import OUTSIDE
 from marl_stats.store.staging import StagedStore
 
 
@@ -50,10 +52,11 @@ def _fill(store: StagedStore, plan: Plan, workers: int | None, progress: bool) -
 
 def _announce(plan: Plan, target: Path, total: int, remaining: int) -> None:
     setting = plan.setting
-    note(f"{setting.scenario}, {plan.model}, under the {setting.rules} rules ({setting.rules_reason}).")
+    where = f"in {setting.rules}" if setting.engine == OUTSIDE else f"under the {setting.rules} rules"
+    note(f"{setting.scenario}, {plan.model}, {where} ({setting.rules_reason}).")
     note(
         f"{counted(len(plan.lineups), 'lineup')} x {counted(plan.request.episodes, 'episode')} of "
-        f"{counted(plan.game.steps, 'step')}: {decimal(total * plan.blueprint.layout.episode_bytes)} "
+        f"{counted(plan.game.steps, 'step')}: {decimal(total * plan.blueprint.layout.episode_bytes())} "
         f"before compression, to {target}"
     )
     if remaining < total:
@@ -62,7 +65,7 @@ def _announce(plan: Plan, target: Path, total: int, remaining: int) -> None:
 
 def _keep_out_of_models(plan: Plan, target: Path) -> None:
     request = plan.request
-    if target.name in ("", ".."):
+    if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or (target.is_symlink() and not target.exists()):
         raise MarlStatsError(f"--out {target} is no name for a store. Give one such as results/study.zarr.")
     folders = [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
     for folder in folders:

@@ -13,13 +13,13 @@ from marl_stats.store.schema import LABEL_WIDTH, RANDOM
 from marl_stats.worlds.interface import Seat
 
 # Who takes a seat. None plays at random.
-Player = Source | None
+Sitter = Source | None
 
 
 @dataclass(frozen=True)
 class Lineup:
     label: str
-    players: tuple[Player, ...]
+    players: tuple[Sitter, ...]
 
     @property
     def mixed(self) -> bool:
@@ -30,17 +30,22 @@ class Lineup:
 
 
 def plan_lineups(
-    request: Request, seats: Sequence[Seat], hosts: Sequence[Source], guests: Mapping[str, Sequence[Player]]
+    request: Request, seats: Sequence[Seat], hosts: Sequence[Source], guests: Mapping[str, Sequence[Sitter]]
 ) -> list[Lineup]:
     """`guests` holds the candidates for each `--seat`. The hosts fill the other seats."""
-    guest_seats = _guest_seats(seats, guests)
+    guest_seats = guest_seats_of(seats, guests)
     open_seats = [index for index in range(len(seats)) if index not in guest_seats]
     # Seats that were given the same path go to the same run of it.
-    parties = {request.seats[name]: players for name, players in guests.items()}
+    party_of = {name: path if isinstance(path, str) else name for name, path in request.seats.items()}
+    parties = {party_of[name]: players for name, players in guests.items()}
     visits = [dict(zip(parties, choice, strict=True)) for choice in itertools.product(*parties.values())]
+    if open_seats and not hosts:
+        raise MarlStatsError(
+            f"Nobody plays {seats[open_seats[0]].name}. Give it a --seat, or give --models or --checkpoint."
+        )
     teams = _host_teams(request, seats, open_seats, hosts, len(visits)) if open_seats else [{}]
     seatings = dict.fromkeys(
-        tuple(team[index] if index in team else visit[request.seats[guest_seats[index]]] for index in range(len(seats)))
+        tuple(team[index] if index in team else visit[party_of[guest_seats[index]]] for index in range(len(seats)))
         for team in teams
         for visit in visits
     )
@@ -61,7 +66,7 @@ def mixes_by_side(request: Request, seats: Sequence[Seat]) -> bool:
     return request.mixed and request.mix_by == "side" and len({seat.side for seat in seats}) < len(seats)
 
 
-def _guest_seats(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[int, str]:
+def guest_seats_of(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[int, str]:
     taken: dict[int, str] = {}
     for name in guests:
         meant = [index for index, seat in enumerate(seats) if name in (seat.name, seat.side)]

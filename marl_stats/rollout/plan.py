@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,98 +11,98 @@ from typing import Any
 
 import numpy as np
 
-from marl_stats.checkpoints.discovery import runs_at
-from marl_stats.naming import file_name, user_path
-from marl_stats.policies.policy import Policy
-from marl_stats.policies.random_play import RandomPolicy
-from marl_stats.rollout.lineups import Lineup, Player, mixes_by_side, plan_lineups
+from marl_stats.naming import file_name
+from marl_stats.rollout.casting import Casting, cast
+from marl_stats.rollout.lineups import Lineup, Sitter, mixes_by_side
 from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
+from marl_stats.rollout.recording import recorded_variables
 from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting, particle_setting
-from marl_stats.rollout.sources import Source, candidate_runs, load_sources, warn_of_doubtful_runs
-from marl_stats.store.blueprint import Blueprint, block_shape
-from marl_stats.store.schema import COORDINATES, FINAL, FORMAT_VERSION, RANDOM, VERSION_ATTRIBUTE, Layout
-from marl_stats.worlds.particle.versions import scenario_named
+from marl_stats.rollout.setting import Setting
+from marl_stats.rollout.sources import Source, warn_of_doubtful_runs
+from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
+from marl_stats.store.schema import (
+    FINAL,
+    FORMAT_VERSION,
+    RANDOM,
+    VERSION_ATTRIBUTE,
+    Layout,
+)
 
+# Copies of an outside environment in one block: enough to batch the policies, and few enough to share out.
+_SHORT_COPIES, _LONG_COPIES, _SHORT_STEPS = 64, 8, 200
+_ENVIRONMENTS = ("mpe2", "pettingzoo", "gymnasium", "ale-py", "mujoco", "vizdoom")
 _LIBRARIES = ("marl-stats", "torch", "numpy", "zarr", "xarray", "dask")
 
 
 @dataclass(frozen=True)
 class Plan:
     request: Request
-    setting: Setting
+    casting: Casting
     model: str
-    lineups: Sequence[Lineup]
     game: Game
     blueprint: Blueprint
 
+    @property
+    def setting(self) -> Setting:
+        return self.casting.setting
+
+    @property
+    def lineups(self) -> Sequence[Lineup]:
+        return self.casting.lineups
+
 
 def make_plan(request: Request) -> Plan:
-    if request.scenario:
-        scenario_named(request.scenario)  # A misspelt name is refused before any folder is searched for it.
-    hosts = load_sources(candidate_runs(request), request.incremental, request.runs)
-    guests = {seat: _guests(path, hosts) for seat, path in request.seats.items()}
-    sources = list(dict.fromkeys([*hosts, *(guest for party in guests.values() for guest in party if guest)]))
-    setting = particle_setting(request, sources)
-    seats = setting.world.seats
-    lineups = plan_lineups(request, seats, hosts, guests)
+    casting = cast(request)
+    setting, lineups, teams = casting.setting, casting.lineups, casting.teams
+    world, seats = setting.world, setting.world.seats
     playing = list(dict.fromkeys(player for lineup in lineups for player in lineup.players if player))
     similar = warn_of_doubtful_runs(playing)
-
-    at_random = [_random_like(hosts[0].checkpoint.team.policies[seat], setting, seat) for seat in range(len(seats))]
-    teams = [
-        tuple(
-            player.checkpoint.team.policies[seat] if player else at_random[seat]
-            for seat, player in enumerate(lineup.players)
-        )
-        for lineup in lineups
-    ]
     steps = request.steps or setting.usual_steps
-    game = Game(
-        setting.world,
-        [lineup.label for lineup in lineups],
-        teams,
-        steps,
-        request.seed,
-        request.actions,
-        request.listening,
-    )
+    labels = [lineup.label for lineup in lineups]
+    game = Game(world, labels, teams, steps, request.seed, request.actions, request.listening)
 
-    world_layout = setting.world.layout(steps)
+    offered = world.layout(steps)
+    variables = [
+        *recorded_variables(offered, request.record),
+        *(listening_variables(seats) if request.listening else ()),
+    ]
     layout = Layout(
-        (*world_layout.variables, *(listening_variables(seats) if request.listening else ())),
-        {**_lineup_coordinates(lineups), "episode": range(request.episodes), **world_layout.coordinates},
+        tuple(variables), {**_lineup_coordinates(lineups), "episode": range(request.episodes), **offered.coordinates}
     )
-    shape = block_shape(len(lineups), request.episodes, layout.episode_bytes)
-    model = "+".join(dict.fromkeys(host.run.model for host in hosts))
+    # Blocks follow what the world holds in memory, whatever part of it is stored.
+    most = BLOCK_EPISODES if not world.holds_the_gil else _SHORT_COPIES if steps <= _SHORT_STEPS else _LONG_COPIES
+    shape = block_shape(len(lineups), request.episodes, offered.episode_bytes(images=False), most)
+    model = "+".join(dict.fromkeys(source.run.model for source in casting.hosts or playing)) or RANDOM
     discrete = any(policy.discrete for team in teams for policy in team)
     identity = {
         "scenario": setting.scenario,
         "model": model,
         "rules": setting.rules,
+        "engine": setting.engine,
+        "environment_fingerprint": setting.fingerprint,
         "env_args": dict(setting.env_args),
         "action_mode": request.actions if discrete else "continuous",
         "episodes": request.episodes,
         "steps": steps,
         "seed": request.seed,
-        "lineups": [lineup.label for lineup in lineups],
+        "lineups": labels,
         "checkpoints": [[source.full_label, source.checkpoint.sha256] for source in playing],
         "seats": [[playing.index(player) if player else None for player in lineup.players] for lineup in lineups],
         "mix_by": "side" if mixes_by_side(request, seats) else "seat",
         "variables": [variable.name for variable in layout.variables],
-        "sizes": {dim: len(labels) for dim, labels in layout.coordinates.items() if COORDINATES[dim].dims == (dim,)},
+        "sizes": layout.sizes,
         "block": list(shape),
         "format_version": FORMAT_VERSION,
     }
     attributes = _attributes(identity, setting, playing, similar)
-    return Plan(request, setting, model, lineups, game, Blueprint(layout, shape, attributes, identity))
+    return Plan(request, casting, model, game, Blueprint(layout, shape, attributes, identity))
 
 
 def default_out(plan: Plan) -> Path:
     """outputs/<scenario>/<model>/run3_mixed.zarr, and the like."""
     request = plan.request
-    named = dict.fromkeys(player.run.name for lineup in plan.lineups for player in lineup.players if player)
+    named = dict.fromkeys(host.run.name for host in plan.casting.hosts)
     words = list(request.runs or (named if request.checkpoints and named else ["all"]))
     words += [f"without_{run}" for run in request.excluded_runs]
     if request.mixed:
@@ -110,10 +111,12 @@ def default_out(plan: Plan) -> Path:
     words += (
         ["incremental"] if request.incremental == "all" else [f"ep{stage}" for stage in stages if stage is not None]
     )
-    for seat, path in request.seats.items():
-        runs = [] if path.lower() == RANDOM else runs_at(user_path(path))
-        guest = RANDOM if not runs else runs[0].model if len(runs) > 1 else f"{runs[0].model}-{runs[0].name}"
-        words.append(f"{seat}={guest}")
+    for seat, (guest, *more) in plan.casting.guests.items():
+        words.append(
+            f"{seat}={RANDOM if not guest else guest.run.model if more else guest.full_label.replace('/', '-')}"
+        )
+    if request.engine != "builtin":
+        words.append(request.engine)
     if request.actions != "greedy":
         words.append(request.actions)
     if request.listening:
@@ -126,21 +129,8 @@ def default_out(plan: Plan) -> Path:
     )
 
 
-def _guests(path: str, hosts: Sequence[Source]) -> list[Player]:
-    if path.lower() == RANDOM:
-        return [None]
-    known = {(host.checkpoint.path.resolve()): host for host in hosts}
-    loaded = load_sources(runs_at(user_path(path)), ())
-    return [known.get(guest.checkpoint.path.resolve(), guest) for guest in loaded]
-
-
-def _random_like(policy: Policy, setting: Setting, seat: int) -> Policy:
-    space = setting.world.action_space(seat, discrete=policy.discrete)
-    return RandomPolicy(policy.inputs, space.size, discrete=space.discrete, low=space.low, high=space.high)
-
-
 def _lineup_coordinates(lineups: Sequence[Lineup]) -> dict[str, np.ndarray]:
-    def described(player: Player) -> tuple[str, ...]:
+    def described(player: Sitter) -> tuple[str, ...]:
         if player is None:
             return RANDOM, RANDOM, FINAL, RANDOM, RANDOM
         checkpoint = player.checkpoint
@@ -178,15 +168,23 @@ def _attributes(
         }
         for source in playing
     ]
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
     # Nested values are JSON text, so that a dataset can also be saved as NetCDF.
     return {
         VERSION_ATTRIBUTE: FORMAT_VERSION,
-        **{key: identity[key] for key in ("scenario", "model", "rules", "action_mode", "steps", "seed", "mix_by")},
+        **{
+            key: identity[key]
+            for key in ("scenario", "model", "rules", "engine", "action_mode", "steps", "seed", "mix_by")
+        },
         "rules_reason": setting.rules_reason,
         "env_args": json.dumps(identity["env_args"]),
         "plan": json.dumps(identity),
         "checkpoints": json.dumps(checkpoints),
         "similar_runs": json.dumps(similar),
-        "versions": json.dumps(versions),
+        "versions": json.dumps(library_versions(environments=setting.engine != "builtin")),
     }
+
+
+def library_versions(*, environments: bool = False) -> dict[str, str]:
+    """Those that shape a store, and the environments' packages where this process has used them."""
+    names = [*_LIBRARIES, *(name for name in _ENVIRONMENTS if environments and name.replace("-", "_") in sys.modules)]
+    return {"python": platform.python_version()} | {name: version(name) for name in names}

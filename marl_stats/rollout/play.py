@@ -1,18 +1,18 @@
 """The one rollout loop."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.policies.policy import Policy
+from marl_stats.policies.policy import Policy, PolicyFailed
 from marl_stats.rollout.listening import Intervention, listening_tests
-from marl_stats.rollout.seat_player import NotFinite, SeatPlayer
+from marl_stats.rollout.seat_player import SeatPlayer
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.interface import World
+from marl_stats.worlds.interface import ImageSink, World, WorldFailed
 
 
 @dataclass(frozen=True)
@@ -28,33 +28,45 @@ class Game:
     listening: bool = False
 
 
+@dataclass
+class Recording:
+    variables: dict[str, np.ndarray]
+    # What the environment reported that the layout has no room for.
+    unrecorded: frozenset[str]
+
+
 @torch.inference_mode()
-def play(game: Game, lineups: range, episodes: range) -> dict[str, np.ndarray]:
+def play(game: Game, lineups: range, episodes: range, images: ImageSink | None = None) -> Recording:
     """Play each of these lineups on each of these starts. Rows go lineup by lineup."""
     draws = Draws(game.seed, episodes, copies=len(lineups))
-    loop = partial(_loop, game, lineups)
-    return listening_tests(loop, game.world, draws, game.steps) if game.listening else loop(draws, None)
+    if not game.listening:
+        return _loop(game, lineups, draws, None, images)
+    tested = listening_tests(lambda *how: _loop(game, lineups, *how).variables, game.world, draws, game.steps)
+    return Recording(tested, frozenset())
 
 
-def _loop(game: Game, lineups: range, draws: Draws, intervene: Intervention | None) -> dict[str, np.ndarray]:
+def _loop(
+    game: Game, lineups: range, draws: Draws, intervene: Intervention | None, images: ImageSink | None = None
+) -> Recording:
     players = [
         SeatPlayer(game.world, seat, [game.teams[lineup][seat] for lineup in lineups], draws, game.action_mode)
         for seat in range(len(game.world.seats))
     ]
-    batch = game.world.begin(draws, game.steps)
     step = 0
     try:
-        while not batch.finished:
-            seen = batch.observe()
-            if intervene:
-                seen = [intervene(seat, players[seat], own, step) for seat, own in enumerate(seen)]
-            batch.step([player.act(own, step) for player, own in zip(players, seen, strict=True)])
-            step += 1
-    except NotFinite as fault:
-        lineup, episode = divmod(fault.row, len(draws.episodes))
+        with closing(game.world.begin(draws, game.steps, images)) as batch:
+            while not batch.finished:
+                actions = []
+                for seat, (player, seen) in enumerate(zip(players, batch.observe(), strict=True)):
+                    heard = intervene(seat, player, seen, step) if intervene else seen
+                    actions.append(player.act(heard, step, batch.acting(seat), batch.allowed(seat)))
+                batch.step(actions)
+                step += 1
+            return Recording(batch.recorded(), batch.unrecorded)
+    except (PolicyFailed, WorldFailed) as failure:
+        lineup, episode = divmod(failure.row, len(draws.episodes))
         raise MarlStatsError(
-            f"The policy of {game.world.seats[fault.seat].name} put out NaN or infinity in lineup "
+            f"The {'policy' if isinstance(failure, PolicyFailed) else 'environment'} {failure} in lineup "
             f"{game.labels[lineups[lineup]]}, episode {draws.episodes[episode]}, step {step}. "
-            "Check its checkpoint, or leave its run out with --exclude-run."
-        ) from None
-    return batch.recorded()
+            "Finished blocks are kept: once that is put right, the same command resumes."
+        ) from failure

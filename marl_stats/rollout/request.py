@@ -1,6 +1,6 @@
 """What the user asks of `collect`, checked and in one spelling."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from marl_stats.arguments import (
 )
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import run_name
+from marl_stats.policies.functions import Player
+from marl_stats.store.schema import RANDOM
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,19 @@ class Request:
     mixed: bool
     mix_by: str
     max_lineups: int
-    seats: Mapping[str, str]
+    # A path, "random" or a Player for each agent or side.
+    seats: Mapping[str, str | Player]
     episodes: int
     steps: int | None
     seed: int
     rules: str | None
     env_args: Mapping[str, Any]
+    env: str | Callable[..., Any] | None
+    engine: str
     actions: str
     listening: bool
+    save_images: bool
+    record: tuple[str, ...]
 
     @classmethod
     def of(cls, **given: Any) -> "Request":
@@ -60,17 +67,25 @@ class Request:
             mixed=flag_option("mixed", given["mixed"]),
             mix_by=choice_option("mix_by", given["mix_by"], defaults.MIX_BY),
             max_lineups=whole_option("max_lineups", given["max_lineups"], 1),
-            seats={seat: str(source) for seat, source in pairs_option("seat", given["seats"]).items()},
+            seats={seat: _guest(source) for seat, source in pairs_option("seat", given["seats"]).items()},
             episodes=whole_option("episodes", given["episodes"], 1),
             steps=optional("steps", whole_option, 1),
             seed=whole_option("seed", given["seed"], 0),
             rules=optional("rules", name_option),
             env_args=pairs_option("env_arg", given["env_args"]),
             actions=choice_option("actions", given["actions"], defaults.ACTION_MODES),
+            env=given["env"] if callable(given["env"]) else optional("env", name_option),
+            engine=choice_option("engine", given["engine"], defaults.ENGINES),
+            save_images=flag_option("save_images", given["save_images"]),
+            record=tuple(
+                name.strip() for names in as_list(given["record"]) for name in name_option("record", names).split(",")
+            ),
             listening=flag_option("listening", given["listening"]),
         )
         if request.checkpoints and request.models:
             raise MarlStatsError("--checkpoint takes the place of --models. Give only one of them.")
+        if request.env and (request.rules or request.engine != "builtin"):
+            raise MarlStatsError("An environment from --env has its own rules and engine. Drop --rules and --engine.")
         if both := set(request.runs) & set(request.excluded_runs):
             raise MarlStatsError(f"{min(both)} is given to both --run and --exclude-run. Drop one of them.")
         return request
@@ -84,3 +99,9 @@ def _stage(value: Any) -> int:
     if not str(value).isdecimal():
         raise refusal("incremental", "an episode number or 'all'", value)
     return int(value)
+
+
+def _guest(value: Any) -> str | Player:
+    if callable(value) or isinstance(value, Player):
+        return value if isinstance(value, Player) else Player(value)
+    return RANDOM if str(value).lower() == RANDOM else str(path_option("seat", value))

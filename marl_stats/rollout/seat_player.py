@@ -9,14 +9,9 @@ import torch
 from torch import Tensor
 
 from marl_stats.policies.choosing import choose
-from marl_stats.policies.policy import Noise, Policy
+from marl_stats.policies.policy import Noise, Policy, PolicyFailed
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import World
-
-
-class NotFinite(Exception):
-    def __init__(self, row: int, seat: int) -> None:
-        self.row, self.seat = row, seat
 
 
 @dataclass
@@ -41,9 +36,17 @@ class SeatPlayer:
                 _Share(policy, rows[[other is policy for other in policies]].flatten()) for policy in distinct
             ]
 
-    def act(self, observation: Tensor, step: int) -> Tensor:
+    def act(self, observation: Tensor, step: int, acting: Tensor | None, allowed: Tensor | None) -> Tensor:
         """The seat's controls (row, control)."""
-        return self._joined([self._act(share, observation[share.rows], step) for share in self._shares])
+        parts = []
+        for share in self._shares:
+            try:
+                own = [None if values is None else values[share.rows] for values in (acting, allowed)]
+                parts.append(self._act(share, observation[share.rows], step, *own))
+            except PolicyFailed as failure:
+                row = int(torch.arange(self._draws.rows)[share.rows][failure.row])
+                raise PolicyFailed(f"of {self._world.seats[self._seat].name} {failure}", row) from failure
+        return self._joined(parts)
 
     def information(self, alternatives: Sequence[Tensor], step: int) -> Tensor:
         """Bits that the action would tell about which of these equally likely observations was seen."""
@@ -69,18 +72,24 @@ class SeatPlayer:
         if not policy.discrete:
             return torch.full((len(outputs[0]),), torch.nan)
         # A sampled action follows the softmax, which is what a soft action is.
-        mode = "greedy" if self._mode == "greedy" else "soft"
+        mode = "greedy" if (policy.fixed_mode or self._mode) == "greedy" else "soft"
         chances = torch.stack(
             [choose(output, mode, noise) if policy.gives_logits else output for output in outputs]
         ).double()
         nats = torch.special.entr(chances.mean(0)).sum(-1) - torch.special.entr(chances).sum(-1).mean(0)
         return (nats / math.log(2)).clamp(min=0).float()
 
-    def _act(self, share: _Share, observation: Tensor, step: int) -> Tensor:
-        noise = self._noise(share, step)
-        decision = share.policy.decide(observation, share.memory, noise)
+    def _act(
+        self, share: _Share, observation: Tensor, step: int, acting: Tensor | None, allowed: Tensor | None
+    ) -> Tensor:
+        policy, noise = share.policy, self._noise(share, step)
+        decision = policy.decide(observation, share.memory, noise)
         share.memory, output = decision.memory, decision.output
-        if not output.sum().isfinite() and not (finite := output.isfinite().all(1)).all():
-            raise NotFinite(int(torch.arange(self._draws.rows)[share.rows][~finite][0]), self._seat)
-        choice = choose(output, self._mode, noise) if share.policy.gives_logits else output
-        return self._world.to_controls(self._seat, choice)
+        if not output.sum().isfinite():
+            broken = ~output.isfinite().all(1) & (True if acting is None else acting)
+            if broken.any():
+                raise PolicyFailed("put out NaN or infinity", int(broken.nonzero()[0]))
+        if policy.gives_logits:
+            legal = output if allowed is None else output.masked_fill(~allowed, -torch.inf)
+            output = choose(legal, policy.fixed_mode or self._mode, noise).float()
+        return self._world.to_controls(self._seat, output)

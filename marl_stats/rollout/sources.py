@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at, runs_in
+from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at
 from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
 from marl_stats.checkpoints.similarity import SUSPICIOUS_CORRELATION, weight_correlation
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed
 from marl_stats.rollout.request import Request
 from marl_stats.store.schema import FINAL
-from marl_stats.worlds.particle.versions import read_name
+from marl_stats.worlds.particle.versions import read_name, scenario_in
 
 DEFAULT_MODELS = Path("models")
 DEFAULT_EXAMPLE = ("simple_speaker_listener", "maddpg")
@@ -41,7 +41,7 @@ class Source:
 
 def candidate_runs(request: Request) -> list[Run]:
     """The runs that may play, whether in a team of their own or as partners."""
-    runs = _given_runs(request) if request.checkpoints else runs_in(_model_folder(request))
+    runs = _given_runs(request) if request.checkpoints else _model_runs(request)
     require_runs(runs, [*request.runs, *request.excluded_runs])
     runs = [run for run in runs if run.name not in request.excluded_runs]
     if not runs:
@@ -99,15 +99,16 @@ def _lacks(run: Run, stages: Sequence[int | None]) -> str:
     return f"{run.name} has no {files} (its incremental checkpoints: {listed(run.incremental_stages) or 'none'})."
 
 
-def _model_folder(request: Request) -> Path:
+def _model_runs(request: Request) -> list[Run]:
     if request.models or DEFAULT_MODELS.exists():
-        return find_model(request.models or DEFAULT_MODELS, request.scenario, request.model, _same_scenario)
-    note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with --models.")
-    scenario, model = request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
-    return find_model(EXAMPLES, scenario, model, _same_scenario)
+        folder, scenario, model = request.models or DEFAULT_MODELS, request.scenario, request.model
+    else:
+        note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with --models.")
+        folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
+    return find_model(folder, scenario, model, scenario_in, same_scenario)
 
 
-def _same_scenario(first: str, second: str) -> bool:
+def same_scenario(first: str, second: str) -> bool:
     names = read_name(first), read_name(second)
     if names[0] is None or names[1] is None or names[0].kind is not names[1].kind:
         return False
@@ -116,7 +117,7 @@ def _same_scenario(first: str, second: str) -> bool:
 
 def _given_runs(request: Request) -> list[Run]:
     runs: list[Run] = []
-    for run in (run for path in request.checkpoints for run in runs_at(path)):
+    for run in (run for path in request.checkpoints for run in runs_at(path, scenario_in)):
         if run not in runs:
             runs.append(run)
     if request.model:

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 from rich.filesize import decimal
 
 from marl_stats.errors import MarlStatsError
@@ -18,7 +19,7 @@ _MARGIN = 1.1
 def require_space(plan: Plan, episodes: int, target: Path) -> None:
     existing = next(folder for folder in target.absolute().parents if folder.exists())
     free = shutil.disk_usage(existing).free
-    if episodes * plan.blueprint.layout.episode_bytes * _MARGIN <= free:
+    if episodes * plan.blueprint.layout.episode_bytes() * _MARGIN <= free:
         return
     needed = int(episodes * _compressed_episode_bytes(plan) * _MARGIN)
     if needed > free:
@@ -30,12 +31,15 @@ def require_space(plan: Plan, episodes: int, target: Path) -> None:
 
 def _compressed_episode_bytes(plan: Plan) -> float:
     """Measured on a few episodes of lineups from all over the plan."""
-    count = len(plan.lineups)
+    count, names = len(plan.lineups), {variable.name for variable in plan.blueprint.layout.variables}
     lineups = range(0, count, -(-count // _SAMPLE_LINEUPS))
-    episodes = range(min(_SAMPLE_EPISODES, plan.blueprint.block_shape[1]))
-    sizes = [
-        len(chunks.encode(values))
-        for lineup in lineups
-        for values in play(plan.game, range(lineup, lineup + 1), episodes).values()
-    ]
+    episodes = range(1 if plan.game.world.holds_the_gil else min(_SAMPLE_EPISODES, plan.blueprint.block_shape[1]))
+    sizes = []
+
+    def measure_image(name: str, row: int, step: int, image: np.ndarray) -> None:
+        sizes.append(len(chunks.encode(image)))
+
+    for lineup in lineups:
+        played = play(plan.game, range(lineup, lineup + 1), episodes, measure_image).variables
+        sizes += [len(chunks.encode(values)) for name, values in played.items() if name in names]
     return sum(sizes) / (len(lineups) * len(episodes))

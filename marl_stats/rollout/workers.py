@@ -1,42 +1,88 @@
-"""Run blocks on Dask."""
+"""Run blocks on Dask: in threads where torch does the work, and in processes where Python does."""
 
+import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
-import dask.threaded
+import dask.local
+import loky
 import torch
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 
+from marl_stats.errors import MarlStatsError, warn
+from marl_stats.naming import listed
 from marl_stats.rollout.play import Game, play
-from marl_stats.store.arrays import BlockWriter
+from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block
 
 
-def play_and_write(game: Game, writer: BlockWriter, block: Block) -> int:
-    writer.write(block, play(game, block.lineups, block.episodes))
-    return block.size
+def play_and_write(game: Game, writer: BlockWriter, block: Block) -> tuple[int, frozenset[str]]:
+    """Returns the number of episodes, and what the environment gave that could not be stored."""
+    images = writer.image_stream(block)
+    recording = play(game, block.lineups, block.episodes, images)
+    writer.write(block, recording.variables, images)
+    return block.size, recording.unrecorded
 
 
 def run_blocks(
-    game: Game,
-    writer: BlockWriter,
-    blocks: Sequence[Block],
-    workers: int | None,
-    advance: Callable[[int], None],
+    game: Game, writer: BlockWriter, blocks: Sequence[Block], workers: int | None, advance: Callable[[int], None]
 ) -> None:
     """Play and write the blocks, telling `advance` how many episodes each one held."""
+    count = max(1, min(workers or CPU_COUNT, len(blocks)))
     graph = {("block", *block.index): (partial(play_and_write, game, writer, block),) for block in blocks}
-    report = Callback(posttask=lambda key, episodes, *_: advance(episodes))
-    # Leaving the pool waits for blocks under way, so none is written after the store's lock is released.
-    with _one_torch_thread(), ThreadPoolExecutor(workers or CPU_COUNT) as pool:
-        dask.threaded.get(graph, list(graph), pool=pool, callbacks=[report._callback])
+    report = Callback(posttask=lambda key, result, *_: advance(result[0]))
+    with one_torch_thread(), _pool(count, processes=game.world.holds_the_gil) as submit:
+        results = dask.local.get_async(submit, count, graph, list(graph), callbacks=[report._callback])
+    if unrecorded := sorted({name for _, names in results for name in names}):
+        warn(
+            f"Not stored, since they were absent or smaller in the environment's trial episodes: {listed(unrecorded)}."
+        )
 
 
 @contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def _pool(count: int, *, processes: bool) -> Iterator[Callable[..., Any]]:
+    """No block is still being written once this is left, which is before the store's lock is released."""
+    if count == 1:
+        yield dask.local.synchronous_executor.submit
+    elif not processes:
+        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as threads:
+            yield threads.submit
+    else:
+        # Unlike the standard pool, loky's needs no `if __name__ == "__main__"` and can send lambdas.
+        pool = loky.ProcessPoolExecutor(count, initializer=_start_process, initargs=(os.getpid(),))
+        try:
+            yield pool.submit
+        except loky.BrokenProcessPool as error:
+            raise MarlStatsError(
+                "A worker process died, or could not be sent its environment and policies. Finished blocks are kept: "
+                "run the same command with --workers 1 to resume, or to see the cause."
+            ) from error
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _start_process(parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        # The store's lock has died with the parent, so nothing more may be written.
+        os._exit(1)
+
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
     """A core does more with a block of its own, and sums then round the same way on any number of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

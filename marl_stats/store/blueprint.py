@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from marl_stats.store.schema import EPISODE, Layout
+from marl_stats.store.schema import EPISODE, Layout, Variable
 
 BLOCK_BYTES = 48 * 2**20
 BLOCK_EPISODES = 4096
+IMAGE_CHUNK_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
 class Block:
-    """A rectangle of lineups and episodes. It is one chunk of every variable, so writers never meet."""
+    """A rectangle of lineups and episodes. It is whole chunks of every variable, so writers never meet."""
 
     index: tuple[int, int]
     lineups: range
@@ -32,6 +33,13 @@ class Blueprint:
     attributes: Mapping[str, Any]
     # All that decides the data, as JSON values. Stores that agree on it hold the same episodes.
     identity: Mapping[str, Any]
+
+    def chunk_shape(self, variable: Variable) -> tuple[int, ...]:
+        rest = self.layout.shape(variable.dims[len(EPISODE) :])
+        if not variable.is_image:
+            return (*self.block_shape, *rest)
+        steps, *image = rest
+        return (1, 1, min(steps, max(1, IMAGE_CHUNK_BYTES // math.prod(image))), *image)
 
     @property
     def blocks(self) -> list[Block]:

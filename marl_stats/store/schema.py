@@ -1,6 +1,7 @@
 """Every name in a store, declared once. Allocation, attributes and the format's page follow from this."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ LABEL = f"<U{LABEL_WIDTH}"
 INDEX = "int32"
 
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
+OUTSIDE = "outside"  # The engine of an environment from --env.
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 
 _FILL_VALUES: dict[str, float | str] = {"f": math.nan, "i": -1, "u": 0, "b": False, "U": ""}
@@ -26,6 +28,10 @@ class Variable:
     dims: tuple[str, ...]
     description: str
     dtype: str = "float32"
+
+    @property
+    def is_image(self) -> bool:
+        return self.dtype == "uint8"
 
     @property
     def fill_value(self) -> float | str:
@@ -73,6 +79,11 @@ VARIABLES = _by_name(
         INDEX,
     ),
     Variable("key", EPISODE, "The key that Alice and Bob share, in simple_crypto", INDEX),
+    # Outside environments.
+    Variable("terminated", (*EPISODE, "agent"), "1 where the environment ended this agent's episode for good"),
+    Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time ended it"),
+    Variable("reset_seed", EPISODE, "The seed that an outside environment was reset with", INDEX),
+    Variable("landmark_path", (*STEP, "landmark", "xy"), "Where each landmark stood, in worlds that move them"),
     # The listening tests.
     Variable("muted_reward", (*STEP, "agent"), "With --listening: the reward on the same start when nothing is heard"),
     Variable(
@@ -86,7 +97,10 @@ VARIABLES = _by_name(
         "With --listening: bits between a symbol forced on this speaker's channel and this agent's action; "
         "NaN where it does not hear that speaker or its actions are continuous",
     ),
-    # Benchmark data: the result of each step.
+)
+
+# The result of each step.
+BENCHMARK_DATA = _by_name(
     Variable(
         "collisions",
         (*STEP, "agent"),
@@ -113,6 +127,8 @@ VARIABLES = _by_name(
     Variable("utterance", (*STEP, "speaker", "symbol"), "After the step: each agent's output, in simple_crypto"),
     Variable("plaintext", (*STEP, "symbol"), "The output that would be right, one-hot, in simple_crypto"),
 )
+
+VARIABLES |= BENCHMARK_DATA
 
 COORDINATES = _by_name(
     Variable("lineup", ("lineup",), "Who plays: one run's name, or the runs in seat order", LABEL),
@@ -155,6 +171,26 @@ COORDINATES = _by_name(
 )
 
 
+def info_variable(name: str, size: int) -> Variable:
+    dims = (*STEP, "agent", f"{name}_index")[: len(STEP) + 1 + (size > 1)]
+    return Variable(name, dims, "After the step: this entry of the environment's info; NaN where it gave none")
+
+
+def image_name(agent: str) -> str:
+    return "image_" + re.sub(r"[^A-Za-z0-9_]", "_", agent)
+
+
+def image_variable(agent: str, axes: int, scale: float) -> Variable:
+    name, scaled = image_name(agent), "" if scale == 1 else f", times {scale:g}"
+    dims = (*STEP, *(f"{name}_axis{axis}" for axis in range(axes)))
+    return Variable(name, dims, f"The image that {agent} saw{scaled}; 0 where it did not act", "uint8")
+
+
+def coordinate_named(name: str) -> Variable:
+    """The dimensions of infos and images are plain indices."""
+    return COORDINATES.get(name) or Variable(name, (name,), "Index", "int64")
+
+
 @dataclass(frozen=True)
 class Layout:
     """The variables of one dataset, and the coordinates that give their dimensions a size."""
@@ -166,9 +202,15 @@ class Layout:
         return tuple(len(self.coordinates[dim]) for dim in dims)
 
     @property
-    def episode_bytes(self) -> int:
+    def sizes(self) -> dict[str, int]:
+        return {
+            name: len(labels) for name, labels in self.coordinates.items() if coordinate_named(name).dims == (name,)
+        }
+
+    def episode_bytes(self, *, images: bool = True) -> int:
         """The size of one episode of one lineup, before compression."""
         return sum(
             math.prod(self.shape(variable.dims[len(EPISODE) :])) * np.dtype(variable.dtype).itemsize
             for variable in self.variables
+            if images or not variable.is_image
         )

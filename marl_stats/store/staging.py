@@ -1,6 +1,7 @@
 """Build a store beside its target, and publish it by renaming once it is whole.
 
-NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
+NAME.partial/marl-stats  says that the folder is ours to delete
+    NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
 NAME.partial/data/       the store, without its root metadata until every block is there
 NAME.partial/done/       a mark for each finished block
 NAME.partial/replaced/   the older store, between the two renames of an overwrite
@@ -18,7 +19,8 @@ from filelock import FileLock, Timeout
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
-from marl_stats.store.arrays import BlockWriter, create_arrays, write_root
+from marl_stats.store.arrays import create_arrays, write_root
+from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
 from marl_stats.store.metadata import is_store, missing_chunks, read_attributes, staging_folder
 
@@ -31,6 +33,7 @@ class StagedStore:
         self._folder = staging_folder(self.target)
         self._plan, self._data = self._folder / "plan.json", self._folder / "data"
         self._marks, self._replaced = self._folder / "done", self._folder / "replaced"
+        self._claim = self._folder / "marl-stats"
         self.writer = BlockWriter.of(blueprint, self._data, self._marks)
 
     @property
@@ -81,7 +84,7 @@ class StagedStore:
                 f"Another collect is writing {self.target}. Wait for it, or choose another --out."
             ) from None
         try:
-            if self._replaced.exists() and self._data.exists() and not self.target.exists():
+            if self._claim.exists() and self._replaced.exists() and self._data.exists() and not self.target.exists():
                 self._data.rename(self.target)
             if self._folder.exists() and not (self._plan.exists() and self._data.exists()):
                 self._discard()
@@ -95,7 +98,9 @@ class StagedStore:
             return
         if self._folder.exists():
             self._discard()
-        self._marks.mkdir(parents=True)
+        self._folder.mkdir()
+        self._claim.touch()
+        self._marks.mkdir()
         create_arrays(self._data, self._blueprint)
         draft = self._plan.with_suffix(".draft")
         draft.write_text(json.dumps(self._blueprint.identity), encoding="utf-8")
@@ -139,11 +144,13 @@ class StagedStore:
         return listed([described(key, value) for key, value in ours.items() if stored.get(key) != value], most=3)
 
     def _discard(self) -> None:
-        ours = {"plan.json", "plan.draft", "data", "done", "replaced", ".DS_Store"}
-        if not self._folder.is_dir() or {path.name for path in self._folder.iterdir()} - ours:
+        if not self._folder.is_dir() or (any(self._folder.iterdir()) and not self._claim.exists()):
             raise MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
         # Without its plan, whatever a kill leaves of the folder is known to be rubbish.
         self._plan.unlink(missing_ok=True)
+        for part in (self._data, self._marks, self._replaced):
+            if part.exists():
+                shutil.rmtree(part)
         shutil.rmtree(self._folder)
 
 

@@ -1,35 +1,19 @@
 """What the rollout loop needs from a world."""
 
-from collections.abc import Mapping, Sequence
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from marl_stats.store.schema import Layout
 from marl_stats.worlds.draws import Draws
 
-
-@dataclass(frozen=True)
-class Seat:
-    """One agent's place in a world."""
-
-    name: str
-    side: str
-    feature_names: tuple[str, ...]
-    control_names: tuple[str, ...]
-    # The features that hold each speaker's message, by the speaker's place among the speakers.
-    channels: Mapping[int, slice] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class PolicyShape:
-    """What a policy takes and gives, which decides whether it can take a seat."""
-
-    inputs: int
-    outputs: int
-    discrete: bool
+# Takes a variable's name, a row, a step and an image, for variables that are too large to keep until the end.
+ImageSink = Callable[[str, int, int, np.ndarray], None]
 
 
 @dataclass(frozen=True)
@@ -40,59 +24,127 @@ class ActionSpace:
     discrete: bool
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
-
-
-class Batch(Protocol):
-    """Episodes under way, side by side. Tensors have one row for each of them."""
+    # The sizes of several choices that are made at once, such as a move and a symbol, laid end to end.
+    parts: tuple[int, ...] = ()
 
     @property
+    def choices(self) -> int:
+        """The outputs of a policy that chooses among all combinations of parts."""
+        return math.prod(self.parts) if self.parts else self.size
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One agent's place in a world."""
+
+    name: str
+    side: str
+    observation_shape: tuple[int, ...]
+    # Empty for an agent that sees images.
+    feature_names: tuple[str, ...]
+    control_names: tuple[str, ...]
+    action_space: ActionSpace
+    # The features that hold each speaker's message, by the speaker's place among the speakers.
+    channels: Mapping[int, slice] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> int:
+        return math.prod(self.observation_shape)
+
+
+@dataclass(frozen=True)
+class PolicyShape:
+    """What a policy gives, which decides whether it can take a seat. `owner` names it in messages."""
+
+    outputs: int
+    discrete: bool
+    owner: str
+
+
+class WorldFailed(Exception):
+    """An environment raised, or gave something that cannot be stored. The message completes "The environment"."""
+
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+class Batch(ABC):
+    """Episodes under way, side by side. Tensors have one row for each of them."""
+
+    # What the environment reported that the layout has no room for.
+    unrecorded: frozenset[str] = frozenset()
+
+    @property
+    @abstractmethod
     def finished(self) -> bool:
         """Whether every episode has ended or has used up its steps."""
 
+    @abstractmethod
     def observe(self) -> Sequence[Tensor]:
         """What each seat sees now."""
 
+    @abstractmethod
     def step(self, actions: Sequence[Tensor]) -> None:
-        """Advance by each seat's controls. Rows whose episode has ended are ignored."""
+        """Advance by each seat's controls. Rows in which a seat is not to act are ignored."""
 
+    @abstractmethod
     def recorded(self) -> dict[str, np.ndarray]:
         """The layout's variables, with one leading axis of rows in place of lineup and episode."""
 
+    def acting(self, seat: int) -> Tensor | None:
+        """The rows in which it is this seat's turn, where that is not all of them."""
+        return None
 
-class World(Protocol):
+    def allowed(self, seat: int) -> Tensor | None:
+        """(row, choice): the legal choices, where some are not."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 - most batches hold nothing
+        """Release what the episodes held."""
+
+
+class World(ABC):
     """An environment's description. It holds no episode's state, so workers can share it."""
 
-    @property
-    def seats(self) -> Sequence[Seat]: ...
+    seats: Sequence[Seat]
+    # A world that steps its episodes one by one in Python gets processes, and small blocks.
+    holds_the_gil = False
 
+    @abstractmethod
     def layout(self, steps: int) -> Layout:
         """The variables that a batch records, with all coordinates but those of lineups and episodes."""
 
-    def action_space(self, seat: int, *, discrete: bool) -> ActionSpace:
-        """What a random player draws from, of the wanted kind where the world has both."""
+    @abstractmethod
+    def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> Batch:
+        """Start one episode for each row of the draws."""
+
+    @abstractmethod
+    def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> "World":
+        """This world, taking the actions of these policies in each seat. Raises if it cannot."""
 
     def to_controls(self, seat: int, choice: Tensor) -> Tensor:
         """A policy's action, laid out as the seat's `control_names`."""
-
-    def begin(self, draws: Draws, steps: int) -> Batch:
-        """Start one episode for each row of the draws."""
+        space = self.seats[seat].action_space
+        if choice.shape[1] == space.size:
+            return choice
+        # The first part changes fastest, as in PettingZoo's move + 5 * symbol.
+        joint = choice.unflatten(1, space.parts[::-1])
+        return torch.cat([joint.movedim(-axis, 1).flatten(2).sum(2) for axis in range(1, joint.ndim)], 1)
 
 
 def seat_coordinates(seats: Sequence[Seat], steps: int) -> dict[str, np.ndarray]:
     """The coordinates that every world has."""
-    features = _padded([seat.feature_names for seat in seats])
-    controls = _padded([seat.control_names for seat in seats])
-    return {
+    coordinates = {
         "step": np.arange(steps),
         "agent": np.array([seat.name for seat in seats]),
         "side": np.array([seat.side for seat in seats]),
-        "feature": np.arange(features.shape[1]),
-        "feature_name": features,
-        "control": np.arange(controls.shape[1]),
-        "control_name": controls,
     }
-
-
-def _padded(rows: Sequence[tuple[str, ...]]) -> np.ndarray:
-    width = max(len(row) for row in rows)
-    return np.array([[*row, *[""] * (width - len(row))] for row in rows])
+    for dim, rows in (
+        ("feature", [seat.feature_names for seat in seats]),
+        ("control", [seat.control_names for seat in seats]),
+    ):
+        if width := max(len(row) for row in rows):
+            coordinates[dim] = np.arange(width)
+            coordinates[f"{dim}_name"] = np.array([[*row, *[""] * (width - len(row))] for row in rows])
+    return coordinates

@@ -132,3 +132,8 @@ def test_intervals_cover_as_the_docs_say(runs):
             assert covered >= 0.92, name
         (line,) = [line for line in lines if line.startswith(f"| {name} |")]
         assert float(line.split("|")[2 + (runs == 10)]) == pytest.approx(100 * covered, abs=0.1)
+
+
+def test_the_run_that_trained_longest_does_not_stand_for_its_model():
+    stores = [model("a", A, stage="500"), model("a", A[:1], stage="900"), model("b", B, stage="500", mix_by="side")]
+    assert statistic(compare(stores), "difference").estimate == pytest.approx(np.mean(A) - np.mean(B))

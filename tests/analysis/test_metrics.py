@@ -68,6 +68,7 @@ LISTENER = episode(
     movable=[False, True],
     goal_position=[[NAN, NAN], [0, 0]],
     reward=[[-25, -25], [-1, -3]],
+    terminated=[1, 0],
     muted_reward=[[-25, -25], [-25, -25]],
     scrambled_reward=[[-25, -25], [-40, -40]],
     causal_influence=[[[NAN, 1.5]], [[NAN, 0.5]]],
@@ -116,7 +117,7 @@ CRYPTO = episode(
 CASES = [
     (LISTENER, {"return": -27, "mean_reward": -13.5, "length": 2, "path_length": 5 + np.hypot(3, 3.95)}),
     (LISTENER, {"final_distance": 0.05, "mean_distance": 2.525, "reached": 1, "squared_goal_distance": 12.50125}),
-    (LISTENER, {"muted_change": -23, "scrambled_change": -38, "causal_influence": 1}),
+    (LISTENER, {"muted_change": -23, "scrambled_change": -38, "causal_influence": 1, "terminated": 0.5}),
     (SPREAD, {"collision_steps": 3, "collision_onsets": 1, "any_collision": 1, "collisions": 2}),
     (SPREAD, {"final_landmark_distance": 2.05, "mean_landmark_distance": 2.6125, "final_occupied": 2}),
     (SPREAD, {"all_occupied": 0, "occupied_landmarks": 1.25, "benchmark_reward": -12.45}),

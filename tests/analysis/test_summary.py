@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 
+import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning, summarize
 from marl_stats.analysis.intervals import over_episodes
 from tests.analysis.handmade import dataset, matrix, team_rows, with_returns
-from tests.support import reference
+from tests.support import reference, save_runs
 
 
 def noisy(*shape, seed=0):
@@ -203,3 +205,43 @@ def test_subsets_of_lineups_and_episodes_work_and_cut_episodes_are_refused():
     assert (masked.episodes, masked.estimate) == pytest.approx((6, returns[[0, 1], [0, 1], :3].mean()))
     with pytest.raises(MarlStatsError, match="1 of its 2 labels along agent"):
         summarize(data.isel(agent=[0]))
+
+
+def test_a_gap_from_fewer_runs_than_self_play_says_so():
+    returns = noisy(4, 4, 5)
+    gap = team_rows(summarize(matrix(returns, keep=lambda row, column: row == column or max(row, column) < 3)))["gap"]
+    assert gap.note.endswith(f"only the 3 runs that are in cross-play, {returns[range(3), range(3)].mean():.4g}")
+
+
+def test_what_is_left_after_excluding_can_be_a_whole_matrix():
+    returns = noisy(5, 5, 4)
+    left = team_rows(summarize(matrix(returns, keep=lambda *cell: cell != (4, 4)), exclude_run=5))
+    assert ends(left["gap"]) == pytest.approx(ends(team_rows(summarize(matrix(returns[:4, :4])))["gap"]))
+
+
+def test_two_runs_in_every_lineup_are_both_held_fixed():
+    rows = team_rows(summarize(with_returns([("run1", "run3", f"run{n}") for n in (2, 4, 5)], noisy(3, 5))))
+    assert [(key, row.interval_over) for key, row in rows.items()] == [(("cross-play", "run1+run3"), "partners")]
+
+
+def test_a_run_with_its_own_earlier_checkpoint_is_no_cross_play():
+    returns = noisy(3, 3, 4)
+    data = matrix(returns).assign_coords(source_checkpoint=(("lineup", "agent"), [["500", "final"]] * 9))
+    assert team_rows(summarize(data))["self-play"].estimate == pytest.approx(returns[range(3), range(3)].mean())
+
+
+def test_own_teams_are_not_listed_twice_beside_a_tournament():
+    returns = noisy(3, 3, 4)
+    rows = team_rows(summarize(matrix(returns, mix_by="side"), matrix(returns, keep=lambda row, column: row == column)))
+    assert rows["self-play"].episodes == 12
+
+
+def test_joined_stores_are_refused():
+    save_runs("simple", [1, 2])
+    first, other_seed, other_rules = (
+        marl_stats.open(marl_stats.collect(episodes=3, out=f"{index}.zarr", **options))
+        for index, options in enumerate([{"run": 1}, {"run": 1, "seed": 2}, {"run": 2, "rules": "mpe2"}])
+    )
+    for other, dim in ((other_seed, "episode"), (other_rules, "lineup")):
+        with pytest.raises(MarlStatsError, match="Pass the stores separately"):
+            summarize(xr.concat([first, other], dim, coords="minimal", compat="override", join="outer"))

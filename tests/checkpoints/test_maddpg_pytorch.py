@@ -38,6 +38,15 @@ def test_data_parallel_prefix_is_dropped():
     assert wrapped.sha256 != plain.sha256
 
 
+@pytest.mark.parametrize("variant", ["recurrent", "convolutional"])
+def test_the_logits_of_the_forks_networks(variant):
+    (policy,) = load_checkpoint(reference(f"checkpoints/network-variants/{variant}.pt")).team.policies
+    with np.load(reference(f"checkpoints/network-variants/{variant}.npz")) as expected:
+        np.testing.assert_allclose(
+            outputs(policy, torch.from_numpy(expected["observation"]).float()), expected["logits"], atol=1e-5
+        )
+
+
 def test_a_file_saved_on_a_gpu():
     path = reference("checkpoints/mauricemager/models/simple/test/run4/model.pt")
     assert b"cuda:0" in path.read_bytes()
@@ -104,10 +113,10 @@ def assert_reproduces(returns, mean, error):
     assert (np.abs(returns.mean("episode").values - mean) < 4 * np.hypot(ours, error)).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*two rule sets")
 def test_the_scores_of_real_checkpoints():
     rows = json.loads(reference("checkpoints/expected.json").read_text())
-    rows = [row for row in rows if row["checkpoint"].startswith(("ltindall", "soopark0221"))]
-    assert len(rows) == 7
+    assert len(rows) == 11
     for index, row in enumerate(rows):
         path = reference("checkpoints", row["checkpoint"])
         store = marl_stats.collect(

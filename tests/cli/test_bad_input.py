@@ -112,7 +112,7 @@ def test_nan_weights(refused):
     ("path", "expected"),
     [
         ("Haotian-Fu/models/simple_spread/maac/run1", "MAAC"),
-        ("jiw18020/results/simple_spread/1/model.pt", "NaN"),
+        ("jiw18020/results/simple_spread/1/model.pt", "a list, with NaN weights, which is none of the formats"),
     ],
 )
 def test_real_bad_files(refused, path, expected):

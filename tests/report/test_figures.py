@@ -156,3 +156,9 @@ def test_save_gifs_never_overwrites(cli):
     assert {file.name for file in folder.iterdir()} == {"episode0_2.gif"} | {
         f"episode{index}.gif" for index in range(10)
     }
+
+
+def test_lineups_that_are_masked_are_passed_over(data):
+    masked = data.where(data.mixed)
+    assert marl_stats.plot("trajectories", masked).axes[0].get_title() == "run1+run2"
+    assert set(marl_stats.communication(masked).signalling.run) == {"run1", "run2"}

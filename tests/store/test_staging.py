@@ -215,3 +215,11 @@ def test_overwrite_never_replaces_what_is_not_a_store(refused):
 def test_what_the_disk_cannot_hold_is_refused(refused):
     episodes = shutil.disk_usage(".").free // 100
     assert "fewer --episodes" in refused("collect", "--episodes", episodes)
+
+
+def test_a_folder_that_only_looks_like_staging_is_kept():
+    (STAGING / "data").mkdir(parents=True)
+    (STAGING / "data/mine.csv").write_text("1,2")
+    with pytest.raises(MarlStatsError, match="is not ours"):
+        marl_stats.collect(episodes=2, out=TARGET, overwrite=True)
+    assert (STAGING / "data/mine.csv").exists()

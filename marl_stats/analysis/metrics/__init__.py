@@ -12,6 +12,8 @@ METRICS = {
 
 
 def metric_named(name: str) -> Metric:
+    if name.startswith("info_"):
+        return common.info_metric(name)
     key = name.lower().replace("-", "_")
     if key not in METRICS:
         raise unknown("metric", name, METRICS)

@@ -1,6 +1,19 @@
 """Metrics of every scenario."""
 
-from marl_stats.analysis.metrics.metric import NOT_NEGATIVE, Metric, Recipe, every_agent, movable_agents, norm
+from functools import cache
+
+import numpy as np
+
+from marl_stats.analysis.metrics.metric import (
+    NOT_NEGATIVE,
+    SHARE,
+    Episodes,
+    Metric,
+    Recipe,
+    every_agent,
+    movable_agents,
+    norm,
+)
 
 METRICS = (
     Metric(
@@ -29,6 +42,15 @@ METRICS = (
         bounds=NOT_NEGATIVE,
     ),
     Metric(
+        "terminated",
+        "share",
+        "neither",
+        "In an outside environment, whether it ended the agent's episode before a limit on time did.",
+        (Recipe(("terminated",), lambda e: e["terminated"]),),
+        seats=every_agent,
+        bounds=SHARE,
+    ),
+    Metric(
         "path_length",
         "distance",
         "neither",
@@ -38,3 +60,17 @@ METRICS = (
         bounds=NOT_NEGATIVE,
     ),
 )
+
+
+@cache
+def info_metric(name: str) -> Metric:
+    """An outside environment's own numbers have no declarations, so each gets the same one."""
+    definition = "This entry of the environment's info, summed over the steps, and over its parts if it has several."
+
+    def kernel(e: Episodes) -> np.ndarray:
+        values = e[name]
+        return e.total(
+            np.moveaxis(values, 2, 0).reshape(-1, values.shape[1], values.shape[-1]) if values.ndim > 3 else values
+        )
+
+    return Metric(name, "sum", "neither", definition, (Recipe((name,), kernel),), seats=every_agent)

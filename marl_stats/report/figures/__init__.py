@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
+from marl_stats.analysis.episodes import usable_metric
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.inputs import Stores
 from marl_stats.arguments import Runs, as_list, refusal
@@ -96,6 +97,7 @@ def plot(kind: str, *stores: Stores, out: PathLike | None = None, **options: Any
 def figures_of(evidence: Evidence, kind: str, options: Options) -> dict[str, Figure]:
     """What cannot give this kind is passed over, unless nothing can."""
     spans = KINDS[kind].spans
+    options = replace(options, metric=usable_metric(options.metric, evidence.used))
     subjects: dict[Conditions, list[Cohort]] = {}
     for cohort in (evidence if "checkpoint" in spans else evidence.latest()).cohorts:
         subjects.setdefault(replace(cohort.conditions, **dict.fromkeys(spans, "")), []).append(cohort)  # type: ignore[arg-type]

@@ -1,5 +1,7 @@
 """Draw one start of a particle world, for still pictures and animations alike."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
@@ -27,6 +29,7 @@ class Arena:
         self.episode, self.path = episode, paths_of(episode)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color="#bbbbbb")
+        self._landmarks: list[Any] = []
         if "landmark_position" in episode:
             self._draw_landmarks(axes)
         self._trails, self._bodies = [], []
@@ -49,9 +52,8 @@ class Arena:
         for index, name in enumerate(episode["landmark"].values):
             place, radius = episode["landmark_position"].values[index], episode["landmark_radius"].values[index]
             layer = 4 if radius < 0.1 else 1  # A small landmark stays visible under an agent that has reached it.
-            axes.add_patch(
-                Circle(place, radius, color=_GROUND.get(name.partition("_")[0], "#666666"), linewidth=0, zorder=layer)
-            )
+            colour = _GROUND.get(name.partition("_")[0], "#666666")
+            self._landmarks.append(axes.add_patch(Circle(place, radius, color=colour, linewidth=0, zorder=layer)))
             seekers = np.flatnonzero(goals == index)
             if len(seekers):
                 colour = COLOURS[seekers[0] % len(COLOURS)] if len(seekers) == 1 else "black"
@@ -70,7 +72,13 @@ class Arena:
         for seat, (trail, body) in enumerate(zip(self._trails, self._bodies, strict=True)):
             trail.set_data(*self.path[: step + 1, seat].T)
             body.center = tuple(self.path[step, seat])  # type: ignore[attr-defined]
-        return [*self._trails, *self._bodies]
+        if "landmark_path" not in self.episode:
+            return [*self._trails, *self._bodies]
+        for landmark, place in zip(
+            self._landmarks, self.episode["landmark_path"].values[min(step, len(self.path) - 2)], strict=True
+        ):
+            landmark.center = tuple(place)
+        return [*self._landmarks, *self._trails, *self._bodies]
 
 
 def arenas(

@@ -102,6 +102,6 @@ def returns(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
             weights = np.concatenate([np.full(len(values), 1 / len(values)) for values in lineups])
             levels = np.quantile(np.concatenate(lineups), _QUANTILES, weights=weights, method="inverted_cdf")
             entries.append((one.step(levels, _QUANTILES, where="pre", **line_style(index))[0], group))
-        one.set(xlabel=axis_name(row), ylabel="share of episodes\nat or below", ylim=(0, 1.02))
+        one.set(xlabel=axis_name(row), ylabel="share of episodes\nat or below", ylim=(0, 1.02), yticks=[0, 0.5, 1])
     legend(figure, entries)
     return figure

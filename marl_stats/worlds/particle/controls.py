@@ -1,7 +1,8 @@
 """What the entries of an action mean under a rule set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from marl_stats.worlds.interface import ActionSpace
 from marl_stats.worlds.particle.features import symbol_names
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.state import Agent
@@ -26,6 +27,17 @@ class Controls:
 
     moves: tuple[str, ...]
     symbols: int
+    # Discrete and continuous policies can share a seat where their entries mean the same.
+    discrete: bool = field(compare=False)
+
+    @property
+    def action_space(self) -> ActionSpace:
+        if self.discrete:
+            return ActionSpace(
+                len(self.names), discrete=True, parts=tuple(filter(None, (len(self.moves), self.symbols)))
+            )
+        low = tuple(-1.0 if name.startswith("force") else 0.0 for name in self.names)
+        return ActionSpace(len(low), discrete=False, low=low, high=(1.0,) * len(low))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -36,13 +48,15 @@ def accepted_controls(agent: Agent, symbols: int, rules: Rules, *, discrete: boo
     """The widths of policy output that this agent's simulator takes, and what each of them means."""
     symbols = symbols if agent.speaks else 0
     if not agent.movable:
-        return {symbols: Controls((), symbols)}
+        return {symbols: Controls((), symbols, discrete)}
     first, second = "+-" if (rules.discrete_sign if discrete else rules.continuous_sign) > 0 else "-+"
-    five = Controls(("stay", f"move_{first}x", f"move_{second}x", f"move_{first}y", f"move_{second}y"), symbols)
+    five = Controls(
+        ("stay", f"move_{first}x", f"move_{second}x", f"move_{first}y", f"move_{second}y"), symbols, discrete
+    )
     if discrete and symbols and rules.pettingzoo_actions:
         return {MOVES * symbols: five}
     if not discrete and rules.takes_force_pair:
-        return {2 + symbols: Controls(("force_x", "force_y"), symbols), MOVES + symbols: five}
+        return {2 + symbols: Controls(("force_x", "force_y"), symbols, discrete), MOVES + symbols: five}
     return {MOVES + symbols: five}
 
 

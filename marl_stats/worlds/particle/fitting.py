@@ -96,7 +96,7 @@ def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, float
     return MarlStatsError(f"{who} does not fit {scenario.name}{setting}: {'; '.join(causes)}. {way_out}")
 
 
-def fit_controls(scenario: Scenario, seat: int, shape: PolicyShape, rules: Rules, who: str) -> Controls:
+def fit_controls(scenario: Scenario, seat: int, shape: PolicyShape, rules: Rules) -> Controls:
     """What a policy's outputs mean in this seat."""
     agent = scenario.agents[seat]
 
@@ -107,7 +107,7 @@ def fit_controls(scenario: Scenario, seat: int, shape: PolicyShape, rules: Rules
         return accepted(rules)[shape.outputs]
     better = [name for name, other in RULES.items() if shape.outputs in accepted(other)]
     raise MarlStatsError(
-        f"{who} does not fit {scenario.name} under the {rules.name} rules: {agent.name} takes a "
+        f"{shape.owner} does not fit {scenario.name} under the {rules.name} rules: {agent.name} takes a "
         f"{'discrete' if shape.discrete else 'continuous'} action of width "
         f"{' or '.join(map(str, accepted(rules)))}, but its policy gives {shape.outputs}. "
         + (f"That fits --rules {' or '.join(better)}." if better else "Check the scenario and the file.")

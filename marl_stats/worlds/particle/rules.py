@@ -66,3 +66,16 @@ def rules_named(name: str) -> Rules:
     if name.lower() not in RULES:
         raise unknown("rule set", name, RULES)
     return RULES[name.lower()]
+
+
+def paid_like_mpe2(rules: Rules) -> Rules:
+    """A rule set's actions and motion with mpe2's rewards, which puts all rule sets on one scale."""
+    rewards = (
+        "sums_team_reward",
+        "blends_team_reward",
+        "penalises_self_contact",
+        "distance_power",
+        "tag_shaping",
+        "food_distance_weight",
+    )
+    return replace(rules, **{name: getattr(MPE2, name) for name in rewards})

@@ -41,4 +41,14 @@ def read_name(text: str) -> ScenarioName | None:
 def scenario_named(text: str) -> ScenarioName:
     if name := read_name(text):
         return name
-    raise unknown("scenario", text, SCENARIOS)
+    raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use --env.")
+
+
+def scenario_in(folder: str) -> str | None:
+    """The scenario that a folder's name is, or that a long name holds together with its version.
+
+    >>> scenario_in("maddpg-simple_tag_v3-lr0.01"), scenario_in("simple_tag_custom")
+    ('simple_tag_v3', None)
+    """
+    inside = re.search(rf"(?<![a-z])({'|'.join(SCENARIOS)})_v[0-9]+", folder)
+    return folder if read_name(folder) else inside[0] if inside else None

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from marl_stats.errors import MarlStatsError
 from marl_stats.store.schema import VARIABLES, Layout
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.interface import ActionSpace, Seat, seat_coordinates
-from marl_stats.worlds.particle.controls import MOVES, Controls
+from marl_stats.worlds.interface import Batch, ImageSink, PolicyShape, Seat, World, seat_coordinates
+from marl_stats.worlds.particle.controls import Controls, accepted_controls
+from marl_stats.worlds.particle.fitting import fit_controls
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.simulator import Simulator
@@ -30,13 +32,35 @@ _ALWAYS = (
 )
 
 
-class ParticleWorld:
-    def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls]) -> None:
-        self.simulator = Simulator(scenario, rules, controls)
-        self.seats = tuple(
-            Seat(agent.name, agent.side, self.simulator.feature_names[seat], controls[seat].names, self._channels(seat))
-            for seat, agent in enumerate(scenario.agents)
-        )
+class ParticleWorld(World):
+    def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls] | None = None) -> None:
+        """Without `controls`, actions are discrete."""
+        layouts = [accepted_controls(agent, scenario.symbols, rules, discrete=True) for agent in scenario.agents]
+        self.simulator = Simulator(scenario, rules, controls or [layout[min(layout)] for layout in layouts])
+        self.seats = [
+            Seat(agent.name, agent.side, (len(names),), names, own.names, own.action_space, self._channels(seat))
+            for seat, (agent, names, own) in enumerate(
+                zip(scenario.agents, self.simulator.feature_names, self.simulator.controls, strict=True)
+            )
+        ]
+
+    def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> "ParticleWorld":
+        scenario, rules = self.simulator.scenario, self.simulator.rules
+        chosen = []
+        for seat, players in enumerate(shapes):
+            first, *others = [fit_controls(scenario, seat, shape, rules) for shape in players] or [
+                self.simulator.controls[seat]
+            ]
+            for shape, other in zip(players[1:], others, strict=True):
+                if other != first:
+                    raise MarlStatsError(
+                        f"{players[0].owner} and {shape.owner} cannot play together: they have different kinds of "
+                        f"action for {self.seats[seat].name} ({' '.join(first.moves)}; against "
+                        f"{' '.join(other.moves)}). "
+                        "Collect them apart with --run, or leave one out with --exclude-run."
+                    )
+            chosen.append(first)
+        return type(self)(scenario, rules, chosen)
 
     def _channels(self, seat: int) -> dict[int, slice]:
         """An agent that observes its own last message is not listening to anyone."""
@@ -49,7 +73,7 @@ class ParticleWorld:
 
     def __reduce__(self) -> tuple[type, tuple]:
         # Features are closures, which do not pickle: a worker builds its own.
-        return ParticleWorld, (self.simulator.scenario, self.simulator.rules, self.simulator.controls)
+        return type(self), (self.simulator.scenario, self.simulator.rules, self.simulator.controls)
 
     def layout(self, steps: int) -> Layout:
         scenario = self.simulator.scenario
@@ -73,26 +97,11 @@ class ParticleWorld:
             names.append("key")
         return Layout(tuple(VARIABLES[name] for name in names), coordinates)
 
-    def action_space(self, seat: int, *, discrete: bool) -> ActionSpace:
-        controls = self.simulator.controls[seat]
-        if discrete:
-            return ActionSpace(max(len(controls.moves), 1) * max(controls.symbols, 1), discrete=True)
-        low = tuple(-1.0 if name.startswith("force") else 0.0 for name in controls.names)
-        return ActionSpace(len(low), discrete=False, low=low, high=(1.0,) * len(low))
-
-    def to_controls(self, seat: int, choice: Tensor) -> Tensor:
-        controls = self.simulator.controls[seat]
-        if choice.shape[1] == len(controls.moves) + controls.symbols:
-            return choice
-        # PettingZoo's one integer is move + 5 * symbol.
-        joint = choice.unflatten(1, (controls.symbols, MOVES))
-        return torch.cat([joint.sum(1), joint.sum(2)], 1)
-
-    def begin(self, draws: Draws, steps: int) -> "ParticleBatch":
+    def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> "ParticleBatch":
         return ParticleBatch(self.simulator, self.simulator.start(draws), steps)
 
 
-class ParticleBatch:
+class ParticleBatch(Batch):
     """Keeps every state, and scores all steps at once after the last."""
 
     def __init__(self, simulator: Simulator, start: State, steps: int) -> None:
@@ -115,8 +124,12 @@ class ParticleBatch:
         step = len(self._states) - 1
         for seat, action in enumerate(actions):
             self._action[step, seat, : action.shape[1]] = action.T
-        self._states.append(self._simulator.advance(self._states[-1], self._action[step]))
-        self._simulator.observe(self._states[-1], self._observation[step + 1])
+        self._states.append(self._advance(self._states[-1], self._action[step], self._observation[step + 1]))
+
+    def _advance(self, state: State, action: Tensor, observation: Tensor) -> State:
+        state = self._simulator.advance(state, action)
+        self._simulator.observe(state, observation)
+        return state
 
     def recorded(self) -> dict[str, np.ndarray]:
         simulator, start = self._simulator, self._states[0]

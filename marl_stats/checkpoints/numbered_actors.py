@@ -1,0 +1,20 @@
+"""One file with agent_<i>_actor entries, whose outputs are squashed to [0, 1]."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from marl_stats.checkpoints.layers import plain_actor
+from marl_stats.checkpoints.per_agent import has_actors_with, numbered_weights
+from marl_stats.checkpoints.team import Team
+
+NAME = "numbered actors"
+
+
+def recognises(contents: Any) -> bool:
+    return has_actors_with(contents, "fc3") and not has_actors_with(contents, "action_out")
+
+
+def read(contents: Mapping[str, Any]) -> Team:
+    weights = numbered_weights(contents)
+    policies = [plain_actor(actor, ("fc1", "fc2", "fc3"), owner, "unit_tanh") for owner, actor in weights.items()]
+    return Team(NAME, tuple(policies), tuple(weights.values()), usual_rules="mpe2", may_pad=True)

@@ -1,0 +1,89 @@
+"""A torch module or any other callable, in a seat."""
+
+import copy
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marl_stats.errors import MarlStatsError, warn
+from marl_stats.policies.policy import Decision, Noise, Policy, PolicyFailed
+
+_PROBE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Player:
+    """A callable for `collect(seats=...)`, with what cannot be told from calling it.
+
+    It is given a float32 tensor with a row for each episode. It returns a row for each: an action's index, logits
+    (`discrete=True`) or a continuous action (`discrete=False`). Left at None, rows of numbers are taken as the kind
+    of action that the world or the checkpoints have in that seat. `model` and `run` name it in the results.
+    """
+
+    function: Callable[[Tensor], Any]
+    discrete: bool | None = None
+    model: str | None = None
+    run: str = "run1"
+
+
+class FunctionPolicy(Policy):
+    def __init__(self, player: Player, shape: tuple[int, ...], choices: int, usually_discrete: bool, who: str) -> None:
+        function = player.function
+        # A module in training mode would drop units out, and mix the episodes of a batch in its norms.
+        self._function = copy.deepcopy(function).eval() if isinstance(function, torch.nn.Module) else function
+        self._shape, self.inputs = shape, math.prod(shape)
+        probe = torch.randn(_PROBE_ROWS, *shape, generator=torch.Generator().manual_seed(0))
+        try:
+            with torch.no_grad():
+                first, second = self._called(probe), self._called(probe)
+        except PolicyFailed as failure:
+            raise MarlStatsError(
+                f"The callable for {who} {failure}, given a tensor of shape {tuple(probe.shape)}."
+            ) from failure
+        self._gives_indices = first.ndim == 1
+        self.discrete = self._gives_indices or (usually_discrete if player.discrete is None else player.discrete)
+        self.outputs = choices if self._gives_indices else first.shape[1]
+        if not torch.equal(first.nan_to_num(), second.nan_to_num()):
+            warn(
+                f"The callable for {who} gives other actions for the same observations, so --seed cannot repeat its "
+                f"data."
+            )
+        # What it does identifies it: a function's name says nothing about an edit.
+        tensors = function.state_dict().values() if isinstance(function, torch.nn.Module) else ()
+        parts = [tensor.detach().cpu().double().numpy().tobytes() for tensor in (first, *tensors)]
+        code = getattr(function, "__code__", None)
+        constants = [value for value in code.co_consts if isinstance(value, int | float | str)] if code else []
+        parts += [code.co_code if code else b"", repr([self.discrete, *constants]).encode()]
+        self.digest = hashlib.sha256(b"".join(parts)).hexdigest()
+
+    @property
+    def gives_logits(self) -> bool:
+        return self.discrete and not self._gives_indices
+
+    def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
+        output = self._called(observation)
+        if not self._gives_indices:
+            return Decision(output.float())
+        if output.min() < 0 or output.max() >= self.outputs:
+            raise PolicyFailed(f"chose an action outside 0 to {self.outputs - 1}")
+        return Decision(torch.nn.functional.one_hot(output.long(), self.outputs).float())
+
+    def _called(self, observation: Tensor) -> Tensor:
+        try:
+            # A copy, since the observation is the one that will be stored.
+            output = self._function(observation.reshape(-1, *self._shape).to(torch.float32, copy=True))
+            output = output.detach() if isinstance(output, Tensor) else torch.as_tensor(np.array(output))
+        except Exception as error:
+            raise PolicyFailed(f"raised {type(error).__name__}: {error}") from error
+        if output.shape[:1] != observation.shape[:1] or output.ndim != (2 if output.is_floating_point() else 1):
+            raise PolicyFailed(
+                f"returned {output.dtype} of shape {tuple(output.shape)} and not an integer or a row of floats for "
+                f"each row"
+            )
+        return output

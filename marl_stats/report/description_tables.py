@@ -1,0 +1,111 @@
+"""The result of `inspect`, as tables for people."""
+
+from typing import Any
+
+from rich.filesize import decimal
+
+from marl_stats.errors import counted
+from marl_stats.naming import listed
+from marl_stats.report import wording
+from marl_stats.report.table import Table
+
+About = dict[str, Any]
+
+
+def description_tables(about: About) -> list[Table]:
+    return {"checkpoint": _checkpoint, "models": _models, "store": _store}[about["kind"]](about)
+
+
+def _checkpoint(about: About) -> list[Table]:
+    agents = [
+        [
+            one["name"],
+            " x ".join(map(str, one["inputs"])),
+            str(one["outputs"]),
+            "discrete" if one["discrete"] else "continuous",
+        ]
+        for one in about["agents"]
+    ]
+    fits = [
+        name + (f" ({', '.join(f'{key}={n}' for key, n in counts.items())})" if counts else "")
+        for name, counts in about["scenarios"].items()
+    ]
+    notes = [
+        f"Its sizes fit: {'; '.join(fits)}." if fits else "Its sizes fit none of the built-in scenarios; see --env."
+    ]
+    if about["recorded_rules"] or about["usual_rules"]:
+        notes.append(
+            f"It records the {about['recorded_rules']} rules."
+            if about["recorded_rules"]
+            else f"This format's usual rules are {about['usual_rules']}."
+        )
+    notes += ["It is untrained."] * about["untrained"]
+    notes += [f"Incremental checkpoints: {listed(about['incremental'])}."] * bool(about["incremental"])
+    return [
+        Table(about["path"], f"format: {about['format']}", ["agent", "observes", "outputs", "actions"], agents, notes),
+        *map(_trial, about["trials"]),
+    ]
+
+
+def _trial(trial: About) -> Table:
+    rows = [
+        [row["rules"], row["side"], f"{row['score']:.1f}", f"{row['random']:.1f}", wording.interval(row, 1)]
+        for row in trial["scores"]
+    ]
+    notes = [
+        f"Ruled out ({reason}): {listed(name for name, why in trial['ruled_out'].items() if why == reason)}."
+        for reason in dict.fromkeys(trial["ruled_out"].values())
+    ]
+    if not trial["beats_random_play"]:
+        notes.append("It does not clearly beat random play under any rule set, so its scores rule nothing out.")
+    possible = trial["possible"]
+    notes.append(
+        f"Only {possible[0]} is left." if len(possible) == 1 else f"Scores cannot tell these apart: {listed(possible)}."
+    )
+    subtitle = f"the return by mpe2's rewards, over {trial['episodes']} episodes; any opponents play at random"
+    return Table(
+        f"{trial['scenario']} under each rule set",
+        subtitle,
+        ["rules", "side", "score", "random", "lead, 95%"],
+        rows,
+        notes,
+    )
+
+
+def _models(about: About) -> list[Table]:
+    def cells(run: About) -> list[str]:
+        if not run["format"]:
+            return [run["run"], "unreadable", "", ""]
+        sizes = listed((f"{inputs}>{outputs}" for inputs, outputs in run["sizes"]), most=6)
+        return [
+            run["run"],
+            run["format"],
+            f"{sizes} {'discrete' if run['discrete'] else 'continuous'}",
+            listed(run["incremental"], most=4),
+        ]
+
+    return [
+        Table(
+            f"{model['scenario']}: {model['model']}".lstrip(": "),
+            counted(len(model["runs"]), "run"),
+            ["run", "format", "inputs>outputs", "incremental"],
+            [cells(run) for run in model["runs"]],
+            [f"{run['run']}: {run['problem']}" for run in model["runs"] if run["problem"]],
+        )
+        for model in about["models"]
+    ]
+
+
+def _store(about: About) -> list[Table]:
+    rows = [[name, ", ".join(one["dims"]), decimal(one["bytes"])] for name, one in about["variables"].items()]
+    notes = [
+        f"{counted(len(about['lineups']), 'lineup')} x {counted(about['episodes'], 'episode')}, seed "
+        f"{about['seed']}: {listed(about['lineups'])}.",
+        f"Agents: {listed(about['agents'])}. Rules: {about['rules_reason']}. Engine: {about['engine']}.",
+        f"Format version {about['marl_stats_format']}, {decimal(about['bytes_on_disk'])} on disk.",
+    ]
+    return [
+        Table(
+            wording.title_of(about), wording.conditions_of(about), ["variable", "dimensions", "in memory"], rows, notes
+        )
+    ]

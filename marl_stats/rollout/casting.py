@@ -1,0 +1,141 @@
+"""Find the world and the players of a request, and give each lineup its policies."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from marl_stats.checkpoints.discovery import Run, models_under, runs_at
+from marl_stats.checkpoints.loading import Checkpoint
+from marl_stats.checkpoints.team import Team
+from marl_stats.errors import MarlStatsError
+from marl_stats.policies.functions import FunctionPolicy, Player
+from marl_stats.policies.policy import Policy
+from marl_stats.policies.random_play import RandomPolicy
+from marl_stats.rollout.lineups import Lineup, Sitter, guest_seats_of, plan_lineups
+from marl_stats.rollout.outside_setting import outside_setting
+from marl_stats.rollout.particle_setting import particle_setting
+from marl_stats.rollout.request import Request
+from marl_stats.rollout.setting import Setting
+from marl_stats.rollout.sources import (
+    DEFAULT_MODELS,
+    Source,
+    candidate_runs,
+    load_sources,
+    same_scenario,
+    with_distinct_names,
+)
+from marl_stats.store.schema import RANDOM
+from marl_stats.worlds.interface import PolicyShape, Seat
+from marl_stats.worlds.particle.real import mpe2_modules
+from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
+
+
+@dataclass(frozen=True)
+class Casting:
+    setting: Setting
+    hosts: Sequence[Source]
+    guests: Mapping[str, Sequence[Sitter]]
+    lineups: Sequence[Lineup]
+    teams: Sequence[tuple[Policy, ...]]  # lineup, seat
+
+
+def cast(request: Request) -> Casting:
+    request = _with_real_scenario(request)
+    if request.scenario and not request.env:
+        scenario_named(request.scenario)  # A misspelt name is refused before any folder is searched for it.
+    hosts = load_sources(candidate_runs(request), request.incremental, request.runs) if _needs_hosts(request) else []
+    guests = {name: _loaded(path, hosts) for name, path in request.seats.items() if isinstance(path, str)}
+    sources = list(dict.fromkeys([*hosts, *(guest for party in guests.values() for guest in party if guest)]))
+    setting = (outside_setting if request.env else particle_setting)(request, sources)
+    seats = setting.world.seats
+    policies = {source: dict(enumerate(own)) for source, own in setting.policies.items()}
+    usual = policies[sources[0]] if sources else {}
+
+    places = guest_seats_of(seats, request.seats)
+    for name, player in request.seats.items():
+        if isinstance(player, Player):
+            own = {seat: _called(player, seats[seat], usual.get(seat)) for seat in places if places[seat] == name}
+            source = _function_source(player, own)
+            guests[name], policies[source] = [source], dict(own)
+    lineups = plan_lineups(request, seats, hosts, {name: guests[name] for name in request.seats})
+
+    def shapes(seat: int) -> list[PolicyShape]:
+        """Where only random players sit, they act as the checkpoints would have."""
+        seated = list(dict.fromkeys(filter(None, (lineup.players[seat] for lineup in lineups)))) or sources[:1]
+        return [
+            PolicyShape(policies[one][seat].outputs, policies[one][seat].discrete, one.full_label) for one in seated
+        ]
+
+    world = setting.world.played_by([shapes(seat) for seat in range(len(seats))])
+    at_random = {
+        seat: random_policy(world.seats[seat])
+        for lineup in lineups
+        for seat, one in enumerate(lineup.players)
+        if not one
+    }
+    teams = [
+        tuple(policies[one][seat] if one else at_random[seat] for seat, one in enumerate(lineup.players))
+        for lineup in lineups
+    ]
+    return Casting(replace(setting, world=world), hosts, guests, lineups, teams)
+
+
+def random_policy(seat: Seat) -> Policy:
+    space = seat.action_space
+    if not all(map(math.isfinite, (*space.low, *space.high))):
+        raise MarlStatsError(
+            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Drop that --seat."
+        )
+    return RandomPolicy(seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high)
+
+
+def _with_real_scenario(request: Request) -> Request:
+    """mpe2 has scenarios that the built-in engine lacks."""
+    if request.engine == "builtin" or not request.scenario or read_name(request.scenario):
+        return request
+    modules = mpe2_modules()
+    module = modules.get(request.scenario) or modules.get(request.scenario.rpartition("_v")[0])
+    return replace(request, env=f"{module.__name__}:parallel_env") if module else request
+
+
+def _needs_hosts(request: Request) -> bool:
+    """A world whose every seat is given away can be played without checkpoints."""
+    asked = request.models or request.checkpoints or request.model or request.runs or request.incremental
+    if asked or not request.seats or not (request.scenario or request.env):
+        return True
+    if DEFAULT_MODELS.exists():
+        with suppress(MarlStatsError):
+            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, scenario_in)}
+            if (
+                any(name == request.scenario or same_scenario(name, request.scenario or "") for name in there)
+                or not request.scenario
+            ):
+                return True
+    if request.env:
+        return False
+    agents = scenario_named(request.scenario or "").kind().agents
+    return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
+
+
+def _loaded(path: str, hosts: Sequence[Source]) -> list[Sitter]:
+    if path == RANDOM:
+        return [None]
+    known = {host.checkpoint.path.resolve(): host for host in hosts}
+    runs = with_distinct_names([*(host.run for host in hosts), *runs_at(Path(path), scenario_in)])[len(hosts) :]
+    return [known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, ())]
+
+
+def _called(player: Player, seat: Seat, usual: Policy | None) -> FunctionPolicy:
+    discrete = usual.discrete if usual else seat.action_space.discrete
+    choices = usual.outputs if usual and usual.discrete else seat.action_space.choices
+    return FunctionPolicy(player, seat.observation_shape, choices, discrete, seat.name)
+
+
+def _function_source(player: Player, policies: Mapping[int, FunctionPolicy]) -> Source:
+    function = player.function
+    model = player.model or getattr(function, "__name__", type(function).__name__).strip("<>")
+    digest = next(iter(policies.values())).digest
+    team = Team("callable", tuple(policies.values()), (), usual_rules="mpe2")
+    return Source(Run(player.run, model, "", {}), None, Checkpoint(Path(f"<{model}>"), digest, digest, team))

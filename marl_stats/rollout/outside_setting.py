@@ -1,0 +1,103 @@
+"""Set up the environment that `--env` names, and check that the checkpoints fit it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.naming import listed
+from marl_stats.policies.policy import Policy
+from marl_stats.rollout.request import Request
+from marl_stats.rollout.setting import Setting, unpadded
+from marl_stats.rollout.sources import Source
+from marl_stats.store.schema import OUTSIDE
+from marl_stats.worlds.interface import Seat
+from marl_stats.worlds.outside.factory import Factory
+from marl_stats.worlds.outside.world import OutsideWorld
+
+_STEPS_WITHOUT_A_LIMIT = 1000
+
+
+def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
+    assert request.env
+    if isinstance(request.env, str) and ":" not in request.env:
+        raise MarlStatsError(f"--env takes MODULE:FACTORY, such as make_env:make_env, and not {request.env!r}.")
+    scenario = request.scenario or next((source.run.scenario for source in sources if not request.checkpoints), None)
+    discrete = all(policy.discrete for source in sources for policy in source.checkpoint.team.policies)
+    # These are the arguments that evaluation scripts give make_env, and mpe2's name for the last.
+    factory = Factory(request.env, request.env_args).offering(
+        scenario_name=scenario,
+        scenario=scenario,
+        benchmark=True,
+        discrete_action=discrete,
+        continuous_actions=None if discrete else True,
+    )
+    try:
+        world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+    except MarlStatsError as error:
+        if "benchmark" not in factory.arguments.keys() - request.env_args.keys():
+            raise
+        factory = replace(factory, arguments={**factory.arguments, "benchmark": False})
+        world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+        note(f"Played with benchmark=False, since the scenario fails otherwise: {error.__cause__!r}")
+    return setting_in(world, request, sources, scenario, "given by --env")
+
+
+def setting_in(
+    world: OutsideWorld, request: Request, sources: Sequence[Source], scenario: str | None, reason: str
+) -> Setting:
+    factory, found = world.factory, world.found
+    if not (found.step_limit or request.steps):
+        note(
+            f"{factory.name} states no limit on steps, so episodes are cut at {_STEPS_WITHOUT_A_LIMIT}; --steps "
+            f"changes that."
+        )
+    named = factory.arguments.get("scenario_name", factory.arguments.get("scenario", scenario))
+    settings = {
+        key: value for key, value in factory.arguments.items() if key not in ("scenario_name", "scenario", "benchmark")
+    }
+    return Setting(
+        world=world,
+        scenario=str(named or factory.name.partition(":")[0].rpartition(".")[2]),
+        rules=factory.name,
+        rules_reason=reason,
+        env_args=json.loads(json.dumps(dict(sorted(settings.items())), default=repr)),
+        usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
+        engine=OUTSIDE,
+        policies={source: _seated(source, world.seats, factory.name) for source in sources},
+        fingerprint=found.fingerprint,
+    )
+
+
+def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy]:
+    team, names = source.checkpoint.team, [seat.name for seat in seats]
+    misfit = f"{source.checkpoint.path} does not fit {environment}"
+    policies = list(team.policies)
+    if team.names:
+        if set(team.names) != set(names):
+            raise MarlStatsError(
+                f"{misfit}: it is for {listed(team.names)}, not {listed(names)}. Check --env and --env-arg."
+            )
+        policies = [policies[team.names.index(name)] for name in names]
+    if team.stand_in and len(policies) < len(seats):
+        note(
+            f"{source.full_label} has no policy for {listed(names[len(policies) :])}, played at random as in training."
+        )
+        policies += [team.stand_in] * (len(seats) - len(policies))
+    if len(policies) != len(seats):
+        raise MarlStatsError(
+            f"{misfit}: it has {counted(len(policies), 'agent')} and the environment {len(seats)}. Check --env and "
+            f"--env-arg."
+        )
+    policies = unpadded(source, policies, [seat.inputs for seat in seats])
+    for seat, policy in zip(seats, policies, strict=True):
+        # Images of equal size can still have their axes in another order.
+        seen = tuple(size for size in seat.observation_shape if size > 1) if policy.image_shape else (seat.inputs,)
+        taken = tuple(size for size in policy.image_shape if size > 1) if policy.image_shape else (policy.inputs,)
+        if policy is not team.stand_in and seen != taken:
+            sizes = [" x ".join(map(str, shape)) for shape in (seen, taken)]
+            raise MarlStatsError(
+                f"{misfit}: {seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}. Check --env "
+                f"and --env-arg."
+            )
+    return policies

@@ -1,0 +1,1 @@
+"""Environments that others wrote, played as copies side by side."""

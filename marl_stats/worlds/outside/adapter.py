@@ -1,0 +1,129 @@
+"""One copy of an outside environment, whatever its own interface."""
+
+import importlib
+import random
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.worlds.interface import ActionSpace
+
+
+@dataclass
+class Turn:
+    """What an environment says after a reset or a step. Seats are left out where it says nothing of them."""
+
+    # What each seat sees, and the seats that are to act on it. Nobody acting is the end of the episode.
+    observations: dict[int, np.ndarray]
+    acting: Sequence[int]
+    rewards: dict[int, float] = field(default_factory=dict)
+    terminated: Sequence[int] = ()
+    infos: dict[int, Mapping[Any, Any]] = field(default_factory=dict)
+    allowed: dict[int, np.ndarray] = field(default_factory=dict)
+
+
+class Adapter(ABC):
+    names: Sequence[str]
+    action_spaces: Sequence[ActionSpace]
+    # The environment's own limit, where it has one.
+    step_limit: int | None = None
+    # Whether a discrete seat also takes any vector of its width.
+    takes_vectors = False
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+
+    @abstractmethod
+    def reset(self, seed: int) -> Turn: ...
+
+    @abstractmethod
+    def step(self, controls: Mapping[int, np.ndarray]) -> Turn: ...
+
+    def bodies(self) -> tuple[Sequence[Any], Sequence[Any]] | None:
+        """The seats' agents and the landmarks, where the environment has a particle world."""
+        world = getattr(getattr(self.env, "unwrapped", self.env), "world", None)
+        agents = list(getattr(world, "policy_agents", None) or getattr(world, "agents", ()))
+        if len(agents) != len(self.names) or not all(
+            hasattr(getattr(agent, "state", None), "p_pos") for agent in agents
+        ):
+            return None
+        named = {getattr(agent, "name", None): agent for agent in agents}
+        return [named[name] for name in self.names] if set(self.names) == set(named) else agents, getattr(
+            world, "landmarks", ()
+        )
+
+    def close(self) -> None:
+        getattr(self.env, "close", lambda: None)()
+
+
+class OwnRandomness:
+    """Gives one copy the global generators to itself, so that copies and workers cannot disturb each other."""
+
+    def __init__(self, seed: int) -> None:
+        self._states: tuple[Any, Any] = np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        outer = self._swap(self._states)
+        try:
+            yield
+        finally:
+            self._states = self._swap(outer)
+
+    @staticmethod
+    def _swap(states: tuple[Any, Any]) -> tuple[Any, Any]:
+        old = np.random.get_state(), random.getstate()
+        np.random.set_state(states[0])
+        random.setstate(states[1])
+        return old
+
+
+def imported(spec: str, folder: Path) -> Callable[..., Any]:
+    """The object that `module:factory` names, looking in the user's working folder first."""
+    module, _, attribute = spec.partition(":")
+    # It stays on the path, since such modules import their scenarios late.
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        found: Any = importlib.import_module(module.removesuffix(".py").replace("/", "."))
+        for name in attribute.split("."):
+            found = getattr(found, name)
+    except Exception as error:
+        raise MarlStatsError(
+            f"--env {spec} cannot be imported ({type(error).__name__}: {error}). "
+            "Give MODULE:FACTORY, for a module that is installed or lies in the working folder."
+        ) from error
+    return found
+
+
+def action_space_of(space: Any) -> ActionSpace:
+    """Gymnasium's spaces, and those of the old gym that look like them."""
+    if type(space).__name__ == "Discrete":
+        return ActionSpace(int(space.n), discrete=True)
+    if type(space).__name__ != "Box":
+        raise MarlStatsError(
+            f"The environment's action space {space} is neither Discrete nor Box, which is not supported."
+        )
+    low, high = (tuple(np.ravel(bound).tolist()) for bound in (space.low, space.high))
+    return ActionSpace(len(low), discrete=False, low=low, high=high)
+
+
+def native_action(space: Any, controls: np.ndarray) -> Any:
+    if type(space).__name__ == "Discrete":
+        return int(controls.argmax()) + int(getattr(space, "start", 0))
+    return controls.reshape(space.shape).astype(space.dtype).clip(space.low, space.high)
+
+
+def as_array(space: Any, observation: Any) -> np.ndarray:
+    """A Box keeps its shape. Other spaces are flattened as Gymnasium does it, with one-hot for Discrete."""
+    if type(space).__name__ == "Box":
+        return np.array(observation)
+    return np.array(importlib.import_module("gymnasium.spaces").flatten(space, observation))

@@ -1,0 +1,154 @@
+"""A batch of an outside environment: one copy for each row, and the record of what they did."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marl_stats.store.schema import EPISODE, Layout, image_name
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
+from marl_stats.worlds.outside import readings
+from marl_stats.worlds.outside.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.outside.factory import Factory
+
+
+class Copies(Batch):
+    def __init__(
+        self,
+        factory: Factory,
+        seats: Sequence[Seat],
+        layout: Layout,
+        draws: Draws,
+        image_scales: Mapping[int, float],
+        images: ImageSink | None,
+    ) -> None:
+        self._factory, self._seats, self._image_scales, self._images = factory, seats, image_scales, images
+        self._steps, self._step = len(layout.coordinates["step"]), 0
+        self._log = log = {
+            variable.name: np.full(
+                (draws.rows, *layout.shape(variable.dims[len(EPISODE) :])), variable.fill_value, variable.dtype
+            )
+            for variable in layout.variables
+            if not variable.is_image
+        }
+        for name in ("valid", "length", "terminated"):
+            log[name][...] = 0
+        log["reset_seed"][...] = draws.uniform("reset", 1)[:, 0] * 2**31
+        self._seen = [np.zeros((draws.rows, *seat.observation_shape), np.float32) for seat in seats]
+        self._acting = np.zeros((len(seats), draws.rows), bool)
+        self._allowed: dict[int, np.ndarray] = {}
+        self._randomness = [OwnRandomness(int(seed)) for seed in log["reset_seed"]]
+        self._copies: list[Adapter] = []
+
+    def start(self) -> None:
+        for row, seed in enumerate(self._log["reset_seed"].tolist()):
+            with self._guarded(row):
+                self._copies.append(self._factory())
+                self._take(row, self._copies[row].reset(seed))
+                if bodies := self._copies[row].bodies():
+                    self._put(
+                        row,
+                        readings.goals_of(*bodies)
+                        | {"landmark_position": readings.body_state(*bodies)["landmark_path"]},
+                    )
+
+    @property
+    def finished(self) -> bool:
+        return self._step >= self._steps or not self._acting.any()
+
+    def observe(self) -> list[Tensor]:
+        return [torch.from_numpy(seen) for seen in self._seen]
+
+    def acting(self, seat: int) -> Tensor:
+        return torch.from_numpy(self._acting[seat])
+
+    def allowed(self, seat: int) -> Tensor | None:
+        return torch.from_numpy(self._allowed[seat]) if seat in self._allowed else None
+
+    def step(self, actions: Sequence[Tensor]) -> None:
+        log, step = self._log, self._step
+        controls = [action.numpy() for action in actions]
+        for row in np.flatnonzero(self._acting.any(axis=0)).tolist():
+            sent = {seat: controls[seat][row] for seat in np.flatnonzero(self._acting[:, row]).tolist()}
+            for seat, action in sent.items():
+                log["action"][row, step, seat, : len(action)] = action
+                self._log_observation(row, seat)
+            with self._guarded(row):
+                if bodies := self._copies[row].bodies():
+                    self._put((row, step), readings.body_state(*bodies))
+                turn = self._copies[row].step(sent)
+                self._take(row, turn)
+                self._log_result(row, turn)
+        self._step += 1
+
+    def recorded(self) -> dict[str, np.ndarray]:
+        log = self._log
+        log["truncated"][...] = 1 - log["terminated"]
+        return log
+
+    def close(self) -> None:
+        while self._copies:
+            self._copies.pop().close()
+
+    @contextmanager
+    def _guarded(self, row: int) -> Iterator[None]:
+        try:
+            with self._randomness[row].active():
+                yield
+        except WorldFailed:
+            raise
+        except Exception as error:
+            raise WorldFailed(row, f"raised {type(error).__name__} ({error})") from error
+
+    def _put(self, index: int | tuple[int, int], values: Mapping[str, np.ndarray]) -> None:
+        for name, value in values.items():
+            if name in self._log:
+                self._log[name][index] = value
+
+    def _take(self, row: int, turn: Turn) -> None:
+        """Hold a turn's observations for the policies, and as the final ones until there are later ones."""
+        self._acting[:, row] = False
+        self._acting[list(turn.acting), row] = True
+        for seat, seen in turn.observations.items():
+            self._seen[seat][row] = seen.reshape(self._seats[seat].observation_shape)
+            if self._seats[seat].feature_names:
+                self._log["final_observation"][row, seat, : seen.size] = seen.ravel()
+        for seat, mask in turn.allowed.items():
+            self._allowed.setdefault(seat, np.ones((len(self._randomness), mask.size), bool))[row] = (
+                mask if mask.any() else True
+            )
+
+    def _log_observation(self, row: int, seat: int) -> None:
+        seen = self._seen[seat][row]
+        if self._seats[seat].feature_names:
+            self._log["observation"][row, self._step, seat, : len(seen)] = seen
+        elif self._images and seat in self._image_scales:
+            image = (seen * self._image_scales[seat]).round()
+            if image.min() < 0 or image.max() > 255:
+                raise WorldFailed(row, "gave an image outside the range that its first episodes had")
+            self._images(image_name(self._seats[seat].name), row, self._step, image.astype(np.uint8))
+
+    def _log_result(self, row: int, turn: Turn) -> None:
+        log, step = self._log, self._step
+        log["valid"][row, step], log["length"][row] = 1, step + 1
+        log["terminated"][row, list(turn.terminated)] = 1
+        for seat, reward in turn.rewards.items():
+            if not np.isfinite(reward):
+                raise WorldFailed(row, f"paid {self._seats[seat].name} {reward}")
+            log["reward"][row, step, seat] = reward
+        for seat, info in turn.infos.items():
+            for name, values in readings.info_values(info):
+                room = log[name][row, step, seat : seat + 1].reshape(-1) if name in log else np.empty(0)
+                if len(values) > len(room):
+                    self.unrecorded |= {name}
+                else:
+                    room[: len(values)] = values
+        if bodies := self._copies[row].bodies():
+            state = readings.body_state(*bodies)
+            self._put(row, {f"final_{name}": values for name, values in state.items()})
+            if "message" in log:
+                said = state["communication"]
+                log["message"][row, step] = np.where(said.any(axis=1), said.argmax(axis=1), -1)

@@ -1,0 +1,52 @@
+"""Make copies of the environment that `--env` names, and recognise its interface."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.worlds.outside import pettingzoo
+from marl_stats.worlds.outside.adapter import Adapter, imported
+from marl_stats.worlds.outside.list_interface import ListInterface
+
+
+@dataclass(frozen=True)
+class Factory:
+    """`source` is MODULE:FACTORY, which a worker imports for itself, or a callable."""
+
+    source: str | Callable[..., Any]
+    arguments: Mapping[str, Any]
+    folder: Path = field(default_factory=Path.cwd)
+
+    @property
+    def name(self) -> str:
+        source = self.source
+        return source if isinstance(source, str) else f"{source.__module__}:{getattr(source, '__name__', 'factory')}"
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return imported(self.source, self.folder) if isinstance(self.source, str) else self.source
+
+    def offering(self, **arguments: Any) -> "Factory":
+        """With those of these arguments that the factory names and the user has not given."""
+        try:
+            names = inspect.signature(self.function).parameters
+        except (TypeError, ValueError):
+            return self
+        offered = {key: value for key, value in arguments.items() if key in names and value is not None}
+        return replace(self, arguments=offered | dict(self.arguments))
+
+    def __call__(self) -> Adapter:
+        env = self.function(**self.arguments)
+        if isinstance(env, Adapter):
+            return env
+        if hasattr(env, "possible_agents"):
+            return pettingzoo.adapted(env)
+        if isinstance(getattr(env, "action_space", None), list | tuple):
+            return ListInterface(env)
+        raise MarlStatsError(
+            f"--env {self.name} gave a {type(env).__name__}, which is neither a PettingZoo environment nor one with "
+            "the list interface of make_env. Name the function that makes the environment."
+        )

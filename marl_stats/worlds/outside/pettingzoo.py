@@ -1,0 +1,93 @@
+"""PettingZoo's parallel and turn-based (AEC) interfaces."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from marl_stats.worlds.outside.adapter import Adapter, Turn, action_space_of, as_array, native_action
+
+
+class _PettingZoo(Adapter):
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self._agents = list(env.possible_agents)
+        self._seats = {agent: seat for seat, agent in enumerate(self._agents)}
+        self.names = [str(agent) for agent in self._agents]
+        self.action_spaces = [action_space_of(env.action_space(agent)) for agent in self._agents]
+        inner = getattr(env, "unwrapped", env)
+        limits = (getattr(owner, "max_cycles", None) for owner in (inner, getattr(inner, "env", None)))
+        self.step_limit = next((limit for limit in limits if isinstance(limit, int)), None)
+
+    def _turn(self, seen: Mapping, acting: Iterable, rewards: Mapping, terminations: Mapping, infos: Mapping) -> Turn:
+        seats = self._seats
+        turn = Turn(
+            observations={},
+            acting=[seats[agent] for agent in acting],
+            rewards={seats[agent]: float(reward) for agent, reward in rewards.items()},
+            terminated=[seats[agent] for agent, ended in terminations.items() if ended],
+            infos={seats[agent]: info for agent, info in infos.items() if agent in seats},
+        )
+        for agent, observation in seen.items():
+            if agent not in seats:
+                continue
+            space, mask = self.env.observation_space(agent), (infos.get(agent) or {}).get("action_mask")
+            if isinstance(observation, Mapping) and set(observation) == {"observation", "action_mask"}:
+                space, observation, mask = space["observation"], observation["observation"], observation["action_mask"]
+            turn.observations[seats[agent]] = as_array(space, observation)
+            if mask is not None:
+                turn.allowed[seats[agent]] = np.array(mask, dtype=bool)
+        return turn
+
+    def _native(self, controls: Mapping[int, np.ndarray]) -> dict[Any, Any]:
+        agents = {self._agents[seat]: own for seat, own in controls.items()}
+        return {agent: native_action(self.env.action_space(agent), own) for agent, own in agents.items()}
+
+
+class Parallel(_PettingZoo):
+    def reset(self, seed: int) -> Turn:
+        seen, infos = self.env.reset(seed=seed)
+        return self._turn(seen, self.env.agents, {}, {}, infos)
+
+    def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
+        seen, rewards, terminations, truncations, infos = self.env.step(self._native(controls))
+        staying = [agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))]
+        return self._turn(seen, staying, rewards, terminations, infos)
+
+
+class TurnBased(_PettingZoo):
+    """A step is one agent's turn."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.step_limit = self.step_limit and self.step_limit * len(self.names)
+
+    def reset(self, seed: int) -> Turn:
+        self.env.reset(seed=seed)
+        return self._next_turn({})
+
+    def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
+        self.env.step(*self._native(controls).values())
+        return self._next_turn(dict(self.env.rewards))
+
+    def _next_turn(self, rewards: Mapping) -> Turn:
+        env = self.env
+        terminations, infos, seen = dict(env.terminations), dict(env.infos), {}
+        while env.agents:
+            agent = env.agent_selection
+            seen[agent] = env.observe(agent)
+            if not (env.terminations[agent] or env.truncations[agent]):
+                return self._turn(seen, [agent], rewards, terminations, infos)
+            env.step(None)
+        return self._turn(seen, [], rewards, terminations, infos)
+
+
+def adapted(env: Any) -> Adapter:
+    if not hasattr(env, "agent_iter"):
+        return Parallel(env)
+    # Where the world only moves once all have acted, a step is a whole round, as in the parallel interface.
+    if getattr(env, "metadata", {}).get("is_parallelizable"):
+        from pettingzoo.utils.conversions import aec_to_parallel
+
+        return Parallel(aec_to_parallel(env))
+    return TurnBased(env)

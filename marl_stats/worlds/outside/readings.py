@@ -1,0 +1,75 @@
+"""Read numbers out of infos and out of a particle world's bodies."""
+
+import numbers
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+_LARGEST_INFO = 256
+
+
+def info_values(info: Any, prefix: str = "info") -> Iterator[tuple[str, np.ndarray]]:
+    """Each entry that is made of numbers, flattened, under its variable's name. None counts as NaN."""
+    for key, value in info.items() if isinstance(info, Mapping) else ():
+        name = f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', '_', str(key))}"[:100]
+        if isinstance(value, Mapping):
+            yield from info_values(value, name)
+        elif key != "action_mask" and (flat := _flattened(value)) is not None and 0 < len(flat) <= _LARGEST_INFO:
+            yield name, flat
+
+
+def _flattened(value: Any) -> np.ndarray | None:
+    if value is None:
+        return np.array([np.nan])
+    if isinstance(value, numbers.Real | np.bool_ | np.ndarray):
+        return np.asarray(value).ravel().astype(float) if np.asarray(value).dtype.kind in "biuf" else None
+    if not isinstance(value, list | tuple) or not value:
+        return None
+    parts = [part for part in map(_flattened, value) if part is not None]
+    return np.concatenate(parts) if len(parts) == len(value) else None
+
+
+def speakers_among(agents: Sequence[Any]) -> list[int]:
+    return [seat for seat, agent in enumerate(agents) if not getattr(agent, "silent", True) and np.size(agent.state.c)]
+
+
+def body_state(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
+    return {
+        "position": np.array([agent.state.p_pos for agent in agents]),
+        "velocity": np.array([agent.state.p_vel for agent in agents]),
+        "communication": np.array([agents[seat].state.c for seat in speakers_among(agents)]),
+        "landmark_path": np.array([landmark.state.p_pos for landmark in landmarks]),
+    }
+
+
+def goals_of(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
+    """By the simulator's convention: goal_a is a landmark to go to, or an agent that should go to goal_b."""
+
+    def place(body: Any, attribute: str, among: Sequence[Any]) -> int:
+        # mpe2 keeps these behind properties that raise where they are unset.
+        target = vars(body).get(attribute, vars(body).get(f"_{attribute}"))
+        return next((index for index, other in enumerate(among) if other is target), -1)
+
+    assigned = np.array([max(place(agent, "goal_a", landmarks), place(agent, "goal_b", landmarks)) for agent in agents])
+    goal = np.array([place(agent, "goal_a", landmarks) if getattr(agent, "movable", True) else -1 for agent in agents])
+    for seat, agent in enumerate(agents):
+        if (mover := place(agent, "goal_a", agents)) >= 0:
+            goal[mover] = assigned[seat]
+    where = [landmarks[index].state.p_pos if index >= 0 else (np.nan, np.nan) for index in goal]
+    return {"assigned_goal": assigned, "goal": goal, "goal_position": np.array(where)}
+
+
+def control_name(agent: Any) -> str | None:
+    """What the agent's last action did, as the simulator understood it."""
+    action = getattr(agent, "action", None)
+    if action is None:
+        return None
+    words = []
+    if getattr(agent, "movable", True) and np.any(action.u):
+        axis = int(np.abs(action.u).argmax())
+        words.append(f"move_{'+' if action.u[axis] > 0 else '-'}{'xy'[axis]}")
+    if not getattr(agent, "silent", True) and np.any(action.c):
+        words.append(f"say_{np.argmax(action.c)}")
+    return "_and_".join(words) or "stay"

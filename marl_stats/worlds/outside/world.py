@@ -1,0 +1,124 @@
+"""An outside environment behind the batched interface."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from marl_stats.errors import MarlStatsError, warn
+from marl_stats.store.schema import STEP, VARIABLES, Layout, Variable, image_variable, info_variable
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.interface import ImageSink, PolicyShape, Seat, World, seat_coordinates
+from marl_stats.worlds.outside.copies import Copies
+from marl_stats.worlds.outside.factory import Factory
+from marl_stats.worlds.outside.survey import FINGERPRINT_STEPS, Survey, survey
+
+# An observation with several axes and more numbers than this is an image, and has no features.
+_LARGEST_BOARD = 512
+
+
+class OutsideWorld(World):
+    holds_the_gil = True
+
+    def __init__(self, factory: Factory, steps: int | None, *, save_images: bool = False) -> None:
+        self.factory, self.found = factory, _surveyed(factory, steps)
+        found = self.found
+        if unseen := [name for seat, name in enumerate(found.names) if seat not in found.shapes]:
+            raise MarlStatsError(
+                f"In a trial of {factory.name}, {unseen[0]} never took part, so its observation is unknown."
+            )
+        self.seats = [_seat(found, seat) for seat in range(len(found.names))]
+        images = [seat for seat, own in enumerate(self.seats) if not own.feature_names]
+        if save_images and not images:
+            raise MarlStatsError(f"No agent of {factory.name} sees images. Drop --save-images.")
+        self.image_scales = {seat: _image_scale(found, seat) for seat in images if save_images}
+
+    def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> World:
+        for seat, players in zip(self.seats, shapes, strict=True):
+            space = seat.action_space
+            for shape in players:
+                fits = shape.discrete == space.discrete or (self.found.takes_vectors and space.discrete)
+                if not fits or shape.outputs not in (space.size, space.choices):
+                    kinds = ["discrete" if one.discrete else "continuous" for one in (space, shape)]
+                    hint = "" if fits else f" mpe2 takes --env-arg continuous_actions={not shape.discrete}."
+                    raise MarlStatsError(
+                        f"{shape.owner} does not fit {self.factory.name}: {seat.name} takes a {kinds[0]} action of "
+                        f"width {space.size}, but its policy gives a {kinds[1]} one of width {shape.outputs}. "
+                        f"Check --env and --env-arg.{hint}"
+                    )
+        return self
+
+    def layout(self, steps: int) -> Layout:
+        found = self.found
+        coordinates = seat_coordinates(self.seats, steps) | found.bodies
+        names = ["action", "reward", "valid", "length", "terminated", "truncated", "reset_seed"]
+        names += ["observation", "final_observation"] * ("feature" in coordinates)
+        names += ["position", "velocity", "final_position", "final_velocity"] * bool(found.bodies)
+        names += ["communication", "message", "final_communication"] * ("speaker" in coordinates)
+        names += ["landmark_position"] * ("landmark" in coordinates) + ["landmark_path"] * found.landmarks_move
+        names += ["goal", "goal_position", "assigned_goal"] * found.has_goals
+        variables: list[Variable] = [VARIABLES[name] for name in names]
+        sized = [
+            (info_variable(name, size), (len(self.seats), size)[: 1 + (size > 1)]) for name, size in found.infos.items()
+        ]
+        for seat, scale in self.image_scales.items():
+            shape = self.seats[seat].observation_shape
+            sized.append((image_variable(self.seats[seat].name, len(shape), scale), shape))
+        for variable, shape in sized:
+            variables.append(variable)
+            coordinates = {
+                dim: np.arange(size) for dim, size in zip(variable.dims[len(STEP) :], shape, strict=True)
+            } | coordinates
+        return Layout(tuple(variables), coordinates)
+
+    def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> Copies:
+        copies = Copies(self.factory, self.seats, self.layout(steps), draws, self.image_scales, images)
+        try:
+            copies.start()
+        except BaseException:
+            copies.close()
+            raise
+        return copies
+
+
+def _surveyed(factory: Factory, steps: int | None) -> Survey:
+    try:
+        found = survey(factory, steps)
+        again = survey(factory, min(steps or found.step_limit or FINGERPRINT_STEPS, FINGERPRINT_STEPS), episodes=1)
+    except MarlStatsError:
+        raise
+    except Exception as error:
+        raise MarlStatsError(
+            f"{factory.name} raised {type(error).__name__} in a trial with random actions: {error}. "
+            "Check --env and --env-arg."
+        ) from error
+    if found.fingerprint != again.fingerprint:
+        warn(
+            f"{factory.name} plays differently on the same seed, so lineups do not share starts and --seed cannot "
+            f"repeat the data."
+        )
+        found.fingerprint = "unseeded"
+    return found
+
+
+def _seat(found: Survey, seat: int) -> Seat:
+    name, shape, space = found.names[seat], found.shapes[seat], found.action_spaces[seat]
+    if any(found.adversaries):
+        side = "adversary" if found.adversaries[seat] else "good"
+    else:
+        # Agents that may be opposed must not be averaged, so each is its own side unless they plainly cooperate.
+        side = "team" if len(found.names) == 1 or (found.paid and found.paid_alike) else name
+    is_image = len(shape) > 1 and math.prod(shape) > _LARGEST_BOARD
+    features = () if is_image else tuple(f"feature_{index}" for index in range(math.prod(shape)))
+    controls = found.control_names.get(seat) or [f"action_{index}" for index in range(space.size)]
+    return Seat(name, side, shape if is_image else (len(features),), features, tuple(controls), space)
+
+
+def _image_scale(found: Survey, seat: int) -> float:
+    low, high = found.ranges[seat]
+    if low < 0 or high > 255:
+        raise MarlStatsError(
+            f"The images of {found.names[seat]} run from {low:g} to {high:g}, which bytes cannot hold. Drop "
+            f"--save-images."
+        )
+    return 255.0 if high <= 1 else 1.0

@@ -1,0 +1,128 @@
+"""Our reader gives what torch's does, and for any other input a refusal."""
+
+import io
+import pickle
+import zipfile
+from collections import OrderedDict
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from marl_stats.checkpoints.inert import Record, to_array
+from marl_stats.checkpoints.loading import read_team
+from marl_stats.checkpoints.team import Malformed
+from marl_stats.checkpoints.unpickling import unpickle
+from tests.support import ROOT, actors
+
+
+def dumped(contents, **options):
+    buffer = io.BytesIO()
+    torch.save(contents, buffer, **options)
+    return buffer.getvalue()
+
+
+def archive(pickled, **others):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as file:
+        for name, data in {"data.pkl": pickled, **others}.items():
+            file.writestr(f"archive/{name}", data)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("zipped", [True, False])
+def test_tensors_arrays_and_containers_come_back(zipped, protocol):
+    base = torch.arange(24.0).view(2, 3, 4)
+    tensors = OrderedDict(
+        view=base[1, ::2, 1:].T,
+        whole=base,
+        half=base.half(),
+        flags=base > 3,
+        one=torch.tensor(3),
+        none=torch.zeros(0, 2),
+    )
+    array = np.asfortranarray(np.arange(6, dtype=">f4").reshape(2, 3))
+    plain = [1, -(2**40), 0.5, "é", None, (True, [])]
+    contents = [tensors, torch.nn.Parameter(base), array, np.int64(7), plain]
+    found = unpickle(dumped(contents, _use_new_zipfile_serialization=zipped, pickle_protocol=protocol))
+    torch.testing.assert_close(found[:2], [dict(tensors), base])
+    np.testing.assert_array_equal(to_array(found[2]), array)
+    assert found[3:] == [7, plain]
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_whole_module_becomes_a_record(zipped):
+    layer = torch.nn.Linear(2, 3)
+    found = unpickle(dumped(torch.nn.Sequential(layer), _use_new_zipfile_serialization=zipped))
+    assert isinstance(found, Record)
+    assert found.get("_modules")["0"].kind == "Linear"
+    torch.testing.assert_close(found.get("_modules")["0"].get("_parameters")["weight"], layer.weight.detach())
+
+
+class Claims:
+    """A tensor of any shape over a storage of one number."""
+
+    def __init__(self, *geometry):
+        self.geometry = geometry
+
+    def __reduce__(self):
+        return torch._utils._rebuild_tensor_v2, (torch.zeros(1)._typed_storage(), *self.geometry, False, {})
+
+
+@pytest.mark.parametrize("geometry", [(0, (2,), (1,)), (1, (1,), (1,)), (0, (2,), (-1,)), (0, (10**6, 10**6), (0, 0))])
+def test_a_tensor_stays_inside_its_storage(geometry):
+    with pytest.raises(Malformed, match="damaged"):
+        unpickle(dumped(Claims(*geometry)))
+
+
+def test_bombs_are_defused():
+    with pytest.raises(Malformed, match="unpacks to"):
+        unpickle(archive(pickle.dumps({}), padding=bytes(50_000_000)))
+    # Hashing or printing this key would take 2^200 steps, and recursion over that list would overflow the stack.
+    doubling = b"\x80\x02}K\x01" + b"2\x86" * 200 + b"K\x01s."
+    nested = b"\x80\x02" + b"]" * 100_000 + b"a" * 99_999 + b"."
+    for pickled in (doubling, nested):
+        with pytest.raises(Malformed, match="none of the formats"):
+            read_team(unpickle(archive(pickled)))
+
+
+def seeds():
+    team = actors([(4, 5)], hidden=2)
+    contents = {"init_dict": {"discrete_action": True}, "agent_params": [{"policy": team[0].state_dict()}]}
+    whole = [team[0], np.arange(3.0)]
+    older = [dumped(one, _use_new_zipfile_serialization=False) for one in (contents, whole)]
+    return [*older, dumped(contents), (ROOT / "tests/data/agilerl/discrete.pt").read_bytes()]
+
+
+SEEDS = seeds()
+
+
+def mutated(data, edits):
+    data = bytearray(data)
+    for place, dropped, added in edits:
+        place = int(place * (len(data) - 1))
+        data[place : place + dropped] = added
+    return bytes(data)
+
+
+@settings(max_examples=400)
+@given(
+    seed=st.sampled_from(range(len(SEEDS))),
+    edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 2), st.binary(max_size=2)), min_size=1, max_size=3),
+    inside=st.booleans(),
+)
+def test_any_mutation_gives_a_team_or_a_refusal(seed, edits, inside):
+    data = SEEDS[seed]
+    if inside and data.startswith(b"PK"):
+        # With fresh checksums, so that the damage reaches the pickle reader.
+        with zipfile.ZipFile(io.BytesIO(data)) as file:
+            parts = {name.partition("/")[2]: file.read(name) for name in file.namelist()}
+        data = archive(mutated(parts.pop("data.pkl"), edits), **parts)
+    else:
+        data = mutated(data, edits)
+    with suppress(Malformed):
+        assert all(tensor.isfinite().all() for actor in read_team(unpickle(data)).weights for tensor in actor.values())

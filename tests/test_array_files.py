@@ -1,0 +1,112 @@
+"""The five .npy arrays, out and in."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import marl_stats
+from marl_stats.report.arrays import _arrays
+from marl_stats.worlds.particle.rules import RULES
+from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
+from tests.analysis.handmade import team_rows
+from tests.support import SIZES, save_runs
+from tests.worlds.conformance import recorded_state, rows_last
+from tests.worlds.test_traces import kept_traces
+
+NAMES = ("infos", "positions", "communications", "actions", "observations")
+
+
+@pytest.mark.parametrize("rules", ["iqbal", "pettingzoo-1.22", "mpe2"])
+@pytest.mark.parametrize("scenario", SIZES)
+def test_the_arrays_equal_what_a_script_saves_from_the_real_simulator(scenario, rules):
+    trace, steps = kept_traces(rules)[f"{scenario}.discrete"], 5
+    world = ParticleWorld(SCENARIOS[scenario](), RULES[rules])
+    batch = ParticleBatch(world.simulator, recorded_state(world.simulator, trace, 0), steps)
+    for step in range(steps):
+        batch.step([action.T for action in rows_last(np.nan_to_num(trace["action"][:, step]))])
+    layout, recorded = world.layout(steps), batch.recorded()
+    part = xr.Dataset(
+        {one.name: (one.dims[1:], recorded[one.name]) for one in layout.variables},
+        attrs={"scenario": scenario, "rules": rules},
+    )
+    dims = {"feature_name": ("agent", "feature"), "movable": "agent", "side": "agent", "speaker": "speaker"}
+    arrays = _arrays(
+        part.assign_coords(
+            {name: (dim, layout.coordinates[name]) for name, dim in dims.items() if name in layout.coordinates}
+        )
+    )
+
+    agents, seen = world.simulator.scenario.agents, trace["observation"][:, 1 : steps + 1]
+    expected = {
+        "positions": trace["position"][:, :steps, [agent.movable for agent in agents]],
+        "communications": trace["communication"][:, :steps, [agent.speaks for agent in agents]],
+        "actions": trace["action"][:, :steps],
+        "observations": seen[~np.isnan(seen)].reshape(1, steps, -1),
+    }
+    if "benchmark" in trace:
+        data = trace["benchmark"][:, :steps]
+        expected["infos"] = np.pad(data, [(0, 0)] * 3 + [(0, 10 - data.shape[-1])], constant_values=np.nan)
+    for name, values in expected.items():
+        np.testing.assert_allclose(arrays[f"all_{name}.npy"], values, atol=1e-5, err_msg=name)
+
+
+def as_a_script_leaves_them(scenario, folder="maddpg/run4/stats"):
+    """The arrays of a collected store, with rubbish in the columns that a script never fills."""
+    save_runs(scenario)
+    store = marl_stats.collect(episodes=5, save_stats=True, out="collected/all.zarr")
+    Path(folder).parent.mkdir(parents=True)
+    Path("collected/all_stats/run1").rename(folder)
+    infos = np.load(f"{folder}/all_infos.npy")
+    np.save(
+        f"{folder}/all_infos.npy",
+        np.where(np.isnan(infos), np.random.default_rng(0).normal(size=infos.shape) * 1e6, infos),
+    )
+    return marl_stats.open(store), folder
+
+
+@pytest.mark.parametrize("scenario", SIZES)
+def test_importing_undoes_exporting(cli, scenario):
+    original, folder = as_a_script_leaves_them(scenario)
+    assert all(np.load(f"{folder}/all_{name}.npy").dtype == np.float64 for name in NAMES)
+    data = marl_stats.open(cli("import", folder, "--scenario", scenario).stdout.strip())
+    assert set(data) == {
+        name
+        for name in original
+        if name not in ("reward", "velocity", "key", "assigned_goal")
+        and not name.startswith(("goal", "landmark", "final"))
+    } | {"final_observation"}
+    assert data.observation.isel(step=0).isnull().all()
+    known = {"observation": original.step > 0, "position": original.movable}
+    for name in data:
+        np.testing.assert_allclose(
+            data[name], original[name].where(known[name]) if name in known else original[name], atol=1e-5, err_msg=name
+        )
+    assert (data.model, data.lineup.item()) == ("maddpg (imported)", "run4")
+    assert "self-play" in cli("summarize").stdout
+    assert Path(cli("plot", "trajectories").stdout.strip()).exists()
+
+
+def test_a_folder_with_only_two_arrays_from_mixed_teams(cli, refused):
+    original, folder = as_a_script_leaves_them("simple_spread", "maddpg/run4/stats_mixed")
+    for name in NAMES[2:]:
+        Path(folder, f"all_{name}.npy").unlink()
+    assert "does not fit simple_tag" in refused("import", folder, "--scenario", "simple_tag")
+    assert "all_positions.npy cannot be read" in refused("import", "maddpg", "--scenario", "simple_tag")
+    marl_stats.import_arrays(folder, "simple_spread")
+    for metric in ("collision_steps", "final_landmark_distance"):
+        expected = team_rows(marl_stats.summarize(original), metric)["self-play"].estimate
+        assert team_rows(marl_stats.summarize(), metric)["cross-play"].estimate == pytest.approx(expected)
+    assert "needs reward" in refused("summarize", "--metric", "return")
+
+
+def test_export_writes_a_folder_for_each_lineup(cli):
+    save_runs("simple_push", [1, 2])
+    data = marl_stats.open(marl_stats.collect(mixed=True, episodes=3))
+    folder = Path(cli("export", "--format", "npy").stdout.strip())
+    assert sorted(path.name for path in folder.iterdir()) == ["run1", "run1+run2", "run2", "run2+run1"]
+    np.testing.assert_array_equal(
+        np.load(folder / "run2+run1/all_positions.npy"), data.position.sel(lineup="run2+run1")
+    )
