@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.errors import MarlStatsError, unknown
-from marl_stats.naming import user_path
+from marl_stats.naming import is_remote, user_path
 
 Runs = int | str | Iterable[int | str] | None
 
@@ -29,7 +29,7 @@ def flag_option(name: str, value: Any) -> bool:
 
 
 def path_option(name: str, value: Any) -> Path:
-    if not isinstance(value, str | os.PathLike) or value == "":
+    if not (isinstance(value, str | os.PathLike) or is_remote(value)) or value == "":
         raise refusal(name, "a path", value)
     return user_path(value)
 

@@ -1,19 +1,23 @@
 """`marl_stats.collect`."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from marl_stats import defaults
 from marl_stats.analysis.inputs import datasets_of
 from marl_stats.arguments import Runs, flag_option, frame_rate, path_option, whole_option
+from marl_stats.cluster import client_for
 from marl_stats.errors import MarlStatsError, note
-from marl_stats.naming import PathLike
+from marl_stats.naming import PathLike, is_remote
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.collecting import carry_out
+from marl_stats.rollout.on_cluster import run_on_cluster
 from marl_stats.rollout.plan import default_out, make_plan
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.rule_check import warn_of_wrong_rules
+from marl_stats.rollout.workers import run_locally
 
 
 def collect(
@@ -48,14 +52,18 @@ def collect(
     out: PathLike | None = None,
     overwrite: bool = False,
     workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
     progress: bool = True,
 ) -> Path:
     """Play episodes with trained checkpoints, store them, and return the store's path.
 
-    The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat`
-    and `--env-arg`. A seat also takes a torch module or any callable (see `Player`), and `env` a function that
-    makes the environment. Calling it again is harmless: a finished store is kept, and an unfinished one resumes.
-    Raises `MarlStatsError` for bad input, before anything is written.
+    The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat` and
+    `--env-arg`. A seat also takes a torch module or any callable (see `Player`), and `env` a function that makes
+    the environment. Blocks run on the cluster at `scheduler`, on that of an active `distributed.Client`, or here.
+
+    Calling it again is harmless: a finished store is kept, and an unfinished one resumes. Bad input raises
+    `MarlStatsError` before anything is written.
     """
     request = Request.of(**locals())
     overwrite = flag_option("overwrite", overwrite)
@@ -72,7 +80,15 @@ def collect(
     if check_rules:
         warn_of_wrong_rules(plan)
     target = default_out(plan) if out is None else path_option("out", out)
-    carry_out(plan, target, overwrite=overwrite, workers=workers, progress=progress)
+    if (save_gifs or save_stats) and is_remote(target):
+        raise MarlStatsError(
+            "GIFs and .npy arrays go beside a local store. Use replay and export with --out afterwards."
+        )
+    with client_for(scheduler) as client:
+        if client and workers:
+            raise MarlStatsError("--workers is for this machine, and a Dask cluster is in use. Drop one of them.")
+        runner = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
+        carry_out(plan, target, overwrite=overwrite, run=runner, progress=progress)
     if save_stats:
         from marl_stats.report.arrays import export_arrays
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from marl_stats.arguments import pairs_option
 from marl_stats.errors import MarlStatsError, note
-from marl_stats.naming import PathLike, file_name, run_name, user_path
+from marl_stats.naming import PathLike, file_name, is_remote, run_name, user_path
 from marl_stats.rollout.plan import library_versions
 from marl_stats.store import array_files
 from marl_stats.store.array_files import ACTIONS, COMMUNICATIONS, INFOS, OBSERVATIONS, POSITIONS
 from marl_stats.store.blueprint import Blueprint, block_shape
+from marl_stats.store.remote import RemoteStore
 from marl_stats.store.schema import FINAL, FORMAT_VERSION, VARIABLES, VERSION_ATTRIBUTE, Layout
 from marl_stats.store.staging import StagedStore
 from marl_stats.worlds.particle import fitting
@@ -64,7 +65,8 @@ def import_arrays(
         file_name(model or home.parent.name),
         f"{file_name(labels[1])}{'_mixed' * mixed}_imported.zarr",
     )
-    store = StagedStore(usual if out is None else user_path(out), blueprint, overwrite=overwrite)
+    target = usual if out is None else user_path(out)
+    store = (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite)
     note(f"{name.kind.name}, under the {chosen.name} rules ({reason}). The arrays hold no rewards, landmarks or goals.")
     if not store.is_up_to_date():
         counts_itself = _counts_itself(world.simulator.scenario, arrays)

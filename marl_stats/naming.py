@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from marl_stats.errors import MarlStatsError, require_extra
+
 PathLike = str | os.PathLike[str]
 
 
@@ -42,7 +44,18 @@ def file_name(text: str) -> str:
 
 
 def user_path(path: PathLike) -> Path:
-    return Path(path).expanduser()
+    """A local path with ~ expanded, or for s3://... an object that works like one."""
+    if not is_remote(path):
+        if scheme := re.match(r"([a-z][a-z0-9+]+)://", str(path)):
+            raise MarlStatsError(f"{scheme[0]} paths are not supported. Give a local path, or an s3:// one.")
+        return Path(path).expanduser()
+    require_extra("s3fs", "s3")
+    # Other machines write there too, so listings must not be remembered.
+    return require_extra("upath", "s3").UPath(str(path).rstrip("/"), use_listings_cache=False)
+
+
+def is_remote(path: object) -> bool:
+    return str(path).startswith("s3://")
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

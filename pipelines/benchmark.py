@@ -1,62 +1,171 @@
-"""Measure `collect` on simple_spread, store included, against a plain loop over mpe2 with the same actors."""
+"""Measure world steps per second, in one run and on the same actors.
 
+    python -m venv peers && peers/bin/pip install vmas jaxmarl
+    python pipelines/benchmark.py --peers peers/bin/python
+
+Without --peers, VMAS and JaxMARL are left out. Use an otherwise idle machine.
+"""
+
+import json
+import shutil
 import statistics
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import click
+import numpy as np
 import torch
-from mpe2.all_modules import mpe_environments
+from dask.system import CPU_COUNT
 
 import marl_stats
 from marl_stats.checkpoints.discovery import EXAMPLES
 from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.rollout.play import Game, play
+from marl_stats.store.blueprint import block_shape
+from marl_stats.worlds.particle.real import mpe2_modules
+from marl_stats.worlds.particle.rules import MPE2
+from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.world import ParticleWorld
 
 STEPS = 25
-CHECKPOINT = EXAMPLES / "simple_spread" / "maddpg" / "run1" / "model.pt"
+SPREAD = "simple_spread"
 
 
-def mpe2_loop(episodes: int) -> None:
-    module = next(module for name, module in mpe_environments.items() if "simple_spread" in name)
-    env = module.parallel_env(max_cycles=STEPS)
-    actors = dict(zip(env.possible_agents, load_checkpoint(CHECKPOINT).team.policies, strict=True))
-    with torch.inference_mode():
-        for episode in range(episodes):
-            seen, _ = env.reset(seed=episode)
-            while env.agents:
-                rows = {agent: torch.from_numpy(seen[agent])[None] for agent in env.agents}
-                logits = {agent: actors[agent].decide(row, None, torch.rand).output for agent, row in rows.items()}  # type: ignore[arg-type]
-                seen, *_ = env.step({agent: int(values.argmax()) for agent, values in logits.items()})
+def save_runs(scenario: str, models: Path, count: int) -> None:
+    """Runs of 64 x 64 actors: the examples, or for tag, random weights."""
+    torch.manual_seed(0)
+    example = EXAMPLES / (scenario if (EXAMPLES / scenario).exists() else SPREAD) / "maddpg"
+    for run in range(count):
+        contents = torch.load(example / f"run{run % 5 + 1}/model.pt", weights_only=True)
+        contents["marl_stats"]["scenario"] = scenario
+        if example.parent.name != scenario:
+            sizes = [(seat.inputs, 64, 64, 5) for seat in ParticleWorld(SCENARIOS[scenario](), MPE2).seats]
+            teams = [
+                torch.nn.ModuleDict({f"fc{n + 1}": torch.nn.Linear(*own[n : n + 2]) for n in range(3)}) for own in sizes
+            ]
+            contents["agent_params"] = [{"policy": actor.state_dict()} for actor in teams]
+        for agent in contents["agent_params"]:
+            # Shuffling hidden units makes another run that plays as well.
+            weights, order = agent["policy"], torch.randperm(64)
+            for name in ("fc2.weight", "fc2.bias"):
+                weights[name] = weights[name][order]
+            weights["fc3.weight"] = weights["fc3.weight"][:, order]
+        (folder := models / scenario / "maddpg" / f"run{run + 1}").mkdir(parents=True)
+        torch.save(contents, folder / "model.pt")
 
 
-def collect(episodes: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        marl_stats.collect(checkpoint=CHECKPOINT, episodes=episodes, out=Path(folder, "spread.zarr"), progress=False)
+def mpe2_loop(scenario: str, actors: Sequence[Any], episodes: int) -> None:
+    env = mpe2_modules()[scenario].parallel_env(max_cycles=STEPS)
+    for episode in range(episodes):
+        seen, _ = env.reset(seed=episode)
+        while env.agents:
+            pairs = zip(env.agents, actors, strict=True)
+            seen, *_ = env.step(
+                {agent: int(actor(torch.from_numpy(seen[agent])[None]).argmax()) for agent, actor in pairs}
+            )
 
 
-def steps_per_second(play: Callable[[int], None], episodes: int) -> float:
-    start = time.perf_counter()
-    play(episodes)
-    return episodes * STEPS / (time.perf_counter() - start)
+def on_all_cores(work: Callable[[range], object], episodes: int, block: int) -> None:
+    with ThreadPoolExecutor(CPU_COUNT) as pool:
+        list(
+            pool.map(lambda first: work(range(first, min(first + block, episodes))) and None, range(0, episodes, block))
+        )
+
+
+def matrix_products(actors: Sequence[Any], episodes: range) -> None:
+    """Without biases or activations, into memory that is already there."""
+    units = [[torch.ones(size, len(episodes)) for size in (actor.inputs, 64, 64, actor.outputs)] for actor in actors]
+    for _ in range(STEPS):
+        for actor, own in zip(actors, units, strict=True):
+            for depth, layer in enumerate(actor.layers):
+                torch.mm(layer.weight, own[depth], out=own[depth + 1])
+
+
+def contestants(scenario: str, folder: Path, episodes: int) -> dict[str, tuple[int, Callable[[], object]]]:
+    """Each one's number of episodes, and the call that plays them."""
+    actors = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").team.policies
+    world = ParticleWorld(SCENARIOS[scenario](), MPE2)
+    game = Game(world, ["run1"], [actors], STEPS, 1, "greedy")
+    _, block = block_shape(1, episodes, world.layout(STEPS).episode_bytes())
+
+    def collect(**options: Any) -> Callable[[], object]:
+        return lambda: marl_stats.collect(
+            models=folder / "models", out=folder / "store.zarr", progress=False, check_rules=False, **options
+        )
+
+    found = {
+        "loop over mpe2": (40, lambda: mpe2_loop(scenario, actors, 40)),
+        "rollout in memory": (episodes, lambda: on_all_cores(lambda some: play(game, range(1), some), episodes, block)),
+        "collect, everything stored": (episodes, collect(run=1, episodes=episodes)),
+        "matrix products alone": (
+            episodes,
+            lambda: on_all_cores(lambda some: matrix_products(actors, some), episodes, 1024),
+        ),
+    }
+    if scenario == SPREAD:
+        each = max(1, episodes // 2000)
+        found["collect, 1 lineup"] = 1000 * each, collect(run=1, episodes=1000 * each)
+        found["collect, 1,000 lineups"] = 1000 * each, collect(mixed=True, episodes=each)
+    return found
+
+
+def peer_rates(python: Path, scenario: str, folder: Path, repeats: int) -> dict[str, list[float]]:
+    actors: Any = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").team.policies
+    layers = {f"{seat}.{depth}": layer for seat, actor in enumerate(actors) for depth, layer in enumerate(actor.layers)}
+    np.savez(
+        folder / "actors.npz",
+        **{f"{key}.{part}": getattr(one, part).numpy() for key, one in layers.items() for part in ("weight", "bias")},
+    )
+    rates = {}
+    for peer in ("VMAS", "JaxMARL"):
+        command = [python, Path(__file__).with_name("peers.py"), peer, scenario, folder / "actors.npz", str(repeats)]
+        result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])  # type: ignore[arg-type]
+        rates[f"{peer} ({result['setting']})"] = result["rates"]
+    return rates
 
 
 @click.command(help=__doc__)
-@click.option("--episodes", default=100_000, show_default=True, help="For collect; the loop plays one in 1,000.")
+@click.option("--peers", type=click.Path(exists=True, path_type=Path), help="The Python that has vmas and jaxmarl.")
+@click.option("--scenario", "scenarios", multiple=True, default=[SPREAD, "simple_speaker_listener", "simple_tag"])
+@click.option("--episodes", default=200_000, show_default=True)
 @click.option("--repeats", default=5, show_default=True)
-def main(episodes: int, repeats: int) -> None:
-    players = {"mpe2 loop": (mpe2_loop, max(1, episodes // 1000)), "collect": (collect, episodes)}
-    for play, _ in players.values():
-        play(1)
-    rates: dict[str, list[float]] = {name: [] for name in players}
-    for _ in range(repeats):
-        for name, (play, count) in players.items():
-            rates[name].append(steps_per_second(play, count))
-    medians = {name: statistics.median(values) for name, values in rates.items()}
-    for name, values in rates.items():
-        click.echo(f"{name:10} {medians[name]:12,.0f} steps/s (from {min(values):,.0f} to {max(values):,.0f})")
-    click.echo(f"ratio      {medians['collect'] / medians['mpe2 loop']:12,.0f}")
+def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int) -> None:
+    torch.set_num_threads(1)
+    click.echo(
+        "| Scenario | Player | Steps/s, median | Range | x mpe2 loop | x fastest peer |\n|---|---|--:|--:|--:|--:|"
+    )
+    for scenario in scenarios:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            save_runs(scenario, folder / "models", 10)
+            rates = peer_rates(peers, scenario, folder, repeats) if peers else {}
+            fastest = max(map(statistics.median, rates.values()), default=0)
+            players = contestants(scenario, folder, episodes)
+            for _ in range(repeats):
+                for player, (count, work) in players.items():
+                    start = time.perf_counter()
+                    work()
+                    rates.setdefault(player, []).append(count * STEPS / (time.perf_counter() - start))
+                    shutil.rmtree(folder / "store.zarr", ignore_errors=True)
+        for player, own in rates.items():
+            median = statistics.median(own)
+            ratios = [
+                f"{median / statistics.median(rates['loop over mpe2']):,.0f}",
+                f"{median / fastest:.2f}" if fastest else "",
+            ]
+            cells = [
+                scenario.removeprefix("simple_"),
+                player,
+                f"{median:,.0f}",
+                f"{min(own) / median - 1:+.0%} to {max(own) / median - 1:+.0%}",
+                *ratios,
+            ]
+            click.echo("| " + " | ".join(cells) + " |")
 
 
 if __name__ == "__main__":

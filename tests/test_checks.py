@@ -92,7 +92,9 @@ def test_verify_finds_wrong_values_and_lost_chunks(cli):
     save_runs("simple", record={"rules": "mpe2"})
     store = marl_stats.collect(episodes=4)
     assert "largest difference" in cli("verify", store).stdout
-    (store / "reward/c.0.0.0.0").write_bytes(chunks.encode(marl_stats.open(store).reward.values + np.float32(0.25)))
+    (store / "reward/c.0.0.0.0").write_bytes(
+        b"".join(map(bytes, chunks.plain_pieces(marl_stats.open(store).reward.values + np.float32(0.25))))
+    )
     result = marl_stats.verify(store)
     assert (result.ok, result.differences["reward"]) == (False, pytest.approx(0.25, abs=1e-4))
     (store / "action/c.0.0.0.0.0").unlink()

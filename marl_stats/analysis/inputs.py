@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import dask.base
 import xarray as xr
 
 from marl_stats.arguments import as_list
+from marl_stats.cluster import active_client, require_visible
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import PathLike
-from marl_stats.store.metadata import gapless_arrays
+from marl_stats.naming import PathLike, user_path
+from marl_stats.store.metadata import gapless_arrays, is_store
 from marl_stats.store.opening import find_stores, open_store
 from marl_stats.store.schema import COORDINATES, EPISODE, RANDOM, VERSION_ATTRIBUTE
 
@@ -35,6 +37,9 @@ def name_of(dataset: xr.Dataset) -> str:
 
 def compute(dataset: xr.Dataset, *lazy: Any) -> tuple:
     """Evaluate lazy results of one dataset, naming it where its chunks cannot be read."""
+    if (client := active_client()) and (source := dataset.encoding.get("source")):
+        root = user_path(source).absolute()
+        require_visible(client, partial(is_store, root), root)
     try:
         return dask.base.compute(*lazy)
     # These are what the codecs raise in a copy that xarray saved, whose chunks we cannot vouch for.

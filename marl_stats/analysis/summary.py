@@ -16,6 +16,7 @@ from marl_stats.analysis.metrics import metric_named
 from marl_stats.analysis.metrics.metric import SHARE
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
+from marl_stats.cluster import client_for
 from marl_stats.errors import unknown
 
 COLUMNS = (
@@ -35,6 +36,7 @@ def summarize(
     model: str | Iterable[str] | None = None,
     exclude_run: Runs = None,
     radius: float = defaults.REACH_RADIUS,
+    scheduler: str | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Estimate each metric, with a 95% interval, for self-play, cross-play and their gap.
@@ -42,14 +44,16 @@ def summarize(
     `stores` are paths of stores or of folders that hold them (`outputs/` by default), or open datasets.
     `metric` names metrics, or "headline" or "all". With `by="lineup"` each lineup has rows of its own.
     `scenario` and `model` narrow the stores, `exclude_run` leaves runs out, and `radius` is how near to a
-    landmark counts as on it. The other analyses take these arguments too.
+    landmark counts as on it. The other analyses take these arguments too. Chunks are read on the cluster at
+    `scheduler`; all analyses use that of an active `distributed.Client`.
     """
     if by not in (None, "lineup"):
         raise unknown("--by", by, ["lineup"])
-    evidence = Evidence.of(
-        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
-    )
-    return summary_of(evidence, *as_list(metric), by_lineup=by == "lineup")
+    with client_for(scheduler):
+        evidence = Evidence.of(
+            stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
+        )
+        return summary_of(evidence, *as_list(metric), by_lineup=by == "lineup")
 
 
 def summary_of(evidence: Evidence, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:

@@ -87,6 +87,8 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
 @click.option("--out", metavar="PATH", help="[default: outputs/<scenario>/<model>/<what was played>.zarr]")
 @click.option("--overwrite", is_flag=True, help="Replace the store at --out, once the new one is whole.")
 @click.option("--workers", type=int, help="[default: all cores]")
+@options.scheduler
+@click.option("--device", default="cpu", help="cpu, cuda or cuda:N, for the built-in simulator and the policies.")
 @click.option("--config", metavar="FILE", help="TOML with these names; options win.  [default: configs/default.toml]")
 @click.pass_context
 def collect(ctx: click.Context, /, words: tuple[str, ...], config: str | None, **values: Any) -> None:

@@ -32,6 +32,7 @@ radius = click.option(
 )
 
 
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 each_agent = click.option("--each-agent", is_flag=True, help="Show each agent beside its team or side.")
 one_metric = click.option("--metric", default="return", show_default=True, help="`marl-stats metrics` lists them.")
 agent = click.option("--agent", metavar="NAME", help="The agent or side whose metric is meant.")

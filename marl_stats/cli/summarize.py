@@ -17,6 +17,7 @@ from marl_stats.cli import options
 @options.each_agent
 @options.selection
 @options.radius
+@options.scheduler
 @options.table_format
 def summarize(stores: tuple[str, ...], metric: tuple[str, ...], each_agent: bool, format_: str, **more: Any) -> None:
     """Estimate metrics for self-play, cross-play and their gap.

@@ -9,7 +9,7 @@ import xarray as xr
 
 from marl_stats.analysis.inputs import compute, name_of
 from marl_stats.errors import MarlStatsError, note
-from marl_stats.naming import file_name
+from marl_stats.naming import file_name, user_path
 from marl_stats.report.files import replacing
 from marl_stats.store import array_files
 
@@ -28,7 +28,7 @@ def export_arrays(datasets: Sequence[xr.Dataset], out: Path | None) -> Path:
     if out is not None and len(datasets) > 1:
         raise MarlStatsError("With --out, the .npy format takes one store. Name it, or drop --out.")
     for dataset in datasets:
-        store = Path(name_of(dataset))
+        store = user_path(name_of(dataset))
         folder = out or store.with_name(f"{store.name.removesuffix('.zarr')}_stats")
         names = [file_name(label) for label in dataset["lineup"].values]
         for place, name in enumerate(names):

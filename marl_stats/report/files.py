@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
+from marl_stats.naming import is_remote
 from marl_stats.store.metadata import is_store
 
 
@@ -19,6 +20,8 @@ def file_format(path: Path, formats: Sequence[str]) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the file's place once the block ends well."""
+    if is_remote(path):
+        raise MarlStatsError(f"Only stores can be written to object storage, and {path} is none. Give a local --out.")
     if path.is_dir():
         raise MarlStatsError(f"{path} is a folder. Give --out the name of a file.")
     if store := next((folder for folder in path.absolute().parents if is_store(folder)), None):

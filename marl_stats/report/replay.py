@@ -18,7 +18,7 @@ from marl_stats.analysis.inputs import Store, datasets_of, name_of
 from marl_stats.analysis.picking import pick_episode, usual_lineups
 from marl_stats.arguments import as_list, frame_rate
 from marl_stats.errors import MarlStatsError, counted, note
-from marl_stats.naming import PathLike, listed, user_path
+from marl_stats.naming import PathLike, is_remote, listed, user_path
 from marl_stats.progress import progress_bar
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import Options, house_style, label
@@ -160,5 +160,6 @@ def _write_mp4(frames: Iterator[Image.Image], fps: float, path: Path) -> None:
 
 
 def _usual_path(dataset: xr.Dataset, picked: xr.Dataset) -> Path:
-    store = Path(dataset.encoding.get("source", DEFAULT_FOLDER / "replay"))
+    store = user_path(dataset.encoding.get("source", DEFAULT_FOLDER / "replay"))
+    store = DEFAULT_FOLDER / store.name if is_remote(store) else store
     return store.parent / f"{store.name.removesuffix('.zarr')}_gifs" / f"episode{picked['episode'].item()}.gif"

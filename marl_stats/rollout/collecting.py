@@ -5,29 +5,31 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.errors import MarlStatsError, counted, note, warn
+from marl_stats.naming import is_remote, listed
 from marl_stats.progress import progress_bar
 from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.sources import DEFAULT_MODELS
 from marl_stats.rollout.space import require_space
-from marl_stats.rollout.workers import run_blocks
+from marl_stats.rollout.workers import Runner
 from marl_stats.store.metadata import STAGING_SUFFIX
+from marl_stats.store.remote import RemoteStore
 from marl_stats.store.schema import OUTSIDE
 from marl_stats.store.staging import StagedStore
 
 
-def carry_out(plan: Plan, target: Path, *, overwrite: bool, workers: int | None, progress: bool) -> None:
+def carry_out(plan: Plan, target: Path, *, overwrite: bool, run: Runner, progress: bool) -> None:
     _keep_out_of_models(plan, target)
-    store = StagedStore(target, plan.blueprint, overwrite=overwrite)
+    store = (RemoteStore if is_remote(target) else StagedStore)(target, plan.blueprint, overwrite=overwrite)
     try:
-        _fill(store, plan, workers, progress)
+        _fill(store, plan, run, progress)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_out = "Free some space and run the same command to resume." if full else "Choose another --out."
         raise MarlStatsError(f"Cannot write {target}: {error.strerror or error}. {way_out}") from error
 
 
-def _fill(store: StagedStore, plan: Plan, workers: int | None, progress: bool) -> None:
+def _fill(store: StagedStore, plan: Plan, run: Runner, progress: bool) -> None:
     total = len(plan.lineups) * plan.request.episodes
     # Refusals come before the lock, so that they leave nothing behind.
     if not store.has_leftovers:
@@ -46,8 +48,12 @@ def _fill(store: StagedStore, plan: Plan, workers: int | None, progress: bool) -
         _announce(plan, store.target, total, remaining)
         store.prepare()
         with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
-            run_blocks(plan.game, store.writer, blocks, workers, advance)
+            results = run(plan.game, store.writer, blocks, advance)
         store.publish()
+    if unrecorded := sorted({name for _, names in results for name in names}):
+        warn(
+            f"Not stored, since they were absent or smaller in the environment's trial episodes: {listed(unrecorded)}."
+        )
 
 
 def _announce(plan: Plan, target: Path, total: int, remaining: int) -> None:
@@ -67,7 +73,11 @@ def _keep_out_of_models(plan: Plan, target: Path) -> None:
     request = plan.request
     if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or (target.is_symlink() and not target.exists()):
         raise MarlStatsError(f"--out {target} is no name for a store. Give one such as results/study.zarr.")
-    folders = [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
+    folders = (
+        []
+        if is_remote(target)
+        else [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
+    )
     for folder in folders:
         # Someone who works inside their models folder has asked for outputs to land there.
         if target.resolve().is_relative_to(folder.resolve()) and not Path.cwd().is_relative_to(folder.resolve()):

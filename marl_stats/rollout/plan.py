@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from marl_stats.errors import MarlStatsError
 from marl_stats.naming import file_name
 from marl_stats.rollout.casting import Casting, cast
 from marl_stats.rollout.lineups import Lineup, Sitter, mixes_by_side
 from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
-from marl_stats.rollout.recording import recorded_variables
+from marl_stats.rollout.recording import dense_variables, recorded_variables
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting
 from marl_stats.rollout.sources import Source, warn_of_doubtful_runs
@@ -60,8 +61,10 @@ def make_plan(request: Request) -> Plan:
     similar = warn_of_doubtful_runs(playing)
     steps = request.steps or setting.usual_steps
     labels = [lineup.label for lineup in lineups]
-    game = Game(world, labels, teams, steps, request.seed, request.actions, request.listening)
+    game = Game(world, labels, teams, steps, request.seed, request.actions, request.listening, request.device)
 
+    if request.device != "cpu" and (world.holds_the_gil or request.listening):
+        raise MarlStatsError("--device is for the built-in simulator, without --listening. Drop it here.")
     offered = world.layout(steps)
     variables = [
         *recorded_variables(offered, request.record),
@@ -80,6 +83,7 @@ def make_plan(request: Request) -> Plan:
         "model": model,
         "rules": setting.rules,
         "engine": setting.engine,
+        "device": request.device.partition(":")[0],
         "environment_fingerprint": setting.fingerprint,
         "env_args": dict(setting.env_args),
         "action_mode": request.actions if discrete else "continuous",
@@ -95,8 +99,9 @@ def make_plan(request: Request) -> Plan:
         "block": list(shape),
         "format_version": FORMAT_VERSION,
     }
+    plain = frozenset() if world.holds_the_gil else dense_variables(offered)
     attributes = _attributes(identity, setting, playing, similar)
-    return Plan(request, casting, model, game, Blueprint(layout, shape, attributes, identity))
+    return Plan(request, casting, model, game, Blueprint(layout, shape, attributes, identity, plain))
 
 
 def default_out(plan: Plan) -> Path:

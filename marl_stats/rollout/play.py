@@ -9,6 +9,7 @@ import torch
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.policies.policy import Policy, PolicyFailed
+from marl_stats.rollout.devices import moved
 from marl_stats.rollout.listening import Intervention, listening_tests
 from marl_stats.rollout.seat_player import SeatPlayer
 from marl_stats.worlds.draws import Draws
@@ -26,6 +27,7 @@ class Game:
     seed: int
     action_mode: str
     listening: bool = False
+    device: str = "cpu"
 
 
 @dataclass
@@ -39,6 +41,9 @@ class Recording:
 def play(game: Game, lineups: range, episodes: range, images: ImageSink | None = None) -> Recording:
     """Play each of these lineups on each of these starts. Rows go lineup by lineup."""
     draws = Draws(game.seed, episodes, copies=len(lineups))
+    if game.device != "cpu":
+        with torch.device(game.device):
+            return _loop(moved(game, game.device), lineups, draws, None)
     if not game.listening:
         return _loop(game, lineups, draws, None, images)
     tested = listening_tests(lambda *how: _loop(game, lineups, *how).variables, game.world, draws, game.steps)

@@ -19,6 +19,7 @@ from marl_stats.arguments import (
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import run_name
 from marl_stats.policies.functions import Player
+from marl_stats.rollout.devices import checked_device
 from marl_stats.store.schema import RANDOM
 
 
@@ -49,6 +50,7 @@ class Request:
     listening: bool
     save_images: bool
     record: tuple[str, ...]
+    device: str
 
     @classmethod
     def of(cls, **given: Any) -> "Request":
@@ -76,6 +78,7 @@ class Request:
             actions=choice_option("actions", given["actions"], defaults.ACTION_MODES),
             env=given["env"] if callable(given["env"]) else optional("env", name_option),
             engine=choice_option("engine", given["engine"], defaults.ENGINES),
+            device=checked_device(name_option("device", given["device"])),
             save_images=flag_option("save_images", given["save_images"]),
             record=tuple(
                 name.strip() for names in as_list(given["record"]) for name in name_option("record", names).split(",")

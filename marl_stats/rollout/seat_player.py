@@ -62,7 +62,7 @@ class SeatPlayer:
 
     def _noise(self, share: _Share, step: int) -> Noise:
         def noise(purpose: str, width: int) -> Tensor:
-            return torch.from_numpy(self._draws.uniform(f"{purpose}/{self._seat}/{step}", width))[share.rows]
+            return torch.as_tensor(self._draws.uniform(f"{purpose}/{self._seat}/{step}", width))[share.rows]
 
         return noise
 
@@ -85,7 +85,7 @@ class SeatPlayer:
         policy, noise = share.policy, self._noise(share, step)
         decision = policy.decide(observation, share.memory, noise)
         share.memory, output = decision.memory, decision.output
-        if not output.sum().isfinite():
+        if not math.isfinite(output.sum()):
             broken = ~output.isfinite().all(1) & (True if acting is None else acting)
             if broken.any():
                 raise PolicyFailed("put out NaN or infinity", int(broken.nonzero()[0]))

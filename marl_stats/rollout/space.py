@@ -7,6 +7,7 @@ import numpy as np
 from rich.filesize import decimal
 
 from marl_stats.errors import MarlStatsError
+from marl_stats.naming import is_remote
 from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.play import play
 from marl_stats.store import chunks
@@ -17,6 +18,8 @@ _MARGIN = 1.1
 
 
 def require_space(plan: Plan, episodes: int, target: Path) -> None:
+    if is_remote(target):
+        return
     existing = next(folder for folder in target.absolute().parents if folder.exists())
     free = shutil.disk_usage(existing).free
     if episodes * plan.blueprint.layout.episode_bytes() * _MARGIN <= free:
@@ -41,5 +44,9 @@ def _compressed_episode_bytes(plan: Plan) -> float:
 
     for lineup in lineups:
         played = play(plan.game, range(lineup, lineup + 1), episodes, measure_image).variables
-        sizes += [len(chunks.encode(values)) for name, values in played.items() if name in names]
+        kept = {name: values for name, values in played.items() if name in names}
+        sizes += [
+            values.nbytes if name in plan.blueprint.plain else len(chunks.encode(values))
+            for name, values in kept.items()
+        ]
     return sum(sizes) / (len(lineups) * len(episodes))

@@ -16,34 +16,32 @@ import torch
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 
-from marl_stats.errors import MarlStatsError, warn
-from marl_stats.naming import listed
+from marl_stats.errors import MarlStatsError
 from marl_stats.rollout.play import Game, play
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block
 
+# The episodes in a block, and what its environment gave that could not be stored.
+Outcome = tuple[int, frozenset[str]]
+# Plays and writes blocks, and tells its last argument how many episodes each one held.
+Runner = Callable[[Game, BlockWriter, Sequence[Block], Callable[[int], None]], Sequence[Outcome]]
 
-def play_and_write(game: Game, writer: BlockWriter, block: Block) -> tuple[int, frozenset[str]]:
-    """Returns the number of episodes, and what the environment gave that could not be stored."""
+
+def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
     images = writer.image_stream(block)
     recording = play(game, block.lineups, block.episodes, images)
     writer.write(block, recording.variables, images)
     return block.size, recording.unrecorded
 
 
-def run_blocks(
-    game: Game, writer: BlockWriter, blocks: Sequence[Block], workers: int | None, advance: Callable[[int], None]
-) -> None:
-    """Play and write the blocks, telling `advance` how many episodes each one held."""
+def run_locally(
+    game: Game, writer: BlockWriter, blocks: Sequence[Block], advance: Callable[[int], None], *, workers: int | None
+) -> Sequence[Outcome]:
     count = max(1, min(workers or CPU_COUNT, len(blocks)))
     graph = {("block", *block.index): (partial(play_and_write, game, writer, block),) for block in blocks}
     report = Callback(posttask=lambda key, result, *_: advance(result[0]))
     with one_torch_thread(), _pool(count, processes=game.world.holds_the_gil) as submit:
-        results = dask.local.get_async(submit, count, graph, list(graph), callbacks=[report._callback])
-    if unrecorded := sorted({name for _, names in results for name in names}):
-        warn(
-            f"Not stored, since they were absent or smaller in the environment's trial episodes: {listed(unrecorded)}."
-        )
+        return dask.local.get_async(submit, count, graph, list(graph), callbacks=[report._callback])
 
 
 @contextmanager

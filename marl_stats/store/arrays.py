@@ -1,18 +1,20 @@
-"""Write a store's arrays: first their metadata and the coordinates, then blocks, and the root last."""
+"""A store's metadata and coordinates."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import zarr
+from zarr.storage import MemoryStore
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Blueprint
 from marl_stats.store.schema import LABEL, LABEL_WIDTH, Variable, coordinate_named
 
+ROOT = "zarr.json"
 _COORDINATE_CHUNK = 2**20
 
 
@@ -25,11 +27,14 @@ def _zarr_extensions_allowed() -> Iterator[None]:
         yield
 
 
-def create_arrays(folder: Path, blueprint: Blueprint) -> None:
-    """Everything but the blocks and the root metadata, without which the folder does not open."""
+def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
+    """Every file of a store but the blocks' chunks, by key. The store does not open until ROOT is written."""
     layout = blueprint.layout
+    files: dict[str, Any] = {}
+    folder = MemoryStore(files)
     auxiliary = [one for one in map(coordinate_named, layout.coordinates) if one.dims != (one.name,)]
     with _zarr_extensions_allowed():
+        zarr.create_group(folder, zarr_format=3, attributes=dict(blueprint.attributes))
         for name, labels in layout.coordinates.items():
             coordinate = coordinate_named(name)
             values: np.ndarray = np.arange(labels.stop) if isinstance(labels, range) else labels
@@ -44,28 +49,32 @@ def create_arrays(folder: Path, blueprint: Blueprint) -> None:
             names = " ".join(
                 other.name for other in auxiliary if set(other.dims) <= set(variable.dims) or variable.name == "valid"
             )
-            _create(folder, variable, shape, blueprint.chunk_shape(variable), {"coordinates": names})
+            _create(
+                folder,
+                variable,
+                shape,
+                blueprint.chunk_shape(variable),
+                {"coordinates": names},
+                variable.name in blueprint.plain,
+            )
+        zarr.consolidate_metadata(folder)
+    return {key: buffer.to_bytes() for key, buffer in files.items()}
 
 
 def _create(
-    folder: Path,
+    folder: MemoryStore,
     variable: Variable,
     shape: tuple[int, ...],
     chunk_shape: tuple[int, ...],
     extra: dict[str, str],
+    plain: bool = False,
 ) -> zarr.Array:
     return zarr.create_array(
-        folder / variable.name,
+        folder,
+        name=variable.name,
         shape=shape,
         chunks=chunk_shape,
         attributes={"description": variable.description, **extra},
         zarr_format=3,
-        **chunks.array_options(variable),
+        **chunks.array_options(variable, plain=plain),
     )
-
-
-def write_root(folder: Path, blueprint: Blueprint) -> None:
-    (folder / "zarr.json").unlink(missing_ok=True)
-    with _zarr_extensions_allowed():
-        zarr.create_group(folder, zarr_format=3, attributes=dict(blueprint.attributes))
-        zarr.consolidate_metadata(folder)

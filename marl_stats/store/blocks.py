@@ -1,11 +1,14 @@
 """Write the chunks of one block."""
 
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from marl_stats.errors import MarlStatsError
+from marl_stats.naming import is_remote
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Block, Blueprint
 from marl_stats.store.images import ImageStream, image_chunks
@@ -21,6 +24,7 @@ class BlockWriter:
     chunk_shapes: Mapping[Variable, tuple[int, ...]]
     image_shapes: Mapping[str, tuple[int, ...]]
     steps: int
+    plain: frozenset[str]
 
     @classmethod
     def of(cls, blueprint: Blueprint, data: Path, marks: Path) -> "BlockWriter":
@@ -31,6 +35,7 @@ class BlockWriter:
             {variable: shape for variable, shape in shapes.items() if not variable.is_image},
             {variable.name: shape for variable, shape in shapes.items() if variable.is_image},
             len(blueprint.layout.coordinates["step"]),
+            blueprint.plain,
         )
 
     def image_stream(self, block: Block) -> ImageStream:
@@ -38,19 +43,24 @@ class BlockWriter:
 
     def write(self, block: Block, recorded: Mapping[str, np.ndarray], images: ImageStream | None = None) -> None:
         """Write every variable, and only then mark the block as done."""
+        if not self.is_reachable():
+            raise MarlStatsError(f"{self.marks.parent} is gone, or now belongs to another plan. Run the command again.")
         for variable, shape in self.chunk_shapes.items():
             values = recorded[variable.name]
             if values.shape != (block.size, *shape[2:]) or values.dtype != variable.dtype:
                 raise ValueError(f"{variable.name} was recorded as {values.dtype}{values.shape}, against its schema")
-            values = values.reshape(len(block.lineups), len(block.episodes), *shape[2:])
-            if values.shape != shape:
+            played = len(block.lineups), len(block.episodes)
+            if played != shape[:2]:
                 chunk = np.full(shape, variable.fill_value, variable.dtype)
-                chunk[: len(block.lineups), : len(block.episodes)] = values
-                values = chunk
-            self._put(_key(variable, block), chunks.encode(values))
+                chunk[: played[0], : played[1]] = values.reshape(*played, *shape[2:])
+                values = chunk.reshape(-1, *shape[2:])
+            self._put(
+                _key(variable, block),
+                chunks.plain_pieces(values) if variable.name in self.plain else chunks.encode(values),
+            )
         if images:
             images.finish()
-        self._mark(block).touch()
+        self._mark(block).write_bytes(b"")
 
     def is_written(self, block: Block) -> bool:
         """A mark can outlive its chunks in a power cut, so they are checked too."""
@@ -61,11 +71,24 @@ class BlockWriter:
         files = [self.data / key for key in keys]
         return self.is_marked(block) and all(file.exists() and chunks.is_sound(file.read_bytes()) for file in files)
 
+    def is_reachable(self) -> bool:
+        """Whether this process sees the staged store of this very plan. A cluster's worker can outlive its run."""
+        return (self.marks / "open").exists()
+
     def is_marked(self, block: Block) -> bool:
         return self._mark(block).exists()
 
-    def _put(self, key: str, chunk: bytes) -> None:
-        (self.data / key).write_bytes(chunk)
+    def _put(self, key: str, chunk: bytes | Iterable[memoryview]) -> None:
+        pieces = [memoryview(chunk)] if isinstance(chunk, bytes) else chunk
+        file = self.data / key
+        if is_remote(file):
+            file.write_bytes(b"".join(piece.tobytes() for piece in pieces))
+            return
+        # A cluster can play a block twice, and the second try must not truncate the first one's file.
+        draft = self.marks / f"{uuid.uuid4().hex}.draft"
+        with draft.open("wb") as handle:
+            handle.writelines(pieces)
+        draft.replace(file)
 
     def _mark(self, block: Block) -> Path:
         return self.marks / chunks.chunk_name(block.index, len(EPISODE))

@@ -33,6 +33,8 @@ class Blueprint:
     attributes: Mapping[str, Any]
     # All that decides the data, as JSON values. Stores that agree on it hold the same episodes.
     identity: Mapping[str, Any]
+    # Variables that are stored uncompressed, since they would barely shrink.
+    plain: frozenset[str] = frozenset()
 
     def chunk_shape(self, variable: Variable) -> tuple[int, ...]:
         rest = self.layout.shape(variable.dims[len(EPISODE) :])

@@ -1,4 +1,4 @@
-"""Chunk files: Blosc-compressed, followed by a CRC32C, as the arrays' Zarr metadata declares.
+"""Chunk files: plain or Blosc-compressed, and followed by a CRC32C, as the arrays' Zarr metadata declares.
 
 Blocks are encoded here and not through zarr, which spends 2 to 3 ms on each chunk and casts silently.
 """
@@ -20,15 +20,16 @@ from marl_stats.store.schema import Variable
 SEPARATOR = "."
 _CHECKSUM_BYTES = 4
 _LEVEL = 1
+_PIECE_BYTES = 2**19
 
 
-def array_options(variable: Variable) -> dict[str, Any]:
+def array_options(variable: Variable, *, plain: bool = False) -> dict[str, Any]:
     blosc = BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="noshuffle")
     return {
         "dtype": variable.dtype,
         "fill_value": variable.fill_value,
         "dimension_names": variable.dims,
-        "compressors": [blosc, Crc32cCodec()],
+        "compressors": [Crc32cCodec()] if plain else [blosc, Crc32cCodec()],
         "chunk_key_encoding": {"name": "default", "separator": SEPARATOR},
         "config": {"write_empty_chunks": True},
     }
@@ -51,6 +52,18 @@ def encode(values: np.ndarray) -> bytes:
     little_endian = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
     body = Blosc("lz4", _LEVEL, Blosc.NOSHUFFLE).encode(little_endian)
     return body + google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def plain_pieces(rows: np.ndarray) -> Iterator[memoryview]:
+    """An uncompressed chunk, in pieces that fit the cache. Each is overwritten by the next."""
+    count = max(1, _PIECE_BYTES // rows[0].nbytes)
+    buffer, checksum = np.empty((count, *rows.shape[1:]), rows.dtype.newbyteorder("<")), 0
+    for first in range(0, len(rows), count):
+        piece = buffer[: len(rows) - first]
+        piece[...] = rows[first : first + count]
+        checksum = google_crc32c.extend(checksum, piece)
+        yield piece.data
+    yield memoryview(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
 
 
 def is_sound(chunk: bytes) -> bool:

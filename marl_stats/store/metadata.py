@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.errors import MarlStatsError
+from marl_stats.naming import is_remote
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Blueprint
 from marl_stats.store.schema import FORMAT_VERSION, VERSION_ATTRIBUTE
@@ -24,7 +25,11 @@ def read_root(path: Path) -> dict[str, Any]:
         root = json.loads((path / "zarr.json").read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Object storage has errors of its own.
+        if is_remote(path):
+            raise MarlStatsError(
+                f"{path} cannot be reached ({error}). Check the address and the credentials."
+            ) from error
         raise MarlStatsError(
             f"The metadata of {path} cannot be read ({error}). Restore the store, or remove it and collect again."
         ) from error

@@ -6,26 +6,27 @@ from typing import Any
 
 import xarray as xr
 from zarr.core.buffer import Buffer
-from zarr.storage import LocalStore
+from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from marl_stats.errors import MarlStatsError, warn
-from marl_stats.naming import PathLike, natural_key, user_path
+from marl_stats.naming import PathLike, is_remote, natural_key, user_path
 from marl_stats.store import chunks
 from marl_stats.store.metadata import STAGING_SUFFIX, gapless_arrays, is_store, read_attributes, read_root
 
 DEFAULT_FOLDER = Path("outputs")
 
 
-class _CheckedStore(LocalStore):
+class _CheckedStore(WrapperStore):
     """Zarr reads a missing chunk as fill values, and does not say where a damaged one lies."""
 
+    root: Path
     gapless: frozenset[str] = frozenset()
 
     async def get(self, key: str, *args: Any, **kwargs: Any) -> Buffer | None:
         return self._checked(key, await super().get(key, *args, **kwargs))
 
     def get_sync(self, key: str, **kwargs: Any) -> Buffer | None:
-        return self._checked(key, super().get_sync(key, **kwargs))
+        return self._checked(key, self._store.get_sync(key, **kwargs))
 
     def _checked(self, key: str, value: Buffer | None) -> Buffer | None:
         array, _, name = key.rpartition("/")
@@ -45,11 +46,20 @@ def open_store(path: PathLike) -> xr.Dataset:
     """
     folder = user_path(path)
     read_attributes(folder)
-    store = _CheckedStore(folder.absolute(), read_only=True)
-    store.gapless = frozenset(gapless_arrays(folder))
+    inner = (
+        FsspecStore.from_url(str(folder), read_only=True)
+        if is_remote(folder)
+        else LocalStore(folder.absolute(), read_only=True)
+    )
+    store = _CheckedStore(inner)
+    store.root, store.gapless = folder, frozenset(gapless_arrays(folder))
     dataset = xr.open_zarr(store, consolidated=bool(read_root(folder).get("consolidated_metadata")))
     dataset = dataset.assign_coords(
-        {name: coordinate.variable.compute() for name, coordinate in dataset.coords.items() if coordinate.chunks}
+        {
+            name: coordinate.variable.compute(scheduler="synchronous")
+            for name, coordinate in dataset.coords.items()
+            if coordinate.chunks
+        }
     )
     # Our chunk sizes would stop a subset from being saved again.
     dataset = dataset.drop_encoding()
@@ -61,6 +71,7 @@ def find_stores(paths: Sequence[PathLike]) -> list[Path]:
     """The given stores and all stores under the given folders, each once."""
     found: dict[Path, Path] = {}
     for path in [user_path(path) for path in paths] or [DEFAULT_FOLDER]:
+        read_root(path)  # Says so where the storage cannot be reached.
         stores = list(_stores_under(path, set())) if path.is_dir() and path.suffix != STAGING_SUFFIX else []
         if not stores and (path.suffix in (".zarr", STAGING_SUFFIX) or path.is_file()):
             read_attributes(path)

@@ -3,23 +3,25 @@
 NAME.partial/marl-stats  says that the folder is ours to delete
     NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
 NAME.partial/data/       the store, without its root metadata until every block is there
-NAME.partial/done/       a mark for each finished block
+NAME.partial/done-*/     a mark for each finished block, under a digest of the plan
 NAME.partial/replaced/   the older store, between the two renames of an overwrite
 """
 
+import hashlib
 import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import listed
-from marl_stats.store.arrays import create_arrays, write_root
+from marl_stats.naming import is_remote, listed
+from marl_stats.store.arrays import ROOT, skeleton
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
 from marl_stats.store.metadata import is_store, missing_chunks, read_attributes, staging_folder
@@ -32,7 +34,8 @@ class StagedStore:
         self._blueprint, self._overwrite = blueprint, overwrite
         self._folder = staging_folder(self.target)
         self._plan, self._data = self._folder / "plan.json", self._folder / "data"
-        self._marks, self._replaced = self._folder / "done", self._folder / "replaced"
+        digest = hashlib.sha256(json.dumps(blueprint.identity).encode()).hexdigest()[:16]
+        self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / "replaced"
         self._claim = self._folder / "marl-stats"
         self.writer = BlockWriter.of(blueprint, self._data, self._marks)
 
@@ -45,7 +48,7 @@ class StagedStore:
         target = self.target
         if enclosing := next((folder for folder in target.absolute().parents if is_store(folder)), None):
             raise MarlStatsError(f"{target} lies inside the store {enclosing}. Choose another --out.")
-        if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        if self._is_vacant():
             return False
         if not is_store(target):
             raise MarlStatsError(
@@ -63,6 +66,9 @@ class StagedStore:
         if problem := missing_chunks(target, self._blueprint):
             raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with --overwrite.")
         return True
+
+    def _is_vacant(self) -> bool:
+        return not self.target.exists() or (self.target.is_dir() and not any(self.target.iterdir()))
 
     def pending_blocks(self) -> list[Block]:
         """The blocks that an earlier try at the same plan has not finished."""
@@ -94,22 +100,37 @@ class StagedStore:
 
     def prepare(self) -> None:
         if self._is_resumable():
-            (self._data / "zarr.json").unlink(missing_ok=True)
+            (self._data / ROOT).unlink(missing_ok=True)
+            for draft in self._marks.glob("*.draft"):
+                draft.unlink()
             return
         if self._folder.exists():
             self._discard()
         self._folder.mkdir()
         self._claim.touch()
-        self._marks.mkdir()
-        create_arrays(self._data, self._blueprint)
+        self._write_skeleton()
         draft = self._plan.with_suffix(".draft")
         draft.write_text(json.dumps(self._blueprint.identity), encoding="utf-8")
         draft.replace(self._plan)
 
-    def publish(self) -> None:
+    @cached_property
+    def _skeleton(self) -> dict[str, bytes]:
+        return skeleton(self._blueprint)
+
+    def _write_skeleton(self) -> None:
+        files = {self._data / key: data for key, data in self._skeleton.items() if key != ROOT}
+        for file, data in (files | {self._marks / "open": b""}).items():
+            if not is_remote(file):
+                file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+
+    def _require_all_blocks(self) -> None:
         if not all(self.writer.is_marked(block) for block in self._blueprint.blocks):
             raise MarlStatsError(f"Blocks of {self.target} were not written. Run the same command to resume.")
-        write_root(self._data, self._blueprint)
+
+    def publish(self) -> None:
+        self._require_all_blocks()
+        (self._data / ROOT).write_bytes(self._skeleton[ROOT])
         # Hours may have passed since the target was checked.
         if self.is_up_to_date():
             self._discard()
@@ -148,7 +169,7 @@ class StagedStore:
             raise MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
         # Without its plan, whatever a kill leaves of the folder is known to be rubbish.
         self._plan.unlink(missing_ok=True)
-        for part in (self._data, self._marks, self._replaced):
+        for part in (self._data, *self._folder.glob("done-*"), self._replaced):
             if part.exists():
                 shutil.rmtree(part)
         shutil.rmtree(self._folder)

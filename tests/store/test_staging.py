@@ -46,7 +46,7 @@ def halted_midway(*extra):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while len(list(STAGING.glob("done/*"))) < 2:
+    while len(list(STAGING.glob("done-*/c.*"))) < 2:
         assert process.poll() is None, process.communicate()[1]
         time.sleep(0.002)
     process.send_signal(signal.SIGSTOP)
@@ -71,7 +71,7 @@ def test_a_stopped_run_resumes_to_the_same_data(stop):
     if stop == "SIGINT":
         assert (process.returncode, said.splitlines()[-1]) == (130, "Interrupted. Run the same command to resume.")
     assert_does_not_open()
-    first_chunk = next(iter(sorted(STAGING.glob("done/*")))).name + ".0.0"
+    first_chunk = next(iter(sorted(STAGING.glob("done-*/c.*")))).name + ".0.0"
     written = (STAGING / "data/reward" / first_chunk).stat().st_mtime_ns
 
     assert "Resuming" in subprocess.run(COLLECT, capture_output=True, text=True, check=True).stderr
@@ -108,7 +108,7 @@ def test_a_full_disk_keeps_the_old_store_and_resumes():
     script = f"""
         mkdir out && mount -t tmpfs -o size=400m none out && cp -r old.zarr {TARGET}
         {collect} 2>first.log & pid=$!
-        until [ -e {STAGING}/done/c.0.1 ] || ! kill -0 $pid; do sleep 0.002; done
+        until [ -e {STAGING}/done-*/c.0.1 ] || ! kill -0 $pid; do sleep 0.002; done
         kill -STOP $pid; cat /dev/zero >out/filler; kill -CONT $pid
         wait $pid; echo $? >first.status
         cp -r {TARGET} kept.zarr
@@ -150,7 +150,7 @@ def unfinished(monkeypatch):
 
 
 def test_a_marked_block_whose_chunks_did_not_survive_is_played_again(unfinished):
-    mark = next(STAGING.glob("done/*")).name
+    mark = next(STAGING.glob("done-*/c.*")).name
     (STAGING / "data/reward" / f"{mark}.0.0").write_bytes(b"\0" * 100)
     assert contents(marl_stats.collect(**unfinished)) == contents(marl_stats.collect(episodes=10, out="whole.zarr"))
 

@@ -148,7 +148,7 @@ def test_an_environment_that_raises_names_the_place_and_resumes(relay, monkeypat
     monkeypatch.setenv("RELAY_BREAKS", str(whole.reset_seed[0, 70].item()))
     with pytest.raises(marl_stats.MarlStatsError, match=r"RuntimeError \(tripped\) in lineup run1, episode 70, step 2"):
         collected(**relay, episodes=150, out="broken.zarr")
-    assert len(list(Path("broken.zarr.partial/done").iterdir())) >= 1
+    assert len(list(Path("broken.zarr.partial").glob("done-*/c.*"))) >= 1
     monkeypatch.delenv("RELAY_BREAKS")
     xr.testing.assert_identical(collected(**relay, episodes=150, out="broken.zarr"), whole)
 

@@ -92,7 +92,7 @@ def arenas(
     lines = caption_lines + max(name.count("\n") + 1 for name in names)
     figure, axes = panels(options, count, columns, side + 0.15 * lines, title, margin)
     places = [picked[name].values for name in ("position", "final_position") if name in picked]
-    reach = max(1.0, *(float(np.nanmax(np.abs(values))) for values in places)) + 0.15
+    reach = max(1.0, *(float(np.abs(np.nan_to_num(values)).max()) for values in places)) + 0.15
     drawn = [(one, Arena(one, picked.isel(lineup=index), reach)) for index, one in enumerate(axes)]
 
     for one, name in zip(axes, names, strict=True):

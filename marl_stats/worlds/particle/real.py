@@ -141,13 +141,8 @@ class _Mpe2Batch(ParticleBatch):
     def __init__(self, simulator: Simulator, start: State, steps: int) -> None:
         super().__init__(simulator, start, steps)
         self._real = Mpe2(simulator)
-        self._rewards: list[Tensor] = []
         self._observation[0] = self._real.observe(start)
 
-    def _advance(self, state: State, action: Tensor, observation: Tensor) -> State:
+    def _advance(self, state: State, action: Tensor, observation: Tensor) -> tuple[State, dict[str, Tensor]]:
         state, observation[...], reward = self._real.advance(state, action)
-        self._rewards.append(reward)
-        return state
-
-    def recorded(self) -> dict[str, np.ndarray]:
-        return super().recorded() | {"reward": torch.stack(self._rewards).float().movedim(-1, 0).numpy()}
+        return state, self._simulator.score(state) | {"reward": reward}

@@ -36,7 +36,7 @@ class Simulator:
         agents, landmarks = len(scenario.agents), len(scenario.landmarks)
 
         def uniform(purpose: str, width: int) -> Tensor:
-            return torch.from_numpy(draws.uniform(purpose, width).T.copy())
+            return torch.as_tensor(draws.uniform(purpose, width).T.copy())
 
         def places(purpose: str, count: int, limit: float) -> Tensor:
             return ((uniform(purpose, 2 * count) * 2 - 1) * limit).view(count, 2, draws.rows)

@@ -30,17 +30,15 @@ class Agent:
 
 @dataclass(frozen=True)
 class State:
-    """`...` is (episode), or (step, episode) when whole episodes are scored at once."""
-
-    position: Tensor  # agent, xy, ...
-    velocity: Tensor  # agent, xy, ...
-    communication: Tensor  # speaker, symbol, ...
-    landmark_position: Tensor  # landmark, xy, ...
-    assigned_goal: Tensor  # agent, ...
-    key: Tensor  # ...
+    position: Tensor  # agent, xy, episode
+    velocity: Tensor  # agent, xy, episode
+    communication: Tensor  # speaker, symbol, episode
+    landmark_position: Tensor  # landmark, xy, episode
+    assigned_goal: Tensor  # agent, episode
+    key: Tensor  # episode
 
     def landmark_at(self, index: Tensor) -> Tensor:
-        """The position (xy, ...) of a landmark that differs by episode."""
+        """The position (xy, episode) of a landmark that differs by episode."""
         return self.landmark_position.gather(0, index.expand(1, 2, *index.shape))[0]
 
 
@@ -49,6 +47,10 @@ def squared_length(vectors: Tensor, xy_axis: int) -> Tensor:
     return torch.addcmul(x * x, y, y)
 
 
+def squared_distances(first: Tensor, second: Tensor) -> Tensor:
+    """From each of (m, xy, episode) to each of (n, xy, episode), as (m, n, episode)."""
+    return squared_length(first[:, None] - second[None], 2)
+
+
 def distances(first: Tensor, second: Tensor) -> Tensor:
-    """From each of (m, xy, ...) to each of (n, xy, ...), as (m, n, ...)."""
-    return squared_length(first[:, None] - second[None], 2).sqrt_()
+    return squared_distances(first, second).sqrt_()

@@ -9,7 +9,7 @@ from torch import Tensor
 from marl_stats.worlds.particle import features
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario, numbered_agents, numbered_landmarks, setting
-from marl_stats.worlds.particle.state import Agent, Landmark, State, distances, squared_length
+from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_distances, squared_length
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,6 @@ class Adversary(Scenario):
         distance = squared.sqrt()
         reward = -(distance**rules.distance_power)
         reward[split:] = distance[:split].sum(0) - distance[split:].amin(0)
-        to_landmarks = distances(state.position, state.landmark_position).square_()
+        to_landmarks = squared_distances(state.position, state.landmark_position)
         to_landmarks[:split] = torch.nan
         return {"reward": reward, "squared_goal_distance": squared, "squared_landmark_distance": to_landmarks}

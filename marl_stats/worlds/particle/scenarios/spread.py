@@ -8,7 +8,7 @@ from torch import Tensor
 from marl_stats.worlds.particle import features
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario, numbered_agents, numbered_landmarks, setting, shared
-from marl_stats.worlds.particle.state import Agent, Landmark, State, distances
+from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_distances
 
 RADIUS = 0.15
 OCCUPIED_WITHIN = 0.1
@@ -53,9 +53,9 @@ class Spread(Scenario):
         ]
 
     def score(self, state: State, rules: Rules) -> dict[str, Tensor]:
-        nearest = distances(state.position, state.landmark_position).amin(0)
+        nearest = squared_distances(state.position, state.landmark_position).amin(0).sqrt_()
         min_dists = nearest.sum(0)
-        touching = (distances(state.position, state.position) < 2 * RADIUS).sum(0, dtype=nearest.dtype)
+        touching = squared_distances(state.position, state.position).lt_((2 * RADIUS) ** 2).sum(0)
         collisions = touching - 1
         penalty = touching if rules.penalises_self_contact else collisions
         if rules.blends_team_reward:
@@ -67,5 +67,5 @@ class Spread(Scenario):
             "benchmark_reward": -min_dists - collisions,
             "collisions": collisions,
             "min_dists": min_dists,
-            "occupied_landmarks": (nearest < OCCUPIED_WITHIN).sum(0, dtype=nearest.dtype),
+            "occupied_landmarks": nearest.lt_(OCCUPIED_WITHIN).sum(0),
         }
