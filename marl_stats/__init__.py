@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from marl_stats.importing import import_arrays
     from marl_stats.inspection import inspect
     from marl_stats.policies.functions import Player
+    from marl_stats.replaying import replay
     from marl_stats.report.definitions import metrics
     from marl_stats.report.export import export
     from marl_stats.report.figures import plot, plots
-    from marl_stats.report.replay import replay
     from marl_stats.report.study import write_report
     from marl_stats.store.opening import open_store as open
     from marl_stats.verification import verify
@@ -59,7 +59,7 @@ _HOMES = {
     "open": "store.opening.open_store",
     "plot": "report.figures.plot",
     "plots": "report.figures.plots",
-    "replay": "report.replay.replay",
+    "replay": "replaying.replay",
     "summarize": "analysis.summary.summarize",
     "verify": "verification.verify",
     "write_report": "report.study.write_report",

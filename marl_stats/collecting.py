@@ -40,7 +40,9 @@ def collect(
     env_args: Mapping[str, Any] | None = None,
     env: str | Callable[..., Any] | None = None,
     engine: str = "builtin",
-    actions: str = "greedy",
+    frame_skip: int = 1,
+    actions: str | None = None,
+    policy_args: Mapping[str, Any] | None = None,
     listening: bool = False,
     check_rules: bool = True,
     record: str | Iterable[str] | None = None,
@@ -58,8 +60,8 @@ def collect(
 ) -> Path:
     """Play episodes with trained checkpoints, store them, and return the store's path.
 
-    The arguments are the options of `marl-stats collect`; `seats` and `env_args` take the pairs of `--seat` and
-    `--env-arg`. A seat also takes a torch module or any callable (see `Player`), and `env` a function that makes
+    The arguments are the options of `marl-stats collect`; `seats`, `env_args` and `policy_args` take the pairs
+    of their flags. A seat also takes a torch module or any callable (see `Player`), and `env` a function that makes
     the environment. Blocks run on the cluster at `scheduler`, on that of an active `distributed.Client`, or here.
 
     Calling it again is harmless: a finished store is kept, and an unfinished one resumes. Bad input raises
@@ -73,10 +75,10 @@ def collect(
     save_stats, check_rules = flag_option("save_stats", save_stats), flag_option("check_rules", check_rules)
     plan = make_plan(request)
     for wanted, flag in ((save_gifs, "--save-gifs"), (save_stats, "--save-stats")):
-        if wanted and not {"position", "image"} & {
+        if wanted and not ({"position", "image"} if flag == "--save-gifs" else {"position"}) & {
             one.name.partition("_")[0] for one in plan.blueprint.layout.variables
         }:
-            raise MarlStatsError(f"{flag} needs positions, and none will be stored. Drop it.")
+            raise MarlStatsError(f"{flag} needs positions or images, and none will be stored. Drop it.")
     if check_rules:
         warn_of_wrong_rules(plan)
     target = default_out(plan) if out is None else path_option("out", out)

@@ -14,6 +14,7 @@ ALIASES = {
     "episode_length": "steps",
     "mixed_policies": "mixed",
     "env_arg": "env_args",
+    "policy_arg": "policy_args",
     "seat": "seats",
 }
 

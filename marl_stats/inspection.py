@@ -10,6 +10,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
 from marl_stats.rollout.particle_setting import scenarios_for
 from marl_stats.rollout.rule_check import EPISODES, trials_under_all
+from marl_stats.rollout.single_agent import environment_of
 from marl_stats.rollout.sources import load_sources
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
 from marl_stats.store.opening import open_store
@@ -39,7 +40,10 @@ def inspect(path: PathLike, *, scenario: str | None = None) -> dict[str, Any]:
 def _checkpoint(run: Run, scenario: str | None) -> dict[str, Any]:
     (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],))
     team = source.checkpoint.team
-    fits = scenarios_for(source, list(SCENARIOS.values()))
+    fits = scenarios_for(source, list(SCENARIOS.values())) if team.usual_rules else {}
+    environment = None
+    with suppress(MarlStatsError):
+        environment = None if team.usual_rules else environment_of(source)
     named = scenario_named(scenario) if scenario else read_name(team.scenario or run.scenario or "")
     if scenario and named and named.kind.name not in fits:
         raise MarlStatsError(
@@ -59,6 +63,7 @@ def _checkpoint(run: Run, scenario: str | None) -> dict[str, Any]:
         "untrained": team.untrained,
         "recorded_rules": team.rules,
         "usual_rules": team.usual_rules,
+        "environment": environment,
         "incremental": run.incremental_stages,
         "agents": [
             {

@@ -46,7 +46,8 @@ def save_runs(scenario: str, models: Path, count: int) -> None:
         if example.parent.name != scenario:
             sizes = [(seat.inputs, 64, 64, 5) for seat in ParticleWorld(SCENARIOS[scenario](), MPE2).seats]
             teams = [
-                torch.nn.ModuleDict({f"fc{n + 1}": torch.nn.Linear(*own[n : n + 2]) for n in range(3)}) for own in sizes
+                torch.nn.ModuleDict({f"fc{n + 1}": torch.nn.Linear(own[n], own[n + 1]) for n in range(3)})
+                for own in sizes
             ]
             contents["agent_params"] = [{"policy": actor.state_dict()} for actor in teams]
         for agent in contents["agent_params"]:
@@ -124,7 +125,7 @@ def peer_rates(python: Path, scenario: str, folder: Path, repeats: int) -> dict[
     rates = {}
     for peer in ("VMAS", "JaxMARL"):
         command = [python, Path(__file__).with_name("peers.py"), peer, scenario, folder / "actors.npz", str(repeats)]
-        result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])  # type: ignore[arg-type]
+        result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
         rates[f"{peer} ({result['setting']})"] = result["rates"]
     return rates
 

@@ -91,7 +91,7 @@ def main(peer: str, scenario: str, path: str, repeats: str) -> None:
             [(saved[f"{seat}.{depth}.weight"], saved[f"{seat}.{depth}.bias"]) for depth in range(3)]
             for seat in range(len(saved) // 6)
         ]
-    tried = []
+    tried: list[tuple[float, str, int, Callable[[], Any]]] = []
     for setting, batch, episode in {"VMAS": vmas_trials, "JaxMARL": jaxmarl_trials}[peer](scenario, actors):
         if peer == "JaxMARL" or not tried:
             episode()

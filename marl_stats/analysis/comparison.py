@@ -1,6 +1,7 @@
 """`marl_stats.compare`: one model against another."""
 
 import itertools
+import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import MarlStatsError, NotComparable, Unavailable, warn
 from marl_stats.naming import listed
+from marl_stats.store.schema import DREAM_PREFIX
 
 SCORE, DIFFERENCE, IMPROVEMENT = "score", "difference", "probability of improvement"
 IQM, OPTIMALITY_GAP, PROFILE, LEARNING = "interquartile mean", "optimality gap", "profile", "learning curve"
@@ -94,6 +96,7 @@ def comparison_of(
 ) -> pd.DataFrame:
     metric = metric_named(name)
     evidence = evidence.of_single_models()
+    evidence = evidence.only(map(_dream_as_a_model, evidence.cohorts))
     curves = learning_rows(evidence, metric.name) if evidence.cohorts else []
     latest = evidence.latest()
     _refuse_unlike(latest.cohorts)
@@ -117,6 +120,21 @@ def comparison_of(
         )
     rows = [row for entries in contests for row in _contest(entries, metric)]
     return frame_of([*rows, *_across_scenarios(contests, metric, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
+
+
+def _dream_as_a_model(cohort: Cohort) -> Cohort:
+    """A model's score in its own dream is there to be set beside its real one."""
+    conditions = cohort.conditions
+    if not conditions.rules.startswith(DREAM_PREFIX):
+        return cohort
+    words = ", ".join(["dream", *(f"{key}={value}" for key, value in json.loads(conditions.env_args).items())])
+    awake = replace(
+        conditions,
+        model=f"{conditions.model} ({words})",
+        rules=conditions.rules.removeprefix(DREAM_PREFIX),
+        env_args="{}",
+    )
+    return replace(cohort, conditions=awake)
 
 
 def learning_rows(evidence: Evidence, metric: str) -> list[dict[str, Any]]:
@@ -171,6 +189,8 @@ def _contest(entries: list[_Entry], metric: Metric) -> Iterator[dict[str, Any]]:
         if stages[0] != stages[1]:
             warn(f"{ours.model} at checkpoint {stages[0]} is compared with {theirs.model} at {stages[1]}.")
         first, second = ours.group.contrast, theirs.group.contrast
+        if first.units == second.units and len(first.units) > 1:
+            continue  # The same runs awake and dreaming are no two samples.
         difference = Contrast(first.added, second.added, mixes_runs=first.mixes_runs)
         pair = row_of(ours.cohort, ours.column, Group(ours.group.name, difference))
         pair |= {"baseline": theirs.model, "run_values": None, "mix_by": ours.task[0].mix_by}

@@ -86,6 +86,15 @@ class Contrast:
     def estimate(self, *, share: bool = False) -> Estimate:
         if len(self.samples) == 1:
             return over_episodes(self.samples[0].series.values, share=share)
+        if len(self.added) == len(self.subtracted) == 1 and not self.mixes_runs:
+            series = [sample.series for sample in self.samples]
+            return t_interval(
+                self.value(),
+                start_variance(series, [1, -1]),
+                min(len(one.values) for one in series) - 1,
+                "episodes",
+                "t",
+            )
         value, over = self.value(), "partners" if self.fixed else "runs"
         varying = [unit for unit in self.units if unit not in self.fixed]
         # Runs of different models are separate samples, whose variances add.

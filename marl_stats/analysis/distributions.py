@@ -37,7 +37,7 @@ _CONTACTS = "pairs in contact", Recipe(_POSITIONS, pairs_in_contact)
 
 # What a metric is made of, step by step: its name on an axis, and a kernel that keeps the step.
 BY_STEP = {
-    "return": ("return so far", Recipe(("reward",), lambda e: e["reward"].cumsum(axis=0))),
+    "return": ("return so far", Recipe(("reward",), lambda e: np.nancumsum(e["reward"], axis=0))),
     "mean_reward": ("reward", Recipe(("reward",), lambda e: e["reward"])),
     "path_length": (
         "distance so far",
@@ -130,7 +130,8 @@ def over_steps(evidence: Evidence, cohort: Cohort, name: str) -> dict[Column, di
     def tally(e: Episodes) -> dict[Any, np.ndarray]:
         values = recipe.kernel(e)
         table = np.stack([values if seats is None else values[:, seats].mean(axis=1) for seats in columns.values()])
-        known = e.played & ~np.isnan(table)
+        # An episode that has ended keeps its return, or the curve would show only the survivors'.
+        known = (e.played | (metric.name == "return")) & ~np.isnan(table)
         return {"sum": np.where(known, table, 0).sum(axis=-1, dtype=float), "steps": known.sum(axis=-1)}
 
     groups = _by_group(evidence, cohort, recipe.needs, tally)

@@ -41,8 +41,6 @@ def pick_episode(
     agent: str | None = None,
 ) -> xr.Dataset:
     """What a picture needs of one start, in memory. Best, median and worst are those of the first lineup."""
-    if "position" not in dataset:
-        raise Unavailable(f"{name_of(dataset)} holds no positions, so its episodes cannot be drawn.")
     labels = dataset["lineup"].values.tolist()
     if absent := [label for label in lineups if label not in labels]:
         raise Unavailable(f"{name_of(dataset)} has no lineup {absent[0]!r}. Choose from: {listed(labels, most=30)}.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from marl_stats.checkpoints.loading import agent_files
+from marl_stats.checkpoints.parts import part_files
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
 
@@ -117,7 +117,7 @@ def runs_at(path: Path, recognise: Recogniser) -> list[Run]:
         return [replace(runs_at(path.parent.parent, recognise)[0], stage=int(episode[1]))]
     # One agent's file stands for its whole team.
     for folder in path.parents[:2]:
-        if path == folder / _FINAL_FILE or path in agent_files(folder).values():
+        if path == folder / _FINAL_FILE or path in part_files(folder).values():
             return [run(folder, folder.name, _files(folder))]
     return [run(path, path.stem if path.suffix[1:].isalpha() else path.name, {None: path})]
 
@@ -141,7 +141,7 @@ def _files(folder: Path) -> dict[int | None, Path]:
     }
     if (folder / _FINAL_FILE).exists():
         files[None] = folder / _FINAL_FILE
-    elif agent_files(folder):
+    elif part_files(folder):
         files[None] = folder
     return files
 

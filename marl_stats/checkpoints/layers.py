@@ -8,6 +8,9 @@ from torch import Tensor
 from marl_stats.checkpoints.team import Malformed, require_names
 from marl_stats.policies.convolution import Convolutions
 from marl_stats.policies.mlp import MLP, Layer
+from marl_stats.policies.recurrence import Cell
+
+SOLE = "the agent"
 
 
 def linear_names(layers: Sequence[str]) -> list[str]:
@@ -66,3 +69,22 @@ def convolutions(weights: Mapping[str, Tensor], strides: Mapping[str, int], side
     if not stack.outputs:
         raise Malformed(f"has convolutions too large for an image of {side} x {side} ({owner})")
     return stack
+
+
+def cell_names(prefix: str, suffix: str = "") -> list[str]:
+    return [f"{prefix}.{kind}_{part}{suffix}" for kind in ("weight", "bias") for part in ("ih", "hh")]
+
+
+def recurrent_cell(
+    weights: Mapping[str, Tensor], names: Sequence[str], gates: int, inputs: int | None, owner: str
+) -> Cell:
+    size = tensor_of(weights, names[1], owner, None, None).shape[1]
+    shapes = ((gates * size, inputs), (gates * size, size), (gates * size,), (gates * size,))
+    return Cell(*(tensor_of(weights, name, owner, *shape) for name, shape in zip(names, shapes, strict=True)))
+
+
+def network(
+    weights: Mapping[str, Tensor], names: Sequence[str], inputs: int | None, last: str = "none", hidden: str = "relu"
+) -> MLP:
+    """A part of a single agent's network."""
+    return MLP(linear_chain(weights, names, SOLE, hidden=hidden, last=last, inputs=inputs))

@@ -2,9 +2,8 @@
 
 import hashlib
 import itertools
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,32 @@ from torch import Tensor
 
 from marl_stats import defaults
 from marl_stats.checkpoints import (
+    a2c_ppo_acktr,
     agilerl,
     agilerl_early,
+    ddpg,
+    dqn,
     file_per_agent,
     folder_per_agent,
+    frame_history,
     maddpg_pytorch,
     numbered_actors,
     pettingzoo_port,
+    planning,
+    world_models,
 )
 from marl_stats.checkpoints.inert import Record
+from marl_stats.checkpoints.parts import DREAM_STARTS, dream_starts, guide_file, part_files
+from marl_stats.checkpoints.settings import chosen_settings
 from marl_stats.checkpoints.team import Malformed, Team
 from marl_stats.checkpoints.unpickling import unpickle
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 
-FORMATS = (maddpg_pytorch, pettingzoo_port, numbered_actors, file_per_agent, folder_per_agent, agilerl_early, agilerl)
+FORMATS = (
+    *(maddpg_pytorch, pettingzoo_port, numbered_actors, file_per_agent, folder_per_agent, agilerl_early, agilerl),
+    *(a2c_ppo_acktr, dqn, ddpg, frame_history, world_models, planning),
+)
 
 _WAY_OUT = "Replace the file, or choose other runs with --run or --exclude-run."
 
@@ -39,45 +49,49 @@ class Checkpoint:
     team: Team
 
 
-def agent_files(folder: Path) -> dict[str, Path]:
-    """The files of a checkpoint that has one for each agent, by the key that a single file would give them."""
-    files = {path.name: path for path in folder.glob("agent_*_actor") if path.is_file()}
-    files = files or {f"{path.parent.name}_actor": path for path in folder.glob("agent_*/actor_params.pkl")}
-    return {key: files[key] for key in sorted(files) if re.fullmatch(r"agent_[0-9]+_actor", key)}
-
-
-def load_checkpoint(path: Path) -> Checkpoint:
+def load_checkpoint(path: Path, policy_args: Mapping[str, Any] | None = None) -> Checkpoint:
     if path.is_dir():
-        parts = {key: _unpickled(file) for key, file in agent_files(path).items()}
-        sha256 = hashlib.sha256("".join(digest for digest, _ in parts.values()).encode()).hexdigest()
+        parts = {key: _read(file) for key, file in part_files(path).items()}
+        sha256 = _joint_digest(digest for digest, _ in parts.values())
         contents = {key: part for key, (_, part) in parts.items()}
     else:
-        sha256, contents = _unpickled(path)
+        sha256, contents = _read(path)
+    if planning.recognises(contents) and "hybrid" in map(str.lower, map(str, (policy_args or {}).values())):
+        digest, guide = _read(guide_file(path))
+        sha256 = _joint_digest([sha256, digest])
+        contents |= {
+            f"{planning.GUIDE}{name}": tensor for name, tensor in (guide if isinstance(guide, dict) else {}).items()
+        }
     try:
-        team = read_team(contents)
+        team = read_team(contents, policy_args or {})
     except Malformed as error:
         raise MarlStatsError(f"{path} {error}. {_WAY_OUT}") from error
     return Checkpoint(path, sha256, team.weights_digest(), team)
 
 
-def _unpickled(path: Path) -> tuple[str, Any]:
+def _joint_digest(digests: Iterable[str]) -> str:
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _read(path: Path) -> tuple[str, Any]:
     try:
         if path.stat().st_size > defaults.MOST_CHECKPOINT_BYTES:
             raise Malformed(f"is over the limit of {defaults.MOST_CHECKPOINT_BYTES // 2**30} GiB for a checkpoint")
         # Read once, so that the hash is of what was loaded even while a trainer is saving.
         data = path.read_bytes()
-        return hashlib.sha256(data).hexdigest(), unpickle(data)
+        return hashlib.sha256(data).hexdigest(), dream_starts(data) if path.name == DREAM_STARTS else unpickle(data)
     except OSError as error:
         raise MarlStatsError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
     except Malformed as error:
         raise MarlStatsError(f"{path} {error}. {_WAY_OUT}") from error
 
 
-def read_team(contents: Any) -> Team:
+def read_team(contents: Any, policy_args: Mapping[str, Any] | None = None) -> Team:
     for format_ in FORMATS:
         if format_.recognises(contents):
+            settings, changed = chosen_settings(getattr(format_, "SETTINGS", {}), policy_args or {}, format_.NAME)
             try:
-                return format_.read(contents)
+                return replace(format_.read(contents, **settings), settings=changed)
             # An entry that is missing, or of another type, can surface as any of these.
             except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
                 raise Malformed(f"has the outline of the {format_.NAME} format, but not its contents") from error

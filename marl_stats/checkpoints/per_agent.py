@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.team import Malformed, actor_weights, limit_agents
+from marl_stats.checkpoints.team import Malformed, actor_weights, has_tensors, limit_agents
 
 _ACTOR = re.compile(r"agent_([0-9]{1,9})_actor")
 
@@ -19,7 +19,7 @@ def _actors(contents: Any) -> dict[int, Any]:
 def has_actors_with(contents: Any, layer: str) -> bool:
     """Whether there are entries agent_<i>_actor, whose first has this layer."""
     first = next(iter(_actors(contents).values()), None)
-    return isinstance(first, Mapping) and not {f"{layer}.weight", f"module.{layer}.weight"}.isdisjoint(first)
+    return has_tensors(first, f"{layer}.weight")
 
 
 def numbered_weights(contents: Mapping[str, Any]) -> dict[str, dict[str, Tensor]]:

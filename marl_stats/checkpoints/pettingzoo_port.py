@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from marl_stats.checkpoints.layers import plain_actor
-from marl_stats.checkpoints.team import Team, actor_weights, limit_agents
+from marl_stats.checkpoints.team import Team, actor_weights, has_tensors, limit_agents
 
 NAME = "MADDPG for PettingZoo"
 
@@ -23,7 +23,7 @@ def _states(contents: Any) -> dict[str, Any]:
 
 def recognises(contents: Any) -> bool:
     first = next(iter(_states(contents).values()), None)
-    return isinstance(first, Mapping) and not {"net.0.weight", "module.net.0.weight"}.isdisjoint(first)
+    return has_tensors(first, "net.0.weight")
 
 
 def read(contents: Mapping[str, Any]) -> Team:

@@ -26,7 +26,8 @@ class Team:
     policies: tuple[Policy, ...]
     # Each actor's tensors as they were saved, by which copies and near copies are known.
     weights: tuple[Mapping[str, Tensor], ...]
-    usual_rules: str
+    # None for a single agent, which has an environment and no rule set.
+    usual_rules: str | None
     untrained: bool = False
     # The agents' names, where the file has them and their order may differ from the world's.
     names: tuple[str, ...] | None = None
@@ -34,18 +35,29 @@ class Team:
     may_pad: bool = False
     # Who plays the prey where the trainer has no policy for it.
     stand_in: Policy | None = None
+    usual_actions: str = "greedy"
+    # Whether outputs in [-1, 1] are to be stretched to the environment's bounds.
+    scales_actions: bool = False
+    environment: str | None = None
+    # The --policy-arg settings that differ from their defaults.
+    settings: Mapping[str, Any] = field(default_factory=dict)
     # What the file itself records of its world.
     scenario: str | None = None
     rules: str | None = None
     env_args: Mapping[str, Any] = field(default_factory=dict)
 
     def weights_digest(self) -> str:
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(repr(sorted(self.settings.items())).encode() * bool(self.settings))
         for actor in self.weights:
             for name in sorted(actor):
                 digest.update(f"{name}{tuple(actor[name].shape)}".encode())
                 digest.update(actor[name].float().numpy().tobytes())
         return digest.hexdigest()
+
+
+def has_tensors(contents: Any, *names: str) -> bool:
+    """Whether this is a state dict with these names, also after DataParallel."""
+    return isinstance(contents, Mapping) and all(name in contents or f"module.{name}" in contents for name in names)
 
 
 def limit_agents(count: int) -> None:

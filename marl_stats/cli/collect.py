@@ -60,8 +60,19 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
     help="A setting of the scenario, such as N=4. Repeatable.",
 )
 @click.option(
-    "--actions", type=click.Choice(defaults.ACTION_MODES), default="greedy", help="How logits become actions."
+    "--actions",
+    type=click.Choice(defaults.ACTION_MODES),
+    help="How outputs become actions.  [default: greedy, or the format's usual]",
 )
+@click.option(
+    "--policy-arg",
+    "policy_args",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=options.typed_pairs,
+    help="A setting that the file lacks, such as planner=shooting. Repeatable.",
+)
+@click.option("--frame-skip", type=int, default=1, help="Repeat each action this often, in Gymnasium.")
 @click.option(
     "--listening", is_flag=True, help="Also test whether agents listen: muted, scrambled and forced messages."
 )
@@ -71,7 +82,9 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
 @click.option("--gif-episodes", type=int, default=defaults.GIF_EPISODES, help="How many --save-gifs animates.")
 @click.option("--fps", type=float, default=defaults.FPS, help="Frames a second, for --save-gifs.")
 @click.option(
-    "--env", metavar="MODULE:FACTORY", help="Play in this PettingZoo or make_env environment, made with --env-arg."
+    "--env",
+    metavar="ID|MODULE:FACTORY",
+    help="A Gymnasium id, or a function that makes the environment from --env-arg.",
 )
 @click.option(
     "--engine", type=click.Choice(defaults.ENGINES), default="builtin", help="'pettingzoo' plays in the real mpe2."

@@ -1,5 +1,6 @@
 """Convolutional front ends."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,10 @@ class Convolutions:
     @property
     def image_shape(self) -> tuple[int, int, int]:
         return self.layers[0][0].shape[1], self.side, self.side
+
+    @property
+    def inputs(self) -> int:
+        return math.prod(self.image_shape)
 
     @property
     def outputs(self) -> int:
@@ -44,7 +49,7 @@ class Convolutional(Policy):
     def __init__(self, front: Convolutions, rest: Policy) -> None:
         self._front, self._rest = front, rest
         self.image_shape = front.image_shape
-        self.inputs, self.outputs, self.discrete = front.image_shape[0] * front.side**2, rest.outputs, rest.discrete
+        self.inputs, self.outputs, self.discrete = front.inputs, rest.outputs, rest.discrete
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         return self._rest.decide(self._front(observation), memory, noise)

@@ -1,14 +1,21 @@
 """What the rollout loop needs from a policy."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 
 # Given a purpose and a width: uniform numbers (row, width) that depend on the seed, episode, step and seat.
 Noise = Callable[[str, int], Tensor]
+
+
+def normal(noise: Noise, purpose: str, *shape: int) -> Tensor:
+    """Standard normal numbers (row, *shape)."""
+    return torch.special.ndtri(noise(purpose, math.prod(shape)).clamp(min=2.0**-53)).float().unflatten(1, shape)
 
 
 class PolicyFailed(Exception):
@@ -36,6 +43,8 @@ class Policy(ABC):
     image_shape: tuple[int, ...] | None = None
     # How its logits become an action, where that is not the user's to choose.
     fixed_mode: str | None = None
+    # The variables in its decisions' `logged`. With "action_std", its output is the mean of a Gaussian.
+    logs: tuple[str, ...] = ()
 
     @property
     def gives_logits(self) -> bool:
@@ -44,6 +53,10 @@ class Policy(ABC):
 
     @abstractmethod
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision: ...
+
+    def after_lost_life(self, memory: Any, rows: Tensor) -> Any:
+        """The memory to go on with, where a game's life was lost in these rows."""
+        return memory
 
     def stacked(self, policies: Sequence["Policy"]) -> "Policy | None":
         """One policy that plays equal, consecutive shares of the rows as these would, if there is one."""

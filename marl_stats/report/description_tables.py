@@ -39,6 +39,8 @@ def _checkpoint(about: About) -> list[Table]:
             if about["recorded_rules"]
             else f"This format's usual rules are {about['usual_rules']}."
         )
+    else:
+        notes = [f"It is a single agent, for {about['environment'] or 'an environment that --env has to name'}."]
     notes += ["It is untrained."] * about["untrained"]
     notes += [f"Incremental checkpoints: {listed(about['incremental'])}."] * bool(about["incremental"])
     return [

@@ -1,10 +1,10 @@
-"""`marl_stats.replay`: animate stored episodes. It needs neither the checkpoints nor a display."""
+"""Animate stored episodes. It needs neither the checkpoints nor a display."""
 
 import io
 import itertools
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,57 +13,49 @@ import numpy as np
 import xarray as xr
 from PIL import Image
 
-from marl_stats import defaults
-from marl_stats.analysis.inputs import Store, datasets_of, name_of
+from marl_stats.analysis.inputs import datasets_of
 from marl_stats.analysis.picking import pick_episode, usual_lineups
-from marl_stats.arguments import as_list, frame_rate
 from marl_stats.errors import MarlStatsError, counted, note
-from marl_stats.naming import PathLike, is_remote, listed, user_path
+from marl_stats.naming import is_remote, listed, user_path
 from marl_stats.progress import progress_bar
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import Options, house_style, label
 from marl_stats.report.files import file_format, keep_beside, replacing
+from marl_stats.report.video import Renderer, video_frames
 from marl_stats.store.opening import DEFAULT_FOLDER
 
 FORMATS = ("gif", "mp4")
 _PANEL_INCHES, _DPI = 2.2, 120
 _LAST_FRAME_SECONDS = 1.0
+_MOST_GIF_FRAMES = 400
 
 
-def replay(
-    store: Store | None = None,
-    *,
-    episode: int | str = "median",
-    lineup: str | Iterable[str] | None = None,
-    metric: str = "return",
-    agent: str | None = None,
-    fps: float = defaults.FPS,
-    out: PathLike | None = None,
-    overwrite: bool = False,
+def write_replay(
+    dataset: xr.Dataset,
+    episode: int | str,
+    lineups: list[str],
+    metric: str,
+    agent: str | None,
+    fps: float,
+    target: Path | None,
+    overwrite: bool,
+    renderer: Renderer | None,
 ) -> Path:
-    """Animate lineups side by side on one start, as a GIF or an MP4, and return the file's path.
-
-    `episode` is an index, or "best", "median" or "worst" by the first lineup's `metric`. Without `out`, a GIF
-    goes beside the store under a name that is free.
-    """
-    fps, target = frame_rate(fps), None if out is None else user_path(out)
     format_ = file_format(target, FORMATS) if target else "gif"
     if target and target.exists() and not overwrite:
         raise MarlStatsError(f"{target} exists and is kept. Replace it with --overwrite, or choose another --out.")
     if format_ == "mp4" and not shutil.which("ffmpeg"):
         raise MarlStatsError("MP4 needs the ffmpeg program, which is not on the PATH. Install it, or write a .gif.")
-    dataset, *others = datasets_of(as_list(store))
-    if others:
-        raise MarlStatsError(f"replay shows one store. Choose from: {listed(map(name_of, [dataset, *others]))}.")
-    picked = pick_episode(dataset, episode, as_list(lineup), metric, agent)
+    picked = pick_episode(dataset, episode, lineups, metric, agent)
+    frames = _frames(picked) if "position" in picked else video_frames(dataset, picked, renderer)
     note(f"Episode {picked['episode'].item()} of {listed(picked['lineup'].values)}.")
     if target is None:
-        return keep_beside(_usual_path(dataset, picked), gif_of(picked, fps))
+        return keep_beside(_usual_path(dataset, picked), _gif(frames, picked, fps))
     with replacing(target) as draft:
         if format_ == "gif":
-            draft.write_bytes(gif_of(picked, fps))
+            draft.write_bytes(_gif(frames, picked, fps))
         else:
-            _write_mp4(_frames(picked), fps, draft)
+            _write_mp4(frames, fps, draft)
     return target
 
 
@@ -74,16 +66,25 @@ def save_first_episodes(store: Path, count: int, fps: float, *, progress: bool) 
     with progress_bar("Animations", len(episodes), shown=progress) as advance:
         for episode in episodes:
             picked = pick_episode(dataset, episode, lineups)
-            path = keep_beside(_usual_path(dataset, picked), gif_of(picked, fps))
+            path = keep_beside(_usual_path(dataset, picked), gif_of(dataset, picked, fps))
             advance(1)
     more = " `marl-stats replay --lineup` shows the others." if len(lineups) < dataset.sizes["lineup"] else ""
     note(f"{counted(len(episodes), 'GIF')} of {listed(lineups)} in {path.parent}.{more}")
 
 
-def gif_of(picked: xr.Dataset, fps: float) -> bytes:
-    frames = list(_frames(picked))
+def gif_of(dataset: xr.Dataset, picked: xr.Dataset, fps: float) -> bytes:
+    return _gif(_frames(picked) if "position" in picked else video_frames(dataset, picked, None), picked, fps)
+
+
+def _gif(all_frames: Iterator[Image.Image], picked: xr.Dataset, fps: float) -> bytes:
+    # A GIF is built in memory, so a long episode is thinned.
+    stride = -(-int(picked["length"].max()) // _MOST_GIF_FRAMES) if "length" in picked else 1
+    if stride > 1:
+        note(f"The GIF shows one step in {stride}. An .mp4 shows them all.")
+    frames = list(itertools.islice(all_frames, 0, None, stride))
     # One palette for all frames, so that colours do not flicker.
-    palette = frames[-1].quantize(128, dither=Image.Dither.NONE)
+    samples = np.vstack([np.asarray(frame) for frame in (*frames[:: -(-len(frames) // 4)], frames[-1])])
+    palette = Image.fromarray(samples).quantize(128, dither=Image.Dither.NONE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     # Matching to a palette is only good to a few levels, which would leave the paper grey.
     colours = [255 if level > 250 else level for level in palette.getpalette() or ()]

@@ -131,7 +131,8 @@ def _animations(evidence: Evidence) -> str:
     pictures = []
     for cohort in _worth_a_close_look(evidence.latest()).cohorts:
         with suppress(Unavailable):
-            animation = gif_of(pick_episode(showcase(evidence, cohort), "median"), defaults.FPS)
+            shown = showcase(evidence, cohort, needs=())
+            animation = gif_of(shown, pick_episode(shown, "median"), defaults.FPS)
             caption = f"{wording.title_of(cohort.conditions.as_row())}, on the first lineup's median episode."
             pictures.append(html.picture(animation, "image/gif", caption))
     return "".join(pictures)

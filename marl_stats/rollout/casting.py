@@ -18,6 +18,7 @@ from marl_stats.rollout.outside_setting import outside_setting
 from marl_stats.rollout.particle_setting import particle_setting
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting
+from marl_stats.rollout.single_agent import is_single_agent, single_agent_setting
 from marl_stats.rollout.sources import (
     DEFAULT_MODELS,
     Source,
@@ -28,6 +29,7 @@ from marl_stats.rollout.sources import (
 )
 from marl_stats.store.schema import RANDOM
 from marl_stats.worlds.interface import PolicyShape, Seat
+from marl_stats.worlds.outside.gymnasium import id_in
 from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
 
@@ -43,12 +45,21 @@ class Casting:
 
 def cast(request: Request) -> Casting:
     request = _with_real_scenario(request)
-    if request.scenario and not request.env:
+    if request.scenario and not (request.env or id_in(request.scenario)):
         scenario_named(request.scenario)  # A misspelt name is refused before any folder is searched for it.
-    hosts = load_sources(candidate_runs(request), request.incremental, request.runs) if _needs_hosts(request) else []
+    hosts = (
+        load_sources(candidate_runs(request), request.incremental, request.runs, request.policy_args)
+        if _needs_hosts(request)
+        else []
+    )
     guests = {name: _loaded(path, hosts) for name, path in request.seats.items() if isinstance(path, str)}
     sources = list(dict.fromkeys([*hosts, *(guest for party in guests.values() for guest in party if guest)]))
-    setting = (outside_setting if request.env else particle_setting)(request, sources)
+    if is_single_agent(request, sources):
+        setting = single_agent_setting(request, sources)
+    elif request.frame_skip > 1:
+        raise MarlStatsError("--frame-skip is for an environment with a Gymnasium id. Drop it here.")
+    else:
+        setting = (outside_setting if request.env else particle_setting)(request, sources)
     seats = setting.world.seats
     policies = {source: dict(enumerate(own)) for source, own in setting.policies.items()}
     usual = policies[sources[0]] if sources else {}

@@ -1,12 +1,14 @@
 """Set up the environment that `--env` names, and check that the checkpoints fit it."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.naming import listed
 from marl_stats.policies.policy import Policy
+from marl_stats.policies.scaling import Scaled
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting, unpadded
 from marl_stats.rollout.sources import Source
@@ -20,8 +22,6 @@ _STEPS_WITHOUT_A_LIMIT = 1000
 
 def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
     assert request.env
-    if isinstance(request.env, str) and ":" not in request.env:
-        raise MarlStatsError(f"--env takes MODULE:FACTORY, such as make_env:make_env, and not {request.env!r}.")
     scenario = request.scenario or next((source.run.scenario for source in sources if not request.checkpoints), None)
     discrete = all(policy.discrete for source in sources for policy in source.checkpoint.team.policies)
     # These are the arguments that evaluation scripts give make_env, and mpe2's name for the last.
@@ -100,4 +100,17 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
                 f"{misfit}: {seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}. Check --env "
                 f"and --env-arg."
             )
-    return policies
+    return (
+        [_scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
+        if team.scales_actions
+        else policies
+    )
+
+
+def _scaled(policy: Policy, seat: Seat, misfit: str) -> Policy:
+    space = seat.action_space
+    if space.discrete or space.size != policy.outputs:
+        return policy  # The world refuses it, with both widths.
+    if not all(map(math.isfinite, (*space.low, *space.high))):
+        raise MarlStatsError(f"{misfit}: its actions are scaled to the bounds, and there are none. Check --env.")
+    return Scaled(policy, space.low, space.high)

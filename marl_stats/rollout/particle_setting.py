@@ -128,7 +128,7 @@ def _inferred_rules(request: Request, source: Source) -> tuple[Rules, str, str]:
         return rules_named(team.rules), "recorded in the checkpoint", ""
     name = _scenario_name(request, source)
     if not (possible := name.possible_rules()):
-        return rules_named(team.usual_rules), f"usual for {team.format}", ""
+        return rules_named(str(team.usual_rules)), f"usual for {team.format}", ""
     doubt = ""
     if len(possible) > 1 and not all(policy.discrete for policy in team.policies):
         doubt = (

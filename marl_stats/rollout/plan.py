@@ -4,7 +4,7 @@ import json
 import platform
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,14 @@ from marl_stats.rollout.casting import Casting, cast
 from marl_stats.rollout.lineups import Lineup, Sitter, mixes_by_side
 from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
+from marl_stats.rollout.policy_logs import logged_variables
 from marl_stats.rollout.recording import dense_variables, recorded_variables
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting
 from marl_stats.rollout.sources import Source, warn_of_doubtful_runs
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.schema import (
+    DREAM_PREFIX,
     FINAL,
     FORMAT_VERSION,
     RANDOM,
@@ -60,12 +62,15 @@ def make_plan(request: Request) -> Plan:
     playing = list(dict.fromkeys(player for lineup in lineups for player in lineup.players if player))
     similar = warn_of_doubtful_runs(playing)
     steps = request.steps or setting.usual_steps
+    usual_modes = {source.checkpoint.team.usual_actions for source in playing}
+    mode = request.actions or (usual_modes.pop() if len(usual_modes) == 1 else "greedy")
     labels = [lineup.label for lineup in lineups]
-    game = Game(world, labels, teams, steps, request.seed, request.actions, request.listening, request.device)
+    game = Game(world, labels, teams, steps, request.seed, mode, request.listening, request.device)
 
     if request.device != "cpu" and (world.holds_the_gil or request.listening):
         raise MarlStatsError("--device is for the built-in simulator, without --listening. Drop it here.")
     offered = world.layout(steps)
+    offered = replace(offered, variables=(*offered.variables, *logged_variables(teams)))
     variables = [
         *recorded_variables(offered, request.record),
         *(listening_variables(seats) if request.listening else ()),
@@ -77,7 +82,7 @@ def make_plan(request: Request) -> Plan:
     most = BLOCK_EPISODES if not world.holds_the_gil else _SHORT_COPIES if steps <= _SHORT_STEPS else _LONG_COPIES
     shape = block_shape(len(lineups), request.episodes, offered.episode_bytes(images=False), most)
     model = "+".join(dict.fromkeys(source.run.model for source in casting.hosts or playing)) or RANDOM
-    discrete = any(policy.discrete for team in teams for policy in team)
+    has_choice = any(policy.discrete or "action_std" in policy.logs for team in teams for policy in team)
     identity = {
         "scenario": setting.scenario,
         "model": model,
@@ -86,7 +91,7 @@ def make_plan(request: Request) -> Plan:
         "device": request.device.partition(":")[0],
         "environment_fingerprint": setting.fingerprint,
         "env_args": dict(setting.env_args),
-        "action_mode": request.actions if discrete else "continuous",
+        "action_mode": mode if has_choice else "continuous",
         "episodes": request.episodes,
         "steps": steps,
         "seed": request.seed,
@@ -122,8 +127,10 @@ def default_out(plan: Plan) -> Path:
         )
     if request.engine != "builtin":
         words.append(request.engine)
-    if request.actions != "greedy":
-        words.append(request.actions)
+    if plan.setting.rules.startswith(DREAM_PREFIX):
+        words.append("dream")
+    if request.actions not in (None, "greedy"):
+        words.append(str(request.actions))
     if request.listening:
         words.append("listening")
     return Path(

@@ -11,6 +11,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.policies.policy import Policy, PolicyFailed
 from marl_stats.rollout.devices import moved
 from marl_stats.rollout.listening import Intervention, listening_tests
+from marl_stats.rollout.policy_logs import logged_variables, logs_of
 from marl_stats.rollout.seat_player import SeatPlayer
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import ImageSink, World, WorldFailed
@@ -67,7 +68,13 @@ def _loop(
                     actions.append(player.act(heard, step, batch.acting(seat), batch.allowed(seat)))
                 batch.step(actions)
                 step += 1
-            return Recording(batch.recorded(), batch.unrecorded)
+                if (rows := batch.lost_life()) is not None:
+                    for player in players:
+                        player.lose_life(rows)
+            recorded = batch.recorded()
+            return Recording(
+                recorded | logs_of(players, logged_variables(game.teams), recorded["action"]), batch.unrecorded
+            )
     except (PolicyFailed, WorldFailed) as failure:
         lineup, episode = divmod(failure.row, len(draws.episodes))
         raise MarlStatsError(

@@ -46,7 +46,10 @@ class Request:
     env_args: Mapping[str, Any]
     env: str | Callable[..., Any] | None
     engine: str
-    actions: str
+    # None leaves it to the checkpoints' format.
+    actions: str | None
+    policy_args: Mapping[str, Any]
+    frame_skip: int
     listening: bool
     save_images: bool
     record: tuple[str, ...]
@@ -75,7 +78,9 @@ class Request:
             seed=whole_option("seed", given["seed"], 0),
             rules=optional("rules", name_option),
             env_args=pairs_option("env_arg", given["env_args"]),
-            actions=choice_option("actions", given["actions"], defaults.ACTION_MODES),
+            actions=optional("actions", choice_option, defaults.ACTION_MODES),
+            policy_args=pairs_option("policy_arg", given["policy_args"]),
+            frame_skip=whole_option("frame_skip", given["frame_skip"], 1),
             env=given["env"] if callable(given["env"]) else optional("env", name_option),
             engine=choice_option("engine", given["engine"], defaults.ENGINES),
             device=checked_device(name_option("device", given["device"])),

@@ -80,7 +80,7 @@ def warn_of_wrong_rules(plan: Plan) -> None:
     world = plan.setting.world
     if not isinstance(world, ParticleWorld) or len(world.seats) > _MOST_AGENTS:
         return
-    scenario, rules, mode = world.simulator.scenario, world.simulator.rules, plan.request.actions
+    scenario, rules, mode = world.simulator.scenario, world.simulator.rules, plan.game.action_mode
     playing = {player for lineup in plan.lineups for player in lineup.players}
     sources = [source for source in plan.setting.policies if source in playing and not source.checkpoint.team.untrained]
     # Early checkpoints may play badly under any rules, so only each run's last one is tried.

@@ -1,15 +1,15 @@
 """One seat's policies across the lineups of a block."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from marl_stats.policies.choosing import choose
-from marl_stats.policies.policy import Noise, Policy, PolicyFailed
+from marl_stats.policies.policy import Noise, Policy, PolicyFailed, normal
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import World
 
@@ -19,6 +19,7 @@ class _Share:
     policy: Policy
     rows: slice | Tensor
     memory: Any = None
+    logged: list[Mapping[str, Tensor]] = field(default_factory=list)
 
 
 class SeatPlayer:
@@ -47,6 +48,17 @@ class SeatPlayer:
                 row = int(torch.arange(self._draws.rows)[share.rows][failure.row])
                 raise PolicyFailed(f"of {self._world.seats[self._seat].name} {failure}", row) from failure
         return self._joined(parts)
+
+    def lose_life(self, rows: Tensor) -> None:
+        for share in self._shares:
+            share.memory = share.policy.after_lost_life(share.memory, rows[share.rows])
+
+    def logs(self) -> Iterator[tuple[str, Any, Tensor]]:
+        """Each logged variable's name, its rows, and its values (row, step, ...)."""
+        for share in self._shares:
+            rows = share.rows if isinstance(share.rows, slice) else share.rows.numpy()
+            for name in share.policy.logs if share.logged else ():
+                yield name, rows, torch.stack([logged[name] for logged in share.logged], 1)
 
     def information(self, alternatives: Sequence[Tensor], step: int) -> Tensor:
         """Bits that the action would tell about which of these equally likely observations was seen."""
@@ -85,6 +97,10 @@ class SeatPlayer:
         policy, noise = share.policy, self._noise(share, step)
         decision = policy.decide(observation, share.memory, noise)
         share.memory, output = decision.memory, decision.output
+        if policy.logs:
+            share.logged.append(decision.logged)
+        if self._mode == "sample" and "action_std" in policy.logs:
+            output = output + decision.logged["action_std"] * normal(noise, "choice", policy.outputs)
         if not math.isfinite(output.sum()):
             broken = ~output.isfinite().all(1) & (True if acting is None else acting)
             if broken.any():

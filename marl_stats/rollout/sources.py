@@ -1,9 +1,10 @@
 """Choose the runs that a request means, and load them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at
 from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
@@ -49,7 +50,12 @@ def candidate_runs(request: Request) -> list[Run]:
     return runs if request.mixed or not request.runs else [run for run in runs if run.name in request.runs]
 
 
-def load_sources(runs: Sequence[Run], incremental: tuple[int, ...] | str, named: Sequence[str] = ()) -> list[Source]:
+def load_sources(
+    runs: Sequence[Run],
+    incremental: tuple[int, ...] | str,
+    named: Sequence[str] = (),
+    policy_args: Mapping[str, Any] | None = None,
+) -> list[Source]:
     """Every run at every stage asked for. A run that lacks a stage is passed over, unless it was named."""
     sources, lacking = [], []
     for run in runs:
@@ -61,12 +67,19 @@ def load_sources(runs: Sequence[Run], incremental: tuple[int, ...] | str, named:
             lacking.append(_lacks(run, absent))
             if run.name in named:
                 raise MarlStatsError(f"{lacking[-1]} Choose a stage that it has with --incremental.")
-        sources += [Source(run, stage, load_checkpoint(run.files[stage])) for stage in stages if stage in run.files]
+        sources += [_loaded(run, stage, policy_args) for stage in stages if stage in run.files]
     if not sources:
         raise MarlStatsError(f"{lacking[0]} Choose a stage that it has with --incremental.")
     for message in lacking:
         warn(f"{message} It is left out there.")
     return sources
+
+
+def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any] | None) -> Source:
+    checkpoint = load_checkpoint(run.files[stage], policy_args)
+    # The same weights under another planner are another model.
+    settings = ", ".join(f"{key}={value}" for key, value in checkpoint.team.settings.items())
+    return Source(replace(run, model=f"{run.model} ({settings})") if settings else run, stage, checkpoint)
 
 
 def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[dict]:

@@ -11,6 +11,7 @@ from marl_stats.store.blueprint import Blueprint
 from marl_stats.store.schema import FORMAT_VERSION, VERSION_ATTRIBUTE
 
 STAGING_SUFFIX = ".partial"
+STAGING_CLAIM = "marl-stats"
 
 
 def staging_folder(target: Path) -> Path:

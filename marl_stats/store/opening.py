@@ -11,7 +11,15 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import PathLike, is_remote, natural_key, user_path
 from marl_stats.store import chunks
-from marl_stats.store.metadata import STAGING_SUFFIX, gapless_arrays, is_store, read_attributes, read_root
+from marl_stats.store.metadata import (
+    STAGING_CLAIM,
+    STAGING_SUFFIX,
+    gapless_arrays,
+    is_store,
+    read_attributes,
+    read_root,
+    staging_folder,
+)
 
 DEFAULT_FOLDER = Path("outputs")
 
@@ -88,11 +96,11 @@ def _stores_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
-    if folder.suffix == STAGING_SUFFIX:
+    if folder.suffix == STAGING_SUFFIX and (folder / STAGING_CLAIM).exists():
         warn(f"{folder} is unfinished and is left out. Run its collect command again to resume it.")
     elif is_store(folder):
         yield folder
-    elif folder.suffix == ".zarr":
+    elif folder.suffix == ".zarr" and not (staging_folder(folder) / STAGING_CLAIM).exists():
         warn(f"{folder} is not a marl-stats store and is left out.")
     else:
         for child in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):

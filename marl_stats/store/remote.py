@@ -43,7 +43,8 @@ class RemoteStore(StagedStore):
         self.writer = BlockWriter.of(self._blueprint, self._data, self._marks)
 
     def _is_vacant(self) -> bool:
-        return not self.target.exists() or (self._claim.exists() and not is_store(self.target))
+        # Some servers keep empty folders, so only files count.
+        return not is_store(self.target) and (self._claim.exists() or not self._files.find(str(self.target)))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -56,7 +57,7 @@ class RemoteStore(StagedStore):
             if self._copying.exists():
                 self._copy_over()
             # In place, the root is written before the marks are cleared.
-            elif self._claim.exists() and is_store(self.target) and not (self._folder / "data").exists():
+            elif self._claim.exists() and is_store(self.target) and not self._files.find(str(self._folder / "data")):
                 self._discard()
             self._choose_place()
             yield

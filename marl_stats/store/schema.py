@@ -17,6 +17,8 @@ INDEX = "int32"
 
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
 OUTSIDE = "outside"  # The engine of an environment from --env.
+GYMNASIUM_PREFIX, DREAM_PREFIX = "gymnasium:", "dream:"  # These begin the rules of such worlds.
+PICTURE = "image_picture"  # What a world looks like to a person.
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 
 _FILL_VALUES: dict[str, float | str] = {"f": math.nan, "i": -1, "u": 0, "b": False, "U": ""}
@@ -84,6 +86,9 @@ VARIABLES = _by_name(
     Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time ended it"),
     Variable("reset_seed", EPISODE, "The seed that an outside environment was reset with", INDEX),
     Variable("landmark_path", (*STEP, "landmark", "xy"), "Where each landmark stood, in worlds that move them"),
+    # What a policy says beside its action.
+    Variable("value", (*STEP, "agent"), "The return that an actor-critic expected, in its trainer's own scale"),
+    Variable("action_std", (*STEP, "agent", "control"), "The standard deviation of a Gaussian policy's action"),
     # The listening tests.
     Variable("muted_reward", (*STEP, "agent"), "With --listening: the reward on the same start when nothing is heard"),
     Variable(
@@ -183,6 +188,8 @@ def image_name(agent: str) -> str:
 def image_variable(agent: str, axes: int, scale: float) -> Variable:
     name, scaled = image_name(agent), "" if scale == 1 else f", times {scale:g}"
     dims = (*STEP, *(f"{name}_axis{axis}" for axis in range(axes)))
+    if name == PICTURE:
+        return Variable(name, dims, "The world when the action was chosen, in RGB; 0 after the episode's end", "uint8")
     return Variable(name, dims, f"The image that {agent} saw{scaled}; 0 where it did not act", "uint8")
 
 

@@ -24,7 +24,7 @@ from marl_stats.naming import is_remote, listed
 from marl_stats.store.arrays import ROOT, skeleton
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
-from marl_stats.store.metadata import is_store, missing_chunks, read_attributes, staging_folder
+from marl_stats.store.metadata import STAGING_CLAIM, is_store, missing_chunks, read_attributes, staging_folder
 
 
 class StagedStore:
@@ -36,7 +36,7 @@ class StagedStore:
         self._plan, self._data = self._folder / "plan.json", self._folder / "data"
         digest = hashlib.sha256(json.dumps(blueprint.identity).encode()).hexdigest()[:16]
         self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / "replaced"
-        self._claim = self._folder / "marl-stats"
+        self._claim = self._folder / STAGING_CLAIM
         self.writer = BlockWriter.of(blueprint, self._data, self._marks)
 
     @property

@@ -100,6 +100,10 @@ class Batch(ABC):
         """(row, choice): the legal choices, where some are not."""
         return None
 
+    def lost_life(self) -> Tensor | None:
+        """The rows in which the last step cost a life, in games that have lives."""
+        return None
+
     def close(self) -> None:  # noqa: B027 - most batches hold nothing
         """Release what the episodes held."""
 

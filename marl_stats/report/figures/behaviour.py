@@ -17,11 +17,16 @@ from marl_stats.report.figures.arena import arenas
 from marl_stats.report.figures.style import COLOURS, HEAT, Options, label, legend, panels
 
 
-def showcase(evidence: Evidence, cohort: Cohort, labels: tuple[str, ...] = ()) -> xr.Dataset:
-    """The cohort's lineups in the one store that has positions for most of them, or for the named ones."""
-    distributions.require(evidence, cohort, "a picture of an episode", "position")
+def showcase(
+    evidence: Evidence, cohort: Cohort, labels: tuple[str, ...] = (), needs: tuple[str, ...] = ("position",)
+) -> xr.Dataset:
+    """The cohort's lineups in the one store that has these variables for most of them, or for the named ones."""
+    distributions.require(evidence, cohort, "a picture of an episode", *needs)
     parts = [
-        part for lineup in cohort.included for part in lineup.parts if "position" in evidence.datasets[part.dataset]
+        part
+        for lineup in cohort.included
+        for part in lineup.parts
+        if all(name in evidence.datasets[part.dataset] for name in needs)
     ]
     counts = Counter(part.dataset for part in parts)
     index = max(
@@ -94,6 +99,10 @@ def actions(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
         ]
         one.set_xticks(range(len(controls)), [label(name) for name in controls], rotation=60 if crowded else 0)
         one.set_title(label(means["agent"].values[seat]))
-    figure.supylabel("share of steps" if cohort.conditions.action_mode in ("greedy", "sample") else "mean control")
+    figure.supylabel(
+        "mean control"
+        if cohort.conditions.action_mode in ("continuous", "soft") or evidence.dataset(cohort, "action_std") is not None
+        else "share of steps"
+    )
     legend(figure, [(bar[0], group) for bar, group in zip(bars, groups, strict=True)])
     return figure

@@ -75,7 +75,9 @@ def steps(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
         entries = []
         for index, (group, lineups) in enumerate(curves[column].items()):
             after = np.arange(1, lineups.shape[1] + 1)
-            entries.append((one.plot(after, lineups.mean(axis=0), **line_style(index), zorder=3)[0], group))
+            running = np.maximum((~np.isnan(lineups)).sum(axis=0), 1e-9)
+            mean = np.where(running >= 1, np.nansum(lineups, axis=0) / running, np.nan)
+            entries.append((one.plot(after, mean, **line_style(index), zorder=3)[0], group))
             if group == SELF_PLAY and len(lineups) > 1:
                 faint = line_style(index, linewidth=0.5, alpha=0.5)
                 entries.append((one.plot(after, lineups.T, **faint)[0], "each run"))

@@ -27,6 +27,7 @@ class Turn:
     terminated: Sequence[int] = ()
     infos: dict[int, Mapping[Any, Any]] = field(default_factory=dict)
     allowed: dict[int, np.ndarray] = field(default_factory=dict)
+    lost_life: bool = False
 
 
 class Adapter(ABC):
@@ -36,6 +37,7 @@ class Adapter(ABC):
     step_limit: int | None = None
     # Whether a discrete seat also takes any vector of its width.
     takes_vectors = False
+    control_names: Sequence[Sequence[str]] = ()
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -58,6 +60,10 @@ class Adapter(ABC):
         return [named[name] for name in self.names] if set(self.names) == set(named) else agents, getattr(
             world, "landmarks", ()
         )
+
+    def picture(self) -> np.ndarray | None:
+        """What a person would see now, in RGB, where the environment can show that."""
+        return None
 
     def close(self) -> None:
         getattr(self.env, "close", lambda: None)()
@@ -116,10 +122,11 @@ def action_space_of(space: Any) -> ActionSpace:
     return ActionSpace(len(low), discrete=False, low=low, high=high)
 
 
-def native_action(space: Any, controls: np.ndarray) -> Any:
+def native_action(space: Any, controls: np.ndarray, *, clip: bool = True) -> Any:
     if type(space).__name__ == "Discrete":
         return int(controls.argmax()) + int(getattr(space, "start", 0))
-    return controls.reshape(space.shape).astype(space.dtype).clip(space.low, space.high)
+    action = controls.reshape(space.shape).astype(space.dtype)
+    return action.clip(space.low, space.high) if clip else action
 
 
 def as_array(space: Any, observation: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_stats.store.schema import EPISODE, Layout, image_name
+from marl_stats.store.schema import EPISODE, PICTURE, Layout, image_name
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
 from marl_stats.worlds.outside import readings
@@ -39,6 +39,8 @@ class Copies(Batch):
         log["reset_seed"][...] = draws.uniform("reset", 1)[:, 0] * 2**31
         self._seen = [np.zeros((draws.rows, *seat.observation_shape), np.float32) for seat in seats]
         self._acting = np.zeros((len(seats), draws.rows), bool)
+        self._lost_life = np.zeros(draws.rows, bool)
+        self._wants_pictures = any(variable.name == PICTURE for variable in layout.variables)
         self._allowed: dict[int, np.ndarray] = {}
         self._randomness = [OwnRandomness(int(seed)) for seed in log["reset_seed"]]
         self._copies: list[Adapter] = []
@@ -68,6 +70,9 @@ class Copies(Batch):
     def allowed(self, seat: int) -> Tensor | None:
         return torch.from_numpy(self._allowed[seat]) if seat in self._allowed else None
 
+    def lost_life(self) -> Tensor | None:
+        return torch.from_numpy(self._lost_life) if self._lost_life.any() else None
+
     def step(self, actions: Sequence[Tensor]) -> None:
         log, step = self._log, self._step
         controls = [action.numpy() for action in actions]
@@ -79,9 +84,12 @@ class Copies(Batch):
             with self._guarded(row):
                 if bodies := self._copies[row].bodies():
                     self._put((row, step), readings.body_state(*bodies))
+                picture = self._copies[row].picture() if self._wants_pictures else None
                 turn = self._copies[row].step(sent)
                 self._take(row, turn)
                 self._log_result(row, turn)
+            if self._images and picture is not None:
+                self._images(PICTURE, row, step, picture)
         self._step += 1
 
     def recorded(self) -> dict[str, np.ndarray]:
@@ -110,7 +118,7 @@ class Copies(Batch):
 
     def _take(self, row: int, turn: Turn) -> None:
         """Hold a turn's observations for the policies, and as the final ones until there are later ones."""
-        self._acting[:, row] = False
+        self._acting[:, row], self._lost_life[row] = False, turn.lost_life
         self._acting[list(turn.acting), row] = True
         for seat, seen in turn.observations.items():
             self._seen[seat][row] = seen.reshape(self._seats[seat].observation_shape)

@@ -9,6 +9,7 @@ from typing import Any
 from marl_stats.errors import MarlStatsError
 from marl_stats.worlds.outside import pettingzoo
 from marl_stats.worlds.outside.adapter import Adapter, imported
+from marl_stats.worlds.outside.gymnasium import Gymnasium
 from marl_stats.worlds.outside.list_interface import ListInterface
 
 
@@ -19,10 +20,11 @@ class Factory:
     source: str | Callable[..., Any]
     arguments: Mapping[str, Any]
     folder: Path = field(default_factory=Path.cwd)
+    label: str = ""
 
     @property
     def name(self) -> str:
-        source = self.source
+        source = self.label or self.source
         return source if isinstance(source, str) else f"{source.__module__}:{getattr(source, '__name__', 'factory')}"
 
     @property
@@ -46,7 +48,10 @@ class Factory:
             return pettingzoo.adapted(env)
         if isinstance(getattr(env, "action_space", None), list | tuple):
             return ListInterface(env)
+        if hasattr(env, "action_space") and hasattr(env, "spec"):
+            return Gymnasium(env)
         raise MarlStatsError(
-            f"--env {self.name} gave a {type(env).__name__}, which is neither a PettingZoo environment nor one with "
+            f"--env {self.name} gave a {type(env).__name__}, which is neither a PettingZoo environment nor a "
+            f"Gymnasium one, nor one with "
             "the list interface of make_env. Name the function that makes the environment."
         )

@@ -28,6 +28,7 @@ class Survey:
     # The smallest and the largest value that each seat saw.
     ranges: dict[int, tuple[float, float]] = field(default_factory=dict)
     infos: dict[str, int] = field(default_factory=dict)
+    picture_shape: tuple[int, ...] | None = None
     paid: bool = False
     paid_alike: bool = True
     # Of the start of play: it changes when the user edits the environment.
@@ -46,6 +47,8 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
         try:
             found = Survey(list(copy.names), list(copy.action_spaces), copy.step_limit, copy.takes_vectors)
             _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
+            found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
+            found.picture_shape = getattr(copy.picture(), "shape", None)
             if found.bodies:
                 _name_controls(copy, found)
         finally:

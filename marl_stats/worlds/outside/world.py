@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from marl_stats.errors import MarlStatsError, warn
-from marl_stats.store.schema import STEP, VARIABLES, Layout, Variable, image_variable, info_variable
+from marl_stats.store.schema import PICTURE, STEP, VARIABLES, Layout, Variable, image_variable, info_variable
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import ImageSink, PolicyShape, Seat, World, seat_coordinates
 from marl_stats.worlds.outside.copies import Copies
@@ -29,7 +29,8 @@ class OutsideWorld(World):
             )
         self.seats = [_seat(found, seat) for seat in range(len(found.names))]
         images = [seat for seat, own in enumerate(self.seats) if not own.feature_names]
-        if save_images and not images:
+        self.picture_shape = found.picture_shape if save_images else None
+        if save_images and not (images or self.picture_shape):
             raise MarlStatsError(f"No agent of {factory.name} sees images. Drop --save-images.")
         self.image_scales = {seat: _image_scale(found, seat) for seat in images if save_images}
 
@@ -40,7 +41,11 @@ class OutsideWorld(World):
                 fits = shape.discrete == space.discrete or (self.found.takes_vectors and space.discrete)
                 if not fits or shape.outputs not in (space.size, space.choices):
                     kinds = ["discrete" if one.discrete else "continuous" for one in (space, shape)]
-                    hint = "" if fits else f" mpe2 takes --env-arg continuous_actions={not shape.discrete}."
+                    hint = (
+                        ""
+                        if fits or not self.found.bodies
+                        else f" mpe2 takes --env-arg continuous_actions={not shape.discrete}."
+                    )
                     raise MarlStatsError(
                         f"{shape.owner} does not fit {self.factory.name}: {seat.name} takes a {kinds[0]} action of "
                         f"width {space.size}, but its policy gives a {kinds[1]} one of width {shape.outputs}. "
@@ -64,6 +69,8 @@ class OutsideWorld(World):
         for seat, scale in self.image_scales.items():
             shape = self.seats[seat].observation_shape
             sized.append((image_variable(self.seats[seat].name, len(shape), scale), shape))
+        if self.picture_shape:
+            sized.append((image_variable(PICTURE.removeprefix("image_"), 3, 1), self.picture_shape))
         for variable, shape in sized:
             variables.append(variable)
             coordinates = {

@@ -33,7 +33,7 @@ class Physics:
             incidence[row, first], incidence[row, second] = 1, -1
         self._agent_pairs = incidence[:, : len(agents)].contiguous()
         self._landmark_pairs = incidence[:, len(agents) :].contiguous()
-        self._has_obstacles = bool(self._landmark_pairs.any())
+        self._has_obstacles = any(second >= len(agents) for _, second in pairs)
         movable = _column([agent.movable for agent in agents])
         self._pair_forces = (self._agent_pairs.T * movable * CONTACT_FORCE).contiguous()
         self._reach = _column([bodies[first].radius + bodies[second].radius for first, second in pairs])

@@ -1,0 +1,61 @@
+"""Frames of a world that is seen and not drawn: stored images, or pictures rendered again."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import xarray as xr
+from PIL import Image, ImageDraw, ImageFont
+
+from marl_stats.analysis.inputs import compute, name_of
+from marl_stats.errors import Unavailable
+from marl_stats.report.table import printable
+from marl_stats.store.schema import PICTURE
+
+# Gives the pictures of one lineup's episode from its stored actions.
+Renderer = Callable[[xr.Dataset], Iterator[np.ndarray]]
+
+_PANEL_PIXELS = 320
+_CAPTION_PIXELS = 36
+
+
+def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | None) -> Iterator[Image.Image]:
+    """Lineups side by side. One that has ended keeps its last picture."""
+    names = [name for name in dataset.data_vars if str(name).startswith("image_")]
+    name = PICTURE if PICTURE in dataset else next(iter(names), None)
+    if name is None and renderer is None:
+        raise Unavailable(f"{name_of(dataset)} holds neither positions nor images. Collect it with --save-images.")
+    episodes = [dataset.sel(lineup=label, episode=picked["episode"].item()) for label in picked["lineup"].values]
+    streams = [renderer(one) if renderer and name is None else _stored(dataset, one, str(name)) for one in episodes]
+    earned = np.nancumsum(picked["reward"].values.mean(axis=-1), axis=1) if "reward" in picked else None
+    return _side_by_side(streams, picked["lineup"].values.tolist(), earned)
+
+
+def _side_by_side(
+    streams: list[Iterator[np.ndarray]], labels: list[str], earned: np.ndarray | None
+) -> Iterator[Image.Image]:
+    font, panels = ImageFont.load_default(13), {}
+    for step, pictures in enumerate(itertools.zip_longest(*streams)):
+        for place, picture in enumerate(pictures):
+            if picture is not None:
+                image = Image.fromarray(picture).convert("RGB")
+                height = image.height * _PANEL_PIXELS // image.width
+                panel = panels[place] = Image.new("RGB", (_PANEL_PIXELS, height + _CAPTION_PIXELS), "white")
+                panel.paste(image.resize((_PANEL_PIXELS, height), Image.Resampling.NEAREST))
+                so_far = "" if earned is None else f", return {earned[place, step - 1] if step else 0:.1f}"
+                ImageDraw.Draw(panel).text(
+                    (4, height + 2), f"{printable(labels[place])}\nstep {step}{so_far}", "black", font
+                )
+        yield Image.fromarray(np.hstack([np.asarray(panels[place]) for place in sorted(panels)]))
+
+
+def _stored(dataset: xr.Dataset, episode: xr.Dataset, name: str) -> Iterator[np.ndarray]:
+    images, length = episode[name], int(episode["length"])
+    at_once = images.chunks[0][0] if images.chunks else length
+    for first in range(0, length, at_once):
+        for image in compute(dataset, images.data[first : min(first + at_once, length)])[0]:
+            image = image.squeeze()
+            if image.ndim > 2 and image.shape[-1] != 3:
+                # Channels come first: colours, or else a stack whose last frame is the newest.
+                image = np.moveaxis(image, 0, -1) if len(image) == 3 else image[-1]
+            yield np.ascontiguousarray(image)

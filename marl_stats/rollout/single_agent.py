@@ -1,0 +1,73 @@
+"""Which environment a single agent's checkpoint plays in, where it is named by an id or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from marl_stats.checkpoints.parts import DREAM_STARTS
+from marl_stats.errors import MarlStatsError, require_extra
+from marl_stats.policies.world_model import WorldModelPolicy
+from marl_stats.rollout.outside_setting import setting_in
+from marl_stats.rollout.request import Request
+from marl_stats.rollout.setting import Setting, agreed
+from marl_stats.rollout.sources import Source
+from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX
+from marl_stats.worlds.outside.factory import Factory
+from marl_stats.worlds.outside.gymnasium import Maker, current_id, id_in
+from marl_stats.worlds.outside.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
+from marl_stats.worlds.outside.world import OutsideWorld
+
+_DOOM = f"vizdoom:{TAKE_COVER}"
+
+
+def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
+    if request.env:
+        return isinstance(request.env, str) and ":" not in request.env
+    return any(source.checkpoint.team.usual_rules is None for source in sources)
+
+
+def single_agent_setting(request: Request, sources: Sequence[Source]) -> Setting:
+    if request.rules or request.engine != "builtin":
+        raise MarlStatsError("--rules and --engine are for the particle worlds. Drop them for a single agent.")
+    name = str(
+        request.env or agreed(sources, "environments", lambda source: environment_of(source, request.scenario), str)
+    )
+    reason = "given by --env" if request.env else "from the checkpoint's name or format"
+    arguments = dict(request.env_args)
+    if name in (DREAM, TAKE_COVER) and request.frame_skip > 1:
+        raise MarlStatsError(f"{name} has no frame skip. Drop --frame-skip.")
+    if name == DREAM:
+        return _dream(request, sources)
+    if name == TAKE_COVER:
+        require_extra("vizdoom", "vizdoom")
+        factory = Factory(TakeCover, arguments, label=_DOOM)
+    else:
+        name = current_id(name)
+        arguments |= {"frame_skip": request.frame_skip} if request.frame_skip > 1 else {}
+        pictures = request.save_images and "NoFrameskip" not in name
+        factory = Factory(Maker(name, pictures), arguments, label=f"{GYMNASIUM_PREFIX}{name}")
+    return setting_in(
+        OutsideWorld(factory, request.steps, save_images=request.save_images), request, sources, name, reason
+    )
+
+
+def environment_of(source: Source, scenario: str | None = None) -> str:
+    path = source.checkpoint.path.absolute()
+    names = (id_in(name) for name in (scenario or "", path.name, *(folder.name for folder in path.parents[:3])))
+    if found := source.checkpoint.team.environment or next(filter(None, names), None):
+        return found
+    raise MarlStatsError(f"Nothing says which environment {source.checkpoint.path} was trained in. Name it with --env.")
+
+
+def _dream(request: Request, sources: Sequence[Source]) -> Setting:
+    policy = sources[0].checkpoint.team.policies[0] if len(sources) == 1 else None
+    if not isinstance(policy, WorldModelPolicy):
+        raise MarlStatsError("A dream is that of one World Models checkpoint. Give exactly one with --checkpoint.")
+    if policy.model.starts is None:
+        raise MarlStatsError(
+            f"A dream starts from {DREAM_STARTS}, which {sources[0].checkpoint.path} lacks. Put it there."
+        )
+    factory = Factory(Dreamer(policy.model), request.env_args, label=f"{DREAM_PREFIX}{_DOOM}")
+    setting = setting_in(
+        OutsideWorld(factory, request.steps, save_images=request.save_images), request, [], TAKE_COVER, "given by --env"
+    )
+    return replace(setting, policies={sources[0]: [WorldModelPolicy(policy.model, dreaming=True)]})

@@ -1,0 +1,94 @@
+"""`dask scheduler` and two `dask worker` processes."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import Client, get_task_stream
+
+import marl_stats
+from marl_stats import cluster
+from tests.servers import free_ports, running, wait_until
+from tests.support import LISTENER, files_under, needs, save_runs
+
+DASK = (sys.executable, "-m", "dask")
+
+
+def chunks_of(store):
+    return {path.relative_to(store): data for path, data in files_under(store).items()}
+
+
+def started(stack, *prefixes):
+    (port,) = free_ports(1)
+    local, address = (
+        ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+        f"tcp://127.0.0.1:{port}",
+    )
+    stack.enter_context(running(*DASK, "scheduler", "--port", port, *local))
+    workers = [
+        stack.enter_context(running(*prefix, *DASK, "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd="/"))
+        for prefix in prefixes
+    ]
+    with Client(address, timeout=90) as client:
+        client.wait_for_workers(len(workers), timeout=90)
+    return address, workers
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_data_even_when_a_worker_is_killed():
+    save_runs(LISTENER, [1, 2])
+    plan = {"mixed": True, "episodes": 24_000}
+    local = marl_stats.collect(**plan, out="local.zarr")
+    with ExitStack() as stack:
+        address, workers = started(stack, (), ())
+        collecting = stack.enter_context(ThreadPoolExecutor(1)).submit(
+            marl_stats.collect, **plan, scheduler=address, out="far.zarr"
+        )
+        wait_until(lambda: collecting.done() or len(list(Path().glob("far.zarr.partial/done-*/c.*"))) >= 3)
+        # The workers have been sent the policies, and never read these.
+        shutil.move("models", "elsewhere")
+        workers[0].kill()
+        assert not collecting.done(), collecting.result()
+        assert chunks_of(collecting.result(120)) == chunks_of(local)
+        shutil.move("elsewhere", "models")
+
+        pd.testing.assert_frame_equal(marl_stats.summarize(local, scheduler=address), marl_stats.summarize(local))
+        with Client(address) as client, get_task_stream(client) as stream:
+            marl_stats.collect(episodes=5, out="implicit.zarr")
+        assert any("play_block" in str(task["key"]) for task in stream.data)
+
+
+@pytest.mark.slow
+def test_workers_that_cannot_see_the_output_folder():
+    hiding = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        f'mount -t tmpfs none "{Path.cwd()}" && exec "$@"',
+        "sh",
+    ]
+    needs(
+        shutil.which("unshare") and subprocess.run([*hiding, "true"], capture_output=True).returncode == 0,
+        "a private mount",
+    )
+    save_runs("simple")
+    with ExitStack() as stack:
+        address, _ = started(stack, hiding)
+        with pytest.raises(marl_stats.MarlStatsError, match=r"cannot see .*all\.zarr\.partial.*all machines share"):
+            marl_stats.collect(episodes=2, scheduler=address)
+        marl_stats.collect(episodes=2)
+        with pytest.raises(marl_stats.MarlStatsError, match="cannot see"):
+            marl_stats.summarize(scheduler=address)
+
+
+def test_an_unreachable_scheduler(refused, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    save_runs("simple")
+    assert "No Dask scheduler answers at" in refused("collect", "--scheduler", f"tcp://127.0.0.1:{free_ports(1)[0]}")

@@ -1,0 +1,267 @@
+"""Generated files in the true layouts, played in the real environments and checked against plain torch."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy import special, stats
+from torch import nn
+
+import marl_stats
+from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.outside.take_cover import prepared
+from tests.analysis.handmade import team_rows
+from tests.single_agent import networks
+from tests.single_agent.networks import Parts, Statistics, collected, mlp, saved
+from tests.support import reference
+
+pytestmark = pytest.mark.filterwarnings("ignore:builtin type [sS]wig.*:DeprecationWarning")
+
+
+@pytest.fixture(autouse=True)
+def _seeded_and_without_gradients():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def played(data, name, episode=1):
+    own = data.isel(lineup=0, episode=episode, agent=0)
+    return torch.from_numpy(own[name].values[: int(own.length)])
+
+
+@pytest.mark.parametrize(
+    ("name", "mean", "deviation"),
+    [("LunarLanderContinuous-v2", 273.3, 61.0), ("LunarLander-v2", 273.5, 26.3), ("CartPole-v1", 268.1, 32.9)],
+)
+def test_the_scores_of_public_ppo_checkpoints(cli, name, mean, deviation):
+    result = cli(
+        "collect",
+        "--checkpoint",
+        reference(f"checkpoints/jagrinberg/trained_models/ppo/{name}.pt"),
+        "--episodes",
+        20,
+        "--workers",
+        1,
+    )
+    assert ("is retired" in result.stderr) == name.endswith("v2")
+    row = team_rows(marl_stats.summarize())["self-play"]
+    assert abs(row.estimate - mean) < 3 * np.hypot(row.standard_error, deviation / np.sqrt(20))
+    assert "a2c_ppo_acktr" not in sys.modules
+
+
+def test_a_public_mujoco_checkpoint():
+    data = collected(reference("checkpoints/thaihungle/trained_models/ppo/HalfCheetah-v2.pt"), episodes=3)
+    assert (data.scenario, data.length.min(), data.truncated.min()) == ("HalfCheetah-v5", 1000, 1)
+    assert 0 < data.reward.sum("step").mean() < 1217 + 3 * 1075 * np.sqrt(2 / 3)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_recurrent_gaussian_actor_critic(zipped):
+    towers = {name: mlp(8, 8, 8, activation=nn.Tanh, last=True) for name in ("actor", "critic")}
+    base = Parts(gru=nn.GRU(3, 8), critic_linear=nn.Linear(8, 1), **towers)
+    policy = Parts(
+        base=base, dist=Parts(fc_mean=nn.Linear(8, 1), logstd=Parts(_bias=nn.Parameter(torch.tensor([[-1.0]]))))
+    )
+    statistics = Statistics(np.array([0.1, -0.2, 0.3]), np.array([0.5, 2.0, 1e-4]))
+    path = saved([policy, statistics], "ppo/Pendulum-v0nupdates=30.pt", _use_new_zipfile_serialization=zipped)
+    for mode in ("greedy", "sample"):
+        data = collected(path, actions=mode)
+        seen = ((played(data, "observation").numpy() - statistics.mean) / np.sqrt(statistics.var + 1e-8)).clip(-10, 10)
+        hidden, _ = base.gru(torch.from_numpy(seen).float())
+        torch.testing.assert_close(
+            played(data, "value"), base.critic_linear(base.critic(hidden))[:, 0], atol=1e-4, rtol=0
+        )
+        noise = (played(data, "action") - policy.dist.fc_mean(base.actor(hidden))) / played(data, "action_std")
+        assert noise.abs().max() < 1e-3 if mode == "greedy" else stats.kstest(noise[:, 0], "norm").pvalue > 0.01
+        assert (data.action_mode, data.action_std.max()) == (mode, pytest.approx(np.exp(-1)))
+
+
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_cnn_actor_critic_in_breakout(recurrent):
+    main = nn.Sequential(
+        *(part for pair in networks.atari_convolutions(4) for part in pair),
+        nn.Flatten(),
+        nn.Linear(3136, 512),
+        nn.ReLU(),
+    )
+    base = Parts(main=main, critic_linear=nn.Linear(512, 1), **({"gru": nn.GRU(512, 512)} if recurrent else {}))
+    policy = Parts(base=base, dist=Parts(linear=nn.Linear(512, 4)))
+    data = collected(saved([policy, None], "a2c/BreakoutNoFrameskip-v4.pt"), steps=12, save_images=True)
+    images = played(data, "image_agent_0")
+    assert not images[0, :3].any()
+    assert (images[1:, :3] == images[:-1, 1:]).all()
+    assert (played(data, "info_episode_frame_number").diff() == 4).all()
+    hidden = base.gru(main(images / 255))[0] if recurrent else main(images / 255)
+    torch.testing.assert_close(played(data, "value"), base.critic_linear(hidden)[:, 0], atol=1e-5, rtol=0)
+    assert (played(data, "action").argmax(1) == policy.dist.linear(hidden).argmax(1)).all()
+
+
+def test_the_frame_history_is_cleared_by_a_lost_life():
+    conv2 = nn.Sequential(*networks.atari_convolutions(1), nn.Flatten(), nn.Linear(3136, 256))
+    conv2[4].weight *= 100
+    conv1 = nn.Sequential(*networks.atari_convolutions(4), nn.Flatten())
+    net = Parts(
+        conv1=conv1,
+        conv2=conv2,
+        rnn=nn.GRU(256, 512),
+        fc=mlp(3648, 512, last=True),
+        pi=nn.Linear(512, 4),
+        val=nn.Linear(512, 1),
+    )
+    data = collected(saved(net.state_dict(), "m/model_best"), env="BreakoutNoFrameskip-v4", steps=60, save_images=True)
+    images, lives = played(data, "image_agent_0") / 255, [5, *played(data, "info_lives").tolist()]
+    assert (data.action_mode, lives[-2] < 5) == ("sample", True)
+    history, values = [], []
+    for step, stack in enumerate(images):
+        history = history if step and lives[step] == lives[step - 1] else [conv2(torch.zeros(1, 1, 84, 84))] * 32
+        history = [*history[1:], conv2(stack[None, -1:])]
+        values.append(net.val(net.fc(torch.cat([conv1(stack[None]), net.rnn(torch.cat(history))[0][-1:]], 1))))
+    torch.testing.assert_close(played(data, "value"), torch.cat(values)[:, 0], atol=2e-6, rtol=0)
+
+
+def test_ddpg_with_a_frame_skip():
+    actor = networks.DDPGActor(3, 1)
+    data = collected(saved(Parts(module=actor).state_dict(), "m/ddpg_actor_Pendulum-v0_final"), frame_skip=3)
+    torch.testing.assert_close(played(data, "action"), 2 * actor(played(data, "observation")), atol=1e-5, rtol=0)
+    env = gymnasium.make("Pendulum-v1")
+    env.reset(seed=data.reset_seed[0, 1].item())
+    rewards = [env.step(action)[1] for action in np.repeat(played(data, "action").numpy(), 3, axis=0)[:200]]
+    assert (data.sizes["step"], played(data, "reward").sum()) == (67, pytest.approx(sum(rewards), rel=1e-5))
+
+
+def test_dqn_goes_through_the_whole_pipeline(cli):
+    nets = [networks.QNetwork(4, 2) for _ in range(2)]
+    paths = [saved(net, f"dqn/seed{run}.pkl") for run, net in enumerate(nets)]
+    data, again = (collected(paths, env="CartPole-v1", episodes=20, workers=workers) for workers in (1, 2))
+    assert data.identical(again)
+    assert (played(data, "action").argmax(1) == nets[0](played(data, "observation")).argmax(1)).all()
+    assert (data.terminated.min(), data.truncated.max(), data.sizes["step"]) == (1, 0, 500)
+    assert team_rows(marl_stats.summarize())["self-play"].estimate == pytest.approx(data.length.mean().item())
+    assert marl_stats.plot("steps").axes[0].lines[0].get_ydata()[-1] == pytest.approx(data.length.mean().item())
+    assert "Figures" in Path(cli("report").stdout.strip()).read_text(encoding="utf-8")
+    with Image.open(cli("replay", "--episode", 3, "--lineup", "seed0").stdout.strip()) as video:
+        assert video.n_frames == data.length[0, 3]
+    assert "single agent" in cli("inspect", paths[0]).stdout
+
+
+def test_what_a_single_agent_refuses(refused):
+    path = saved(networks.QNetwork(4, 2), "dqn/model.pkl")
+    assert "Name it with --env" in refused("collect", "--checkpoint", path)
+    for arguments, expected in {
+        "--env CartPol-v1": "did you mean 'CartPole-v1'",
+        "--env Acrobot-v1": "observes 6 numbers, but its policy takes 4",
+        "--env CartPole-v1 --policy-arg horizon=3": "Unknown --policy-arg for DQN 'horizon'",
+    }.items():
+        assert expected in refused("collect", "--checkpoint", path, *arguments.split())
+
+
+def test_a_missing_extra_is_answered_with_its_command():
+    code = "import sys; sys.modules['Box2D'] = None; from marl_stats.cli import main; main()"
+    arguments = ["collect", "--env", "LunarLander-v3", "--seat", "agent_0=random"]
+    result = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    assert result.stderr.endswith("pip install '.[box2d]'\n")
+
+
+@pytest.mark.parametrize("planner", ["mppi", "hybrid", "shooting", "feedback"])
+def test_planners_against_their_definitions(planner):
+    model, guide = (
+        Parts(mu=mlp(4, 16, 3, activation=nn.SELU), reward_fun=mlp(4, 16, 1, activation=nn.SELU)),
+        mlp(3, 8, 2),
+    )
+    saved(Parts(mu=guide).state_dict(), "m/policy_9.pt")
+    settings = {"planner": planner, "activation": "selu"}
+    data = collected(saved(model.state_dict(), "m/model_9.pt"), env="Pendulum-v1", steps=3, policy_args=settings)
+
+    def rewards(state, act):
+        for t in range(5):
+            both = torch.cat([state, act(t, state)], -1)
+            yield model.reward_fun(both)[..., 0]
+            state = state + model.mu(both)
+
+    plan, gain, target = (torch.zeros(5, *shape, requires_grad=True) for shape in ((1,), (1, 3), (3,)))
+    optimiser = torch.optim.SGD([plan], 0.02) if planner == "shooting" else torch.optim.Adam([plan, gain, target], 0.1)
+    for step, state in enumerate(played(data, "observation")):
+        for part in (plan, gain, target):
+            part[:-1], part[-1] = part[1:].clone(), 0
+        if planner in ("shooting", "feedback"):
+
+            def act(t, now):
+                return plan[t].tanh() if planner == "shooting" else gain[t] @ (target[t] - now) + plan[t]
+
+            for _ in range(2):
+                with torch.enable_grad():
+                    optimiser.zero_grad()
+                    (-sum(rewards(state, act))).backward()
+                optimiser.step()
+            action = act(0, state)
+        else:
+            draws = (
+                torch.tensor(special.ndtri(Draws(1, range(1, 2)).uniform(f"plan/0/{step}", 200))).float().view(5, 40, 1)
+            )
+            tried = []
+
+            def sample(t, now, draws=draws, tried=tried):
+                mean, log_std = guide(now).chunk(2, 1) if planner == "hybrid" else (plan[t], torch.tensor(0.2).log())
+                spread = torch.distributions.Normal(mean, log_std.clamp(-5, 2).exp())
+                drawn = mean + spread.scale * draws[t]
+                tried.append((drawn.tanh() if planner == "hybrid" else drawn, spread.log_prob(drawn)[:, 0]))
+                return tried[-1][0]
+
+            paid = list(rewards(state.expand(40, 3), sample))
+            for t, (actions, density) in enumerate(tried):
+                score = sum(paid[t:]) + 0.1 * density
+                weights = ((score - score.max()) / 0.1).exp() + 1e-5
+                plan[t] += weights / weights.sum() @ (actions - plan[t])
+            action = plan[0]
+        torch.testing.assert_close(played(data, "action")[step], 2 * action.clamp(-1, 1), atol=1e-4, rtol=0)
+
+
+def test_frames_are_prepared_as_the_vae_was_trained():
+    screen = np.full((3, 120, 160), 50, np.uint8)
+    screen[2, :, 80:], screen[0] = 150, 110
+    assert prepared(screen)[:, 0, [0, -1]].tolist() == [[152, 152], [255, 255], [255, 254]]
+
+
+def test_world_models_awake_and_dreaming(cli):
+    vae, rnn, controller = networks.world_model()
+    controller.fc[2].weight *= 12
+    # The first of five components is certain and has next to no noise, and dreams end after a few steps.
+    mixture = rnn.output.bias[:-1].view(3, 64, 5)
+    mixture[0, :, 0], mixture[2], rnn.output.bias[-1] = 100, -30, -0.02
+    for name, part in (("vae", vae), ("rnn", rnn), ("controller", controller)):
+        saved({"model": part.state_dict()}, f"doom/run1/{name}_stage1.pth")
+    np.savez("doom/run1/init_z.npz", mus=np.random.default_rng(0).normal(size=(5, 64)), logvars=np.zeros((5, 64)))
+    real, dream = (collected("doom/run1", env=env, steps=15, episodes=3, save_images=True) for env in (None, "dream"))
+    assert {path.name for path in Path().iterdir()} == {"doom", "outputs"}
+
+    features = vae.encoder(played(real, "image_agent_0") / 255).flatten(1)
+    noise = np.vstack([special.ndtri(Draws(1, range(1, 2)).uniform(f"latent/0/{step}", 64)) for step in range(15)])
+    latents = vae.mu(features) + (vae.logvar(features) / 2).exp() * torch.tensor(noise).float()
+    for data, seen in ((real, latents), (dream, played(dream, "observation"))):
+        state = torch.zeros(512), torch.zeros(512)
+        for step, z in enumerate(seen):
+            push = controller.fc(torch.cat([*state, z])).item()
+            action = 0 if push < -1 / 3 else 1 if push > 1 / 3 else 2
+            assert played(data, "action")[step].argmax() == action
+            state = rnn.rnn(torch.cat([z, rnn.action_embed.weight[action]]), state)
+            if data is dream:
+                output = rnn.output(state[0])
+                assert (output[-1] > 0) == (step == len(seen) - 1 and dream.terminated[0, 1, 0].item() == 1)
+                for following in seen[step + 1 : step + 2]:
+                    torch.testing.assert_close(following, output[320:640:5], atol=1e-5, rtol=0)
+    assert len(set(played(real, "action").argmax(1).tolist())) > 1
+    decoded = vae.decoder(vae.h(played(dream, "observation"))[..., None, None]).sigmoid().flip(1).movedim(1, -1)
+    assert (played(dream, "image_picture") - 255 * decoded).abs().max() < 0.51
+    assert (real.reward.sum("step") == 15).all()
+
+    assert "doom minus doom (dream)" in cli("compare").stdout
+    for store in Path("outputs").rglob("*.zarr"):
+        assert Path(cli("replay", store).stdout.strip()).stat().st_size > 1000
+    assert load_checkpoint(Path("doom/run1")).team.format == "World Models"
