@@ -11,10 +11,10 @@ from marl_stats.errors import MarlStatsError, MarlStatsWarning
 if TYPE_CHECKING:
     from marl_stats.analysis.communication import communication
     from marl_stats.analysis.comparison import compare
-    from marl_stats.analysis.cross_play import cross_play
+    from marl_stats.analysis.cross_play import crossplay
     from marl_stats.analysis.summary import summarize
     from marl_stats.collecting import collect
-    from marl_stats.importing import import_arrays
+    from marl_stats.importing.stores import import_arrays
     from marl_stats.inspection import inspect
     from marl_stats.policies.functions import Player
     from marl_stats.replaying import replay
@@ -32,7 +32,7 @@ __all__ = [
     "collect",
     "communication",
     "compare",
-    "cross_play",
+    "crossplay",
     "export",
     "import_arrays",
     "inspect",
@@ -51,9 +51,9 @@ _HOMES = {
     "collect": "collecting.collect",
     "communication": "analysis.communication.communication",
     "compare": "analysis.comparison.compare",
-    "cross_play": "analysis.cross_play.cross_play",
+    "crossplay": "analysis.cross_play.crossplay",
     "export": "report.export.export",
-    "import_arrays": "importing.import_arrays",
+    "import_arrays": "importing.stores.import_arrays",
     "inspect": "inspection.inspect",
     "metrics": "report.definitions.metrics",
     "open": "store.opening.open_store",

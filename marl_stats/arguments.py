@@ -1,5 +1,6 @@
 """Check the arguments of the public functions. Errors name them as the command line does."""
 
+import math
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -16,9 +17,11 @@ def refusal(name: str, wanted: str, value: Any) -> MarlStatsError:
     return MarlStatsError(f"--{name.replace('_', '-')} takes {wanted}, not {value!r}.")
 
 
-def whole_option(name: str, value: Any, least: int) -> int:
+def whole_option(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise refusal(name, f"a whole number of at least {least}", value)
+    if int(value) > most:
+        raise refusal(name, f"at most {most:,}", value)
     return int(value)
 
 

@@ -14,9 +14,10 @@ from marl_stats.naming import PathLike, is_remote
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.collecting import carry_out
 from marl_stats.rollout.on_cluster import run_on_cluster
-from marl_stats.rollout.plan import default_out, make_plan
+from marl_stats.rollout.plan import make_plan
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.rule_check import warn_of_wrong_rules
+from marl_stats.rollout.target import default_out
 from marl_stats.rollout.workers import run_locally
 
 

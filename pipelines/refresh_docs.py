@@ -1,12 +1,18 @@
 """Rewrite the tables that the docs take from declarations in the code. A test checks that they are current."""
 
+import inspect
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+import click
+
+import marl_stats
 from marl_stats.analysis.communication import MEASURES
 from marl_stats.analysis.metrics import METRICS
 from marl_stats.analysis.metrics.metric import Metric
+from marl_stats.cli import main
 from marl_stats.store.schema import COORDINATES, VARIABLES, Variable
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -29,6 +35,43 @@ def metric_row(metric: Metric) -> list[str]:
     return [f"`{metric.name}`", ", ".join(scenarios), metric.unit, metric.better, metric.definition]
 
 
+def command_pages() -> str:
+    pages = []
+    for name, command in main.commands.items():
+        context = click.Context(
+            command, info_name=f"marl-stats {name}", show_default=command.context_settings.get("show_default")
+        )
+        options = filter(
+            None, (option.get_help_record(context) for option in command.params if isinstance(option, click.Option))
+        )
+        usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+        about = inspect.cleandoc(command.help or "").replace("\b\n", "").replace("\n  ", "\n- ")
+        rows = ([f"`{flags}`", text.replace("<", r"\<")] for flags, text in options)
+        pages.append(f"## {name}\n\n`{usage}`\n\n{about}\n\n{table(['Option', 'Meaning'], rows)}")
+    return "\n".join(pages)
+
+
+def plain_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Without annotations, which print differently in each version of Python."""
+
+    def plain(one: inspect.Parameter) -> inspect.Parameter:
+        return one.replace(
+            annotation=one.empty, default=one.default.as_posix() if isinstance(one.default, Path) else one.default
+        )
+
+    return inspect.Signature(list(map(plain, inspect.signature(function).parameters.values())))
+
+
+def api_pages() -> str:
+    pages = []
+    for name in marl_stats.__all__:
+        member = getattr(marl_stats, name)
+        is_exception = isinstance(member, type) and issubclass(member, Exception)
+        call = f"marl_stats.{name}{'' if is_exception else plain_signature(member)}"
+        pages.append(f"## {name}\n\n`{call}`\n\n{inspect.getdoc(member)}\n")
+    return "\n".join(pages)
+
+
 def refreshed(text: str) -> str:
     tables = {
         "variables": variable_table(VARIABLES.values()),
@@ -36,6 +79,8 @@ def refreshed(text: str) -> str:
         "signalling": table(
             ["Measure", "Unit", "Definition"], ([f"`{name}`", *words] for name, words in MEASURES.items())
         ),
+        "commands": command_pages(),
+        "api": api_pages(),
         "metrics": table(["Metric", "Scenarios", "Unit", "Better", "Definition"], map(metric_row, METRICS.values())),
     }
     return re.sub(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", lambda m: m[1] + tables[m[2]] + m[3], text, flags=re.DOTALL)

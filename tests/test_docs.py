@@ -41,14 +41,23 @@ def test_the_dataset_recipes_work_both_ways(skipped_way):
 
 @pytest.mark.parametrize(
     "name",
-    ["README.md", "checkpoints.md", "environments.md", "npy.md", pytest.param("tutorial.md", marks=pytest.mark.slow)],
+    [
+        "README.md",
+        "checkpoints.md",
+        "environments.md",
+        "npy.md",
+        "single_agents.md",
+        "scaling.md",
+        pytest.param("tutorial.md", marks=pytest.mark.slow),
+    ],
 )
 def test_the_commands_run_and_print_what_is_shown(cli, name):
     printed = ""
     for line in "".join(blocks(name, "sh")).splitlines():
-        if line.startswith("marl-stats ") and "my/" not in line:
+        if line.startswith("marl-stats ") and "my/" not in line and "my-" not in line:
             printed += cli(*shlex.split(line.replace("$EXAMPLES", EXAMPLES.as_posix()), comments=True)[1:]).stdout
     for shown in blocks(name, "text") if name == "README.md" else ():
         assert " ".join(shown.split()) in " ".join(printed.split())
     for code in blocks(name, "python"):
-        exec(code, {})
+        if "dask_jobqueue" not in code:
+            exec(code, {})

@@ -2,37 +2,31 @@
 
 import itertools
 import json
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from marl_stats import defaults
 from marl_stats.analysis import aggregates
+from marl_stats.analysis.across_scenarios import across_scenarios
 from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.contrasts import Contrast
-from marl_stats.analysis.episodes import Column
+from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, SCORE, Entry
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
 from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.intervals import Estimate
 from marl_stats.analysis.metrics import metric_named
 from marl_stats.analysis.metrics.metric import Metric
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
-from marl_stats.errors import MarlStatsError, NotComparable, Unavailable, warn
+from marl_stats.errors import NotComparable, Unavailable, warn
 from marl_stats.naming import listed
 from marl_stats.store.schema import DREAM_PREFIX
 
-SCORE, DIFFERENCE, IMPROVEMENT = "score", "difference", "probability of improvement"
-IQM, OPTIMALITY_GAP, PROFILE, LEARNING = "interquartile mean", "optimality gap", "profile", "learning curve"
-
 _OWN_COLUMNS = ("statistic", "baseline", "threshold", "normalisation")
-_THRESHOLDS = [step / 20 for step in range(21)]
 _WHY_NOT_COMPARABLE = {
     "rules": "Rule sets move agents differently and pay different rewards for the same play",
     "steps": "Sums grow with an episode's length",
@@ -66,31 +60,6 @@ def compare(
     return comparison_of(evidence, metric, bounds or {}, seed)
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """A model's score in one task."""
-
-    cohort: Cohort
-    column: Column
-    group: Group
-
-    @property
-    def model(self) -> str:
-        return self.cohort.conditions.model
-
-    @property
-    def task(self) -> tuple[Conditions, Column, str]:
-        mix_by = "seat" if self.group.name == SELF_PLAY else self.cohort.conditions.mix_by
-        return replace(self.cohort.conditions, model="", checkpoint="", mix_by=mix_by), self.column, self.group.name
-
-    @property
-    def run_scores(self) -> np.ndarray:
-        return np.array([sample.series.mean for sample in self.group.contrast.added])
-
-    def row(self, statistic: str) -> dict[str, Any]:
-        return row_of(self.cohort, self.column, self.group) | {"statistic": statistic, "mix_by": self.task[0].mix_by}
-
-
 def comparison_of(
     evidence: Evidence, name: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0
 ) -> pd.DataFrame:
@@ -100,7 +69,7 @@ def comparison_of(
     curves = learning_rows(evidence, metric.name) if evidence.cohorts else []
     latest = evidence.latest()
     _refuse_unlike(latest.cohorts)
-    tasks: dict[tuple, list[_Entry]] = {}
+    tasks: dict[tuple, list[Entry]] = {}
     for entry in _entries(latest, metric.name) if latest.cohorts else ():
         entries = tasks.setdefault(entry.task, [])
         # Own teams can be in a store mixed by seat and in one mixed by side.
@@ -119,7 +88,7 @@ def comparison_of(
             "Collect another model, or --incremental all for learning curves."
         )
     rows = [row for entries in contests for row in _contest(entries, metric)]
-    return frame_of([*rows, *_across_scenarios(contests, metric, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
+    return frame_of([*rows, *across_scenarios(contests, metric, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
 
 
 def _dream_as_a_model(cohort: Cohort) -> Cohort:
@@ -148,7 +117,7 @@ def learning_rows(evidence: Evidence, metric: str) -> list[dict[str, Any]]:
     return [entry.row(LEARNING) for entry in entries if points[entry.task, entry.model] > 1]
 
 
-def _entries(evidence: Evidence, metric: str) -> Iterator[_Entry]:
+def _entries(evidence: Evidence, metric: str) -> Iterator[Entry]:
     scores = evidence.scores(metric)
     for cohort in evidence.cohorts:
         for column in scores.columns(cohort):
@@ -156,7 +125,7 @@ def _entries(evidence: Evidence, metric: str) -> Iterator[_Entry]:
             # A focal run's own team stands for the model only where there is no other.
             own = [group for group in groups if group.name == SELF_PLAY][:1]
             cross = [group for group in groups if group.name == CROSS_PLAY and not group.focal_run]
-            yield from (_Entry(cohort, column, group) for group in [*own, *cross])
+            yield from (Entry(cohort, column, group) for group in [*own, *cross])
 
 
 def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
@@ -178,11 +147,7 @@ def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
             )
 
 
-def _direction(metric: Metric) -> int:
-    return -1 if metric.better.startswith("lower") else 1
-
-
-def _contest(entries: list[_Entry], metric: Metric) -> Iterator[dict[str, Any]]:
+def _contest(entries: list[Entry], metric: Metric) -> Iterator[dict[str, Any]]:
     yield from (entry.row(SCORE) for entry in entries)
     for ours, theirs in itertools.combinations(entries, 2):
         stages = [entry.cohort.conditions.checkpoint for entry in (ours, theirs)]
@@ -197,69 +162,6 @@ def _contest(entries: list[_Entry], metric: Metric) -> Iterator[dict[str, Any]]:
         yield pair | {"statistic": DIFFERENCE}
         # Cross-play lineups share runs, so they are no sample to rank.
         if ours.group.name == SELF_PLAY and metric.better != "neither":
-            sign = _direction(metric)
+            sign = metric.direction
             chance = aggregates.probability_of_improvement(sign * ours.run_scores, sign * theirs.run_scores)
             yield pair | vars(chance) | {"statistic": IMPROVEMENT, "unit": "probability"}
-
-
-def _across_scenarios(
-    contests: list[list[_Entry]], metric: Metric, bounds: Mapping[str, tuple[float, float]], seed: int
-) -> Iterator[dict[str, Any]]:
-    # Where sides are opposed, a model's score against itself does not say how good it is.
-    tasks: dict[Conditions, list[_Entry]] = {}
-    for entries in contests:
-        conditions, column, group = entries[0].task
-        if group == SELF_PLAY and column.agent is None and len(set(entries[0].cohort.sides)) == 1:
-            tasks.setdefault(replace(conditions, mix_by=""), entries)
-    scenarios = [conditions.scenario for conditions in tasks]
-    if absent := set(bounds) - set(scenarios):
-        raise MarlStatsError(f"--bounds names {min(absent)}, which is not among the compared: {listed(scenarios)}.")
-    models = [entry.model for entry in next(iter(tasks.values()), [])]
-    models = [
-        model for model in models if all(model in [entry.model for entry in entries] for entries in tasks.values())
-    ]
-    if len(set(scenarios)) < 2 or metric.better == "neither":
-        return
-    if len(models) < 2 or len(set(scenarios)) < len(scenarios):
-        warn("Nothing is aggregated across scenarios: that needs two models in all of them, and one setting of each.")
-        return
-
-    scores: dict[str, list[np.ndarray]] = {model: [] for model in models}
-    scales = []
-    for conditions, entries in tasks.items():
-        runs = {entry.model: entry.run_scores for entry in entries if entry.model in models}
-        pooled = np.concatenate(list(runs.values()))
-        zero, one = bounds.get(conditions.scenario, (pooled.min(), pooled.max())[:: _direction(metric)])
-        if not math.isfinite(one - zero) or (one - zero) * _direction(metric) <= 0:
-            if conditions.scenario in bounds:
-                raise MarlStatsError(f"--bounds {conditions.scenario} takes the worse value, then the better one.")
-            warn(f"Nothing is aggregated: all runs score alike in {conditions.scenario}. Give it --bounds.")
-            return
-        for model in models:
-            scores[model].append((runs[model] - zero) / (one - zero))
-        source = "given" if conditions.scenario in bounds else "worst and best run"
-        scales.append(f"{conditions.scenario} {zero:.4g} to {one:.4g} ({source})")
-
-    def row(statistic: str, estimate: Estimate, unit: str, *names: str, **more: Any) -> dict[str, Any]:
-        entries = [entry for entries in tasks.values() for entry in entries if entry.model in names]
-        return vars(estimate) | {
-            "statistic": statistic,
-            "model": names[0],
-            "group": SELF_PLAY,
-            "metric": metric.name,
-            "unit": unit,
-            "runs": sum(len(entry.run_scores) for entry in entries),
-            "episodes": sum(entry.group.contrast.episodes for entry in entries),
-            "normalisation": "; ".join(scales),
-            **more,
-        }
-
-    for model, own in scores.items():
-        for statistic, function in ((IQM, aggregates.interquartile_mean), (OPTIMALITY_GAP, aggregates.optimality_gap)):
-            yield row(statistic, aggregates.bootstrap(function, own, seed), "normalised score", model)
-        for threshold in _THRESHOLDS:
-            share = aggregates.bootstrap(aggregates.share_above(threshold), own, seed)
-            yield row(PROFILE, share, "share of runs", model, threshold=threshold)
-    for first, second in itertools.combinations(models, 2):
-        chance = aggregates.bootstrap(aggregates.mean_improvement, [*scores[first], *scores[second]], seed)
-        yield row(IMPROVEMENT, chance, "probability", first, second, baseline=second)

@@ -1,4 +1,4 @@
-"""`marl_stats.cross_play`: who does well with whom."""
+"""`marl_stats.crossplay`: who does well with whom."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
 _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")
 
 
-def cross_play(
+def crossplay(
     *stores: Stores,
     metric: str = "return",
     scenario: str | None = None,

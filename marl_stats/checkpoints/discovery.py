@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from marl_stats.checkpoints.parts import part_files
-from marl_stats.errors import MarlStatsError
+from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import listed, natural_key, run_name
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -91,7 +91,11 @@ def find_model(
     if len(candidates) > 1:
         there = listed(map(" ".join, candidates), most=30)
         raise MarlStatsError(f"{models} holds several models. Choose one with --scenario and --model: {there}.")
-    return found[candidates[0]]
+    runs = found[candidates[0]]
+    for folder in Path(runs[0].model_folder).glob("*"):
+        if _RUN_FOLDER.fullmatch(folder.name) and folder.is_dir() and not _files(folder):
+            warn(f"{folder} holds no checkpoint yet, and is left out.")
+    return runs
 
 
 def runs_at(path: Path, recognise: Recogniser) -> list[Run]:

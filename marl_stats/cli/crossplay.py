@@ -20,5 +20,5 @@ def crossplay(stores: tuple[str, ...], each_agent: bool, format_: str, **more: A
     """
     from marl_stats.report.cross_play_tables import cross_play_tables
 
-    result = marl_stats.cross_play(*stores, progress=True, **more)
+    result = marl_stats.crossplay(*stores, progress=True, **more)
     options.show(result, format_, lambda: cross_play_tables(result, each_agent=each_agent))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from marl_stats.analysis import aggregates
-from marl_stats.analysis.comparison import DIFFERENCE, IMPROVEMENT, LEARNING, PROFILE, SCORE
+from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, PROFILE, SCORE
 from marl_stats.analysis.groups import SELF_PLAY
 from marl_stats.report import wording
 from marl_stats.report.records import records

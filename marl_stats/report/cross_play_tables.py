@@ -1,4 +1,4 @@
-"""The rows of `cross_play`, as tables for people."""
+"""The rows of `crossplay`, as tables for people."""
 
 from collections.abc import Sequence
 

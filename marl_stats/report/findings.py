@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS
-from marl_stats.analysis.comparison import DIFFERENCE
+from marl_stats.analysis.entries import DIFFERENCE
 from marl_stats.analysis.groups import CROSS_PLAY, GAP, SELF_PLAY
 from marl_stats.errors import counted
 from marl_stats.report import wording

@@ -9,17 +9,16 @@ from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import is_remote, listed
 from marl_stats.progress import progress_bar
 from marl_stats.rollout.plan import Plan
-from marl_stats.rollout.sources import DEFAULT_MODELS
 from marl_stats.rollout.space import require_space
+from marl_stats.rollout.target import check_target
 from marl_stats.rollout.workers import Runner
-from marl_stats.store.metadata import STAGING_SUFFIX
 from marl_stats.store.remote import RemoteStore
 from marl_stats.store.schema import OUTSIDE
 from marl_stats.store.staging import StagedStore
 
 
 def carry_out(plan: Plan, target: Path, *, overwrite: bool, run: Runner, progress: bool) -> None:
-    _keep_out_of_models(plan, target)
+    check_target(plan, target)
     store = (RemoteStore if is_remote(target) else StagedStore)(target, plan.blueprint, overwrite=overwrite)
     try:
         _fill(store, plan, run, progress)
@@ -67,20 +66,3 @@ def _announce(plan: Plan, target: Path, total: int, remaining: int) -> None:
     )
     if remaining < total:
         note(f"Resuming: {total - remaining:,} of {counted(total, 'episode')} are already there.")
-
-
-def _keep_out_of_models(plan: Plan, target: Path) -> None:
-    request = plan.request
-    if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or (target.is_symlink() and not target.exists()):
-        raise MarlStatsError(f"--out {target} is no name for a store. Give one such as results/study.zarr.")
-    folders = (
-        []
-        if is_remote(target)
-        else [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
-    )
-    for folder in folders:
-        # Someone who works inside their models folder has asked for outputs to land there.
-        if target.resolve().is_relative_to(folder.resolve()) and not Path.cwd().is_relative_to(folder.resolve()):
-            raise MarlStatsError(
-                f"{target} lies in the models folder, which is never written to. Choose another --out."
-            )

@@ -1,9 +1,11 @@
 """Who plays with whom."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
 from marl_stats.naming import listed, shortened
 from marl_stats.rollout.request import Request
@@ -38,12 +40,14 @@ def plan_lineups(
     # Seats that were given the same path go to the same run of it.
     party_of = {name: path if isinstance(path, str) else name for name, path in request.seats.items()}
     parties = {party_of[name]: players for name, players in guests.items()}
+    _require_few(math.prod(map(len, parties.values())))
     visits = [dict(zip(parties, choice, strict=True)) for choice in itertools.product(*parties.values())]
     if open_seats and not hosts:
         raise MarlStatsError(
             f"Nobody plays {seats[open_seats[0]].name}. Give it a --seat, or give --models or --checkpoint."
         )
     teams = _host_teams(request, seats, open_seats, hosts, len(visits)) if open_seats else [{}]
+    _require_few(len(teams) * len(visits))
     seatings = dict.fromkeys(
         tuple(team[index] if index in team else visit[party_of[guest_seats[index]]] for index in range(len(seats)))
         for team in teams
@@ -59,6 +63,13 @@ def plan_lineups(
         label = shortened(label, LABEL_WIDTH)
         lineups[label] = Lineup(label, players)
     return list(lineups.values())
+
+
+def _require_few(count: int) -> None:
+    if count > defaults.MOST_LINEUPS:
+        raise MarlStatsError(
+            f"That makes {count:,} lineups, and the limit is {defaults.MOST_LINEUPS:,}. Collect them in parts."
+        )
 
 
 def mixes_by_side(request: Request, seats: Sequence[Seat]) -> bool:

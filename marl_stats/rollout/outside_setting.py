@@ -10,7 +10,7 @@ from marl_stats.naming import listed
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
 from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting, unpadded
+from marl_stats.rollout.setting import Setting, require_few_agents, unpadded
 from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import OUTSIDE
 from marl_stats.worlds.interface import Seat
@@ -47,6 +47,7 @@ def setting_in(
     world: OutsideWorld, request: Request, sources: Sequence[Source], scenario: str | None, reason: str
 ) -> Setting:
     factory, found = world.factory, world.found
+    require_few_agents(len(world.seats))
     if not (found.step_limit or request.steps):
         note(
             f"{factory.name} states no limit on steps, so episodes are cut at {_STEPS_WITHOUT_A_LIMIT}; --steps "

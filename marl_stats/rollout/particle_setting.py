@@ -8,7 +8,7 @@ from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed, natural_key
 from marl_stats.policies.policy import Policy
 from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting, agreed, unpadded
+from marl_stats.rollout.setting import Setting, agreed, require_few_agents, unpadded
 from marl_stats.rollout.sources import Source
 from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.real import Mpe2World
@@ -29,9 +29,10 @@ def particle_setting(request: Request, sources: Sequence[Source]) -> Setting:
     given = fitting.checked_settings(kind, request.env_args)
     fits = {source: fitted(source, kind, given) for source in sources}
     scenario = kind(**given)
+    require_few_agents(len(scenario.agents))
     if sources:
         scenario = agreed(sources, "settings", lambda source: fits[source][0], lambda fit: fitting.describe(vars(fit)))
-    rules, reason = chosen_rules(request, sources)
+    rules, reason = _chosen_rules(request, sources)
     if "local_ratio" in given and not rules.blends_team_reward:
         raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop that --env-arg, or change --rules.")
     if sources:
@@ -100,7 +101,7 @@ def _scenario_name(request: Request, source: Source) -> ScenarioName:
     )
 
 
-def chosen_rules(request: Request, sources: Sequence[Source]) -> tuple[Rules, str]:
+def _chosen_rules(request: Request, sources: Sequence[Source]) -> tuple[Rules, str]:
     if request.rules:
         rules = rules_named(request.rules)
         if recorded := {source.checkpoint.team.rules for source in sources} - {None, rules.name}:

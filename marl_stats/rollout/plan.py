@@ -6,13 +6,13 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.filesize import decimal
 
+from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import file_name
 from marl_stats.rollout.casting import Casting, cast
 from marl_stats.rollout.lineups import Lineup, Sitter, mixes_by_side
 from marl_stats.rollout.listening import listening_variables
@@ -24,7 +24,6 @@ from marl_stats.rollout.setting import Setting
 from marl_stats.rollout.sources import Source, warn_of_doubtful_runs
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.schema import (
-    DREAM_PREFIX,
     FINAL,
     FORMAT_VERSION,
     RANDOM,
@@ -71,6 +70,10 @@ def make_plan(request: Request) -> Plan:
         raise MarlStatsError("--device is for the built-in simulator, without --listening. Drop it here.")
     offered = world.layout(steps)
     offered = replace(offered, variables=(*offered.variables, *logged_variables(teams)))
+    if (size := offered.episode_bytes(images=False)) > defaults.MOST_EPISODE_BYTES:
+        raise MarlStatsError(
+            f"One episode would take {decimal(size)} in memory, and the limit is 1 GiB. Ask for fewer --steps."
+        )
     variables = [
         *recorded_variables(offered, request.record),
         *(listening_variables(seats) if request.listening else ()),
@@ -107,38 +110,6 @@ def make_plan(request: Request) -> Plan:
     plain = frozenset() if world.holds_the_gil else dense_variables(offered)
     attributes = _attributes(identity, setting, playing, similar)
     return Plan(request, casting, model, game, Blueprint(layout, shape, attributes, identity, plain))
-
-
-def default_out(plan: Plan) -> Path:
-    """outputs/<scenario>/<model>/run3_mixed.zarr, and the like."""
-    request = plan.request
-    named = dict.fromkeys(host.run.name for host in plan.casting.hosts)
-    words = list(request.runs or (named if request.checkpoints and named else ["all"]))
-    words += [f"without_{run}" for run in request.excluded_runs]
-    if request.mixed:
-        words.append("mixed_sides" if request.mix_by == "side" else "mixed")
-    stages = dict.fromkeys(player.stage for lineup in plan.lineups for player in lineup.players if player)
-    words += (
-        ["incremental"] if request.incremental == "all" else [f"ep{stage}" for stage in stages if stage is not None]
-    )
-    for seat, (guest, *more) in plan.casting.guests.items():
-        words.append(
-            f"{seat}={RANDOM if not guest else guest.run.model if more else guest.full_label.replace('/', '-')}"
-        )
-    if request.engine != "builtin":
-        words.append(request.engine)
-    if plan.setting.rules.startswith(DREAM_PREFIX):
-        words.append("dream")
-    if request.actions not in (None, "greedy"):
-        words.append(str(request.actions))
-    if request.listening:
-        words.append("listening")
-    return Path(
-        "outputs",
-        file_name(plan.setting.scenario),
-        file_name(plan.model),
-        f"{file_name('_'.join(words))}.zarr",
-    )
 
 
 def _lineup_coordinates(lineups: Sequence[Lineup]) -> dict[str, np.ndarray]:

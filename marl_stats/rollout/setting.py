@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
 from marl_stats.policies.mlp import MLP
 from marl_stats.policies.policy import Policy
@@ -49,3 +50,10 @@ def unpadded(source: Source, policies: Sequence[Policy], widths: Sequence[int]) 
         policy.narrowed(width) if isinstance(policy, MLP) else policy
         for policy, width in zip(policies, widths, strict=True)
     ]
+
+
+def require_few_agents(count: int) -> None:
+    if count > defaults.MOST_AGENTS:
+        raise MarlStatsError(
+            f"This world has {count:,} agents, and the limit is {defaults.MOST_AGENTS}. Ask for fewer."
+        )

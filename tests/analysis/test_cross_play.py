@@ -15,11 +15,11 @@ def three_seats(keep=lambda seating: True):
     seatings = list(filter(keep, itertools.product(range(4), repeat=3)))
     means = np.array([EFFECTS[range(3), seating].sum() - 10 * (len(set(seating)) - 1) for seating in seatings])
     teams = [tuple(f"run{run}" for run in seating) for seating in seatings]
-    return marl_stats.cross_play(with_returns(teams, means[:, None] + [-1, 1])).query("agent.isna()")
+    return marl_stats.crossplay(with_returns(teams, means[:, None] + [-1, 1])).query("agent.isna()")
 
 
 def test_the_matrix_has_the_first_seat_in_rows():
-    cells = marl_stats.cross_play(matrix(np.array([[[1, 3], [10, 20]], [[5, 7], [0, 1]]]))).query("agent.isna()")
+    cells = marl_stats.crossplay(matrix(np.array([[[1, 3], [10, 20]], [[5, 7], [0, 1]]]))).query("agent.isna()")
     assert cells.pivot(index="row_run", columns="column_run", values="estimate").values.tolist() == [[2, 15], [6, 0.5]]
     assert set(cells.row_seat) == {"agent_0"}
 
@@ -54,4 +54,4 @@ def test_a_sample_of_lineups_is_judged_over_runs(cli):
 
 def test_own_teams_alone_are_refused():
     with pytest.raises(marl_stats.MarlStatsError, match="Collect with --mixed"):
-        marl_stats.cross_play(matrix(np.zeros((2, 2, 2)), keep=lambda row, column: row == column))
+        marl_stats.crossplay(matrix(np.zeros((2, 2, 2)), keep=lambda row, column: row == column))

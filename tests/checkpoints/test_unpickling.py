@@ -16,6 +16,7 @@ from marl_stats.checkpoints.inert import Record, to_array
 from marl_stats.checkpoints.loading import read_team
 from marl_stats.checkpoints.team import Malformed
 from marl_stats.checkpoints.unpickling import unpickle
+from tests.single_agent.networks import Parts, Statistics, mlp
 from tests.support import ROOT, actors
 
 
@@ -93,9 +94,11 @@ def test_bombs_are_defused():
 def seeds():
     team = actors([(4, 5)], hidden=2)
     contents = {"init_dict": {"discrete_action": True}, "agent_params": [{"policy": team[0].state_dict()}]}
-    whole = [team[0], np.arange(3.0)]
+    towers = {name: mlp(3, 2, 2, activation=torch.nn.Tanh, last=True) for name in ("actor", "critic")}
+    policy = Parts(base=Parts(critic_linear=torch.nn.Linear(2, 1), **towers), dist=Parts(linear=torch.nn.Linear(2, 2)))
+    whole = [policy, Statistics(np.zeros(3), np.ones(3))]
     older = [dumped(one, _use_new_zipfile_serialization=False) for one in (contents, whole)]
-    return [*older, dumped(contents), (ROOT / "tests/data/agilerl/discrete.pt").read_bytes()]
+    return [*older, dumped(contents), dumped(whole), (ROOT / "tests/data/agilerl/discrete.pt").read_bytes()]
 
 
 SEEDS = seeds()

@@ -14,7 +14,7 @@ def test_mixing_by_side_gives_a_tournament():
     data = marl_stats.open(marl_stats.collect(mixed=True, mix_by="side", episodes=4))
     assert data.sizes["lineup"] == 9
     assert (data.source_run[:, :3] == data.source_run[:, 0]).all()
-    cells = marl_stats.cross_play().query("agent == 'good' or agent == 'agent_0'")
+    cells = marl_stats.crossplay().query("agent == 'good' or agent == 'agent_0'")
     assert set(zip(cells.row_seat, cells.column_seat, strict=True)) == {("adversary", "agent_0")}
     cell = cells.query("row_run == 'run1' and column_run == 'run3'").estimate.item()
     assert cell == pytest.approx(data.reward.sel(lineup="run1+run1+run1+run3", agent="agent_0").sum().compute() / 4)

@@ -97,6 +97,10 @@ class Metric:
     # What to do about a store that lacks the variables.
     hint: str = ""
 
+    @property
+    def direction(self) -> int:
+        return -1 if self.better.startswith("lower") else 1
+
     def applies_to(self, scenario: str) -> bool:
         return self.scenarios is None or scenario in self.scenarios
 

@@ -12,7 +12,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from marl_stats.analysis import aggregates
-from marl_stats.analysis.comparison import IQM, OPTIMALITY_GAP, PROFILE, comparison_of, learning_rows
+from marl_stats.analysis.comparison import comparison_of, learning_rows
+from marl_stats.analysis.entries import IQM, OPTIMALITY_GAP, PROFILE
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import CROSS_PLAY, GAP
 from marl_stats.analysis.summary import summary_of

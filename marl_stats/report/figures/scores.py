@@ -48,7 +48,7 @@ def _cross_play_panel(figure: Figure, axes: Axes, rows: Sequence[Row], keys: tup
     fits = len(across) <= 2.1 * options.width
     decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows) if fits else None
     if first["view"] == MATRIX:
-        lower = metric_named(first["metric"]).better.startswith("lower")
+        lower = metric_named(first["metric"]).direction < 0
         image = heat_map(axes, values, down, across, decimals, cmap=f"{HEAT}_r" if lower else HEAT)
         axes.set(ylabel=label(first["row_seat"], 30), xlabel=label(first["column_seat"], 40))
         name = axis_name(first)

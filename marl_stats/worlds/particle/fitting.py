@@ -54,10 +54,6 @@ def fitting_settings(kind: type[Scenario], widths: Sequence[int], given: Mapping
     return [scenario for scenario in candidates if observation_widths(scenario) == list(widths)]
 
 
-def scenarios_that_fit(widths: Sequence[int]) -> list[str]:
-    return [name for name, kind in SCENARIOS.items() if fitting_settings(kind, widths, {})]
-
-
 def fit_scenario(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, float], who: str) -> Scenario:
     """The usual setting where it fits, else the only one that does."""
     usual = kind(**given)
@@ -85,7 +81,7 @@ def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, float
     ][:1]
     if len(widths) != len(expected):
         causes.append(f"the scenario has {counted(len(expected), 'agent')} and the checkpoint {len(widths)}")
-    fitting = scenarios_that_fit(widths)
+    fitting = [name for name, kind in SCENARIOS.items() if fitting_settings(kind, widths, {})]
     if scenario.name in fitting:
         way_out = "Leave out --env-arg, and the counts are taken from the checkpoint."
     elif fitting:

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from marl_stats import defaults
 from marl_stats.worlds.particle.features import Features
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.state import Agent, Landmark, State
 
 
-def setting(default: float, *, low: float, high: float = 1000) -> Any:
+def setting(default: float, *, low: float, high: float = defaults.MOST_AGENTS) -> Any:
     """A field that `--env-arg` can set. The type of the default is the type of the setting."""
     return field(default=default, metadata={"low": low, "high": high})
 

@@ -1,0 +1,83 @@
+"""Put the scores of several scenarios on one scale, and aggregate them."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from marl_stats.analysis import aggregates
+from marl_stats.analysis.cohorts import Conditions
+from marl_stats.analysis.entries import IMPROVEMENT, IQM, OPTIMALITY_GAP, PROFILE, Entry
+from marl_stats.analysis.groups import SELF_PLAY
+from marl_stats.analysis.intervals import Estimate
+from marl_stats.analysis.metrics.metric import Metric
+from marl_stats.errors import MarlStatsError, warn
+from marl_stats.naming import listed
+
+_THRESHOLDS = [step / 20 for step in range(21)]
+
+
+def across_scenarios(
+    contests: list[list[Entry]], metric: Metric, bounds: Mapping[str, tuple[float, float]], seed: int
+) -> Iterator[dict[str, Any]]:
+    # Where sides are opposed, a model's score against itself does not say how good it is.
+    tasks: dict[Conditions, list[Entry]] = {}
+    for entries in contests:
+        conditions, column, group = entries[0].task
+        if group == SELF_PLAY and column.agent is None and len(set(entries[0].cohort.sides)) == 1:
+            tasks.setdefault(replace(conditions, mix_by=""), entries)
+    scenarios = [conditions.scenario for conditions in tasks]
+    if absent := set(bounds) - set(scenarios):
+        raise MarlStatsError(f"--bounds names {min(absent)}, which is not among the compared: {listed(scenarios)}.")
+    models = [entry.model for entry in next(iter(tasks.values()), [])]
+    models = [
+        model for model in models if all(model in [entry.model for entry in entries] for entries in tasks.values())
+    ]
+    if len(set(scenarios)) < 2 or metric.better == "neither":
+        return
+    if len(models) < 2 or len(set(scenarios)) < len(scenarios):
+        warn("Nothing is aggregated across scenarios: that needs two models in all of them, and one setting of each.")
+        return
+
+    scores: dict[str, list[np.ndarray]] = {model: [] for model in models}
+    scales = []
+    for conditions, entries in tasks.items():
+        runs = {entry.model: entry.run_scores for entry in entries if entry.model in models}
+        pooled = np.concatenate(list(runs.values()))
+        zero, one = bounds.get(conditions.scenario, (pooled.min(), pooled.max())[:: metric.direction])
+        if not math.isfinite(one - zero) or (one - zero) * metric.direction <= 0:
+            if conditions.scenario in bounds:
+                raise MarlStatsError(f"--bounds {conditions.scenario} takes the worse value, then the better one.")
+            warn(f"Nothing is aggregated: all runs score alike in {conditions.scenario}. Give it --bounds.")
+            return
+        for model in models:
+            scores[model].append((runs[model] - zero) / (one - zero))
+        source = "given" if conditions.scenario in bounds else "worst and best run"
+        scales.append(f"{conditions.scenario} {zero:.4g} to {one:.4g} ({source})")
+
+    def row(statistic: str, estimate: Estimate, unit: str, *names: str, **more: Any) -> dict[str, Any]:
+        entries = [entry for entries in tasks.values() for entry in entries if entry.model in names]
+        return vars(estimate) | {
+            "statistic": statistic,
+            "model": names[0],
+            "group": SELF_PLAY,
+            "metric": metric.name,
+            "unit": unit,
+            "runs": sum(len(entry.run_scores) for entry in entries),
+            "episodes": sum(entry.group.contrast.episodes for entry in entries),
+            "normalisation": "; ".join(scales),
+            **more,
+        }
+
+    for model, own in scores.items():
+        for statistic, function in ((IQM, aggregates.interquartile_mean), (OPTIMALITY_GAP, aggregates.optimality_gap)):
+            yield row(statistic, aggregates.bootstrap(function, own, seed), "normalised score", model)
+        for threshold in _THRESHOLDS:
+            share = aggregates.bootstrap(aggregates.share_above(threshold), own, seed)
+            yield row(PROFILE, share, "share of runs", model, threshold=threshold)
+    for first, second in itertools.combinations(models, 2):
+        chance = aggregates.bootstrap(aggregates.mean_improvement, [*scores[first], *scores[second]], seed)
+        yield row(IMPROVEMENT, chance, "probability", first, second, baseline=second)

@@ -1,0 +1,1 @@
+"""Turn the .npy arrays of older evaluation scripts into stores."""

@@ -1,0 +1,51 @@
+"""What was released keeps working. The files that these tests read may be added to, and never changed."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import marl_stats
+from marl_stats.cli import main
+from marl_stats.report.records import records
+from pipelines.refresh_docs import plain_signature
+from tests.support import ROOT
+
+DATA = ROOT / "tests/data"
+
+
+def public_api():
+    def parameters(member):
+        if isinstance(member, type) and issubclass(member, Exception):
+            return []
+        return [f"{one.kind.description} {one}" for one in plain_signature(member).parameters.values()]
+
+    flags = {
+        name: sorted(flag for one in command.params for flag in (*one.opts, *one.secondary_opts))
+        for name, command in main.commands.items()
+    }
+    return {f"marl_stats.{name}": parameters(getattr(marl_stats, name)) for name in marl_stats.__all__} | {
+        f"marl-stats {name}": own for name, own in flags.items()
+    }
+
+
+def test_the_public_signatures_and_flags_are_the_pinned_ones():
+    assert public_api() == json.loads((DATA / "public_api.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["multi_agent", "single_agent"])
+def test_a_store_of_format_1_opens_whole_and_summarizes_alike(name):
+    shutil.unpack_archive(DATA / "format_1" / f"{name}.zip", "old.zarr")
+    expected = json.loads((DATA / "format_1" / f"{name}.json").read_text())
+    data = marl_stats.open("old.zarr").load()
+    xr.testing.assert_identical(data, xr.open_zarr("old.zarr"))
+    assert {key: float(np.nansum(np.abs(values.values), dtype=float)) for key, values in data.items()} == pytest.approx(
+        expected["sums"]
+    )
+    rows = {(row["metric"], row["agent"], row["group"]): row for row in records(marl_stats.summarize("old.zarr"))}
+    for metric, agent, group, *numbers in expected["summary"]:
+        assert [rows[metric, agent, group][key] for key in ("estimate", "low", "high")] == pytest.approx(
+            numbers, abs=1e-6
+        )
