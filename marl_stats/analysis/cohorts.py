@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from marl_stats.analysis.players import Team, identify_teams, warn_of_doubtful_runs
+from marl_stats.analysis.players import Team, identify_teams
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
 from marl_stats.store.schema import FINAL
@@ -106,9 +106,6 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
         one.run for _, team in lineups for one in team
     }
     _exclude(list(lineups.values()), [run for run in map(run_name, exclude_run) if run not in copies])
-    warn_of_doubtful_runs(
-        datasets, {player for lineup in lineups.values() if not lineup.excluded for player in lineup.team}
-    )
     return sorted((cohort for cohort in cohorts.values() if cohort.included), key=_reading_order)
 
 

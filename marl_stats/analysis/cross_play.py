@@ -47,7 +47,9 @@ def crossplay(
 def cross_play_of(evidence: Evidence, metric: str) -> pd.DataFrame:
     evidence = evidence.only(cohort for cohort in evidence.cohorts if len(places_of(cohort)) > 1)
     if not evidence.cohorts:
-        raise Unavailable("These stores have no mixed lineups. Collect with --mixed or --seat.")
+        raise Unavailable(
+            "These stores have no mixed lineups. Collect with --mixed or --seat, in a world with two seats or more."
+        )
     scores = evidence.scores(metric)
     rows: list[dict[str, Any]] = []
     for cohort in evidence.cohorts:

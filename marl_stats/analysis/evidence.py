@@ -1,5 +1,6 @@
 """Open the stores once for an analysis, and narrow them to what it is about."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from marl_stats.analysis.episodes import cast_of
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.inputs import Stores, datasets_of
 from marl_stats.analysis.metrics.metric import Cast
+from marl_stats.analysis.players import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown, warn
@@ -37,6 +39,8 @@ class Evidence:
     ) -> "Evidence":
         datasets = datasets_of(*stores)
         cohorts = gather(datasets, as_list(exclude_run))
+        if scenario and all(cohort.conditions.scenario != scenario for cohort in cohorts):
+            scenario = re.sub(r"_v[0-9]+$", "", scenario)  # Stores hold the rules in place of a name's version.
         for kind, names in (("scenario", as_list(scenario)), ("model", as_list(model))):
             there = dict.fromkeys(getattr(cohort.conditions, kind) for cohort in cohorts)
             if absent := [name for name in names if name not in there]:
@@ -45,6 +49,9 @@ class Evidence:
             cohorts = [
                 cohort for name in names for cohort in cohorts if getattr(cohort.conditions, kind) == name
             ] or cohorts
+        warn_of_doubtful_runs(
+            datasets, {player for cohort in cohorts for lineup in cohort.included for player in lineup.team}
+        )
         return cls(datasets, cohorts, radius, progress)
 
     @property

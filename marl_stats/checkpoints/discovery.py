@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,25 +45,31 @@ def models_under(models: Path, recognise: Recogniser) -> dict[tuple[str, str], l
     """The runs of each scenario and model. A layout may lack the level of the model, or that of the run."""
     if not models.is_dir():
         raise MarlStatsError(f"There is no models folder at {models}. Give the right one with --models.")
-    found: dict[tuple[str, str], list[Run]] = {}
+    by_home: dict[tuple[str, Path], list[Run]] = {}
     for folder in _run_folders(models, _DEEPEST):
         parts = list(folder.relative_to(models).parts)
-        place = next((index for index, part in enumerate(parts) if recognise(part)), 0)
+        place = next((index for index, part in enumerate(parts) if recognise(part)), max(len(parts) - 3, 0))
         scenario = recognise(parts[place]) or parts[place]
         # Without a known scenario or three levels, this is no models folder but one inside it.
         if not recognise(parts[place]) and len(parts) < 3 and recognise(models.resolve().name):
             continue
-        rest = parts[:place] + parts[place + (parts[place] == scenario) :]
-        has_run = len(rest) > 1 or any(_RUN_FOLDER.fullmatch(part) or recognise(part) for part in rest)
-        model = "/".join(rest[:-1] if has_run else rest) or models.resolve().name
-        name, home = (run_name(rest[-1]), folder.parent) if has_run else (_ONLY_RUN, folder)
-        found.setdefault((scenario, model), []).append(
+        below = parts[place + (parts[place] == scenario) :]
+        has_run = len(below) > 1 or any(_RUN_FOLDER.fullmatch(part) or recognise(part) for part in below)
+        model = "/".join(below[:-1] if has_run else below) or (parts[place - 1] if place else models.resolve().name)
+        name, home = (run_name(below[-1]), folder.parent) if has_run else (_ONLY_RUN, folder)
+        by_home.setdefault((scenario, home), []).append(
             Run(name, model, _identity(home), _files(folder), None, scenario)
         )
+    # Folders that would share a model's name go by their whole paths.
+    uses = Counter((runs[0].scenario, runs[0].model) for runs in by_home.values())
+    found = {}
+    for (scenario, home), runs in by_home.items():
+        model = runs[0].model if uses[scenario, runs[0].model] == 1 else home.relative_to(models).as_posix()
+        found[scenario, model] = [replace(run, model=model) for run in runs]
     if not found:
         raise MarlStatsError(
             f"{models} holds no <scenario>/<model>/run<N>/{_FINAL_FILE}. "
-            "Give the folder above the scenarios with --models, or a run with --checkpoint."
+            f"Give the folder above the scenarios with --models, or one checkpoint's path{_such_as(models)}."
         )
     return {key: sorted(runs, key=lambda run: natural_key(run.name)) for key, runs in found.items()}
 
@@ -113,7 +120,9 @@ def runs_at(path: Path, recognise: Recogniser) -> list[Run]:
 
     if path.is_dir():
         if not (folders := [path] if _files(path) else list(_run_folders(path, 1))):
-            raise MarlStatsError(f"{path} holds no checkpoint and no folders of runs. Give a checkpoint file.")
+            raise MarlStatsError(
+                f"{path} holds no checkpoint and no folders of runs. Give a checkpoint file{_such_as(path)}."
+            )
         return sorted(
             (run(folder, folder.name, _files(folder)) for folder in folders), key=lambda run: natural_key(run.name)
         )
@@ -161,6 +170,11 @@ def _run_folders(folder: Path, depth: int) -> Iterator[Path]:
     for child in children if depth > 1 else ():
         if child not in runs:
             yield from _run_folders(child, depth - 1)
+
+
+def _such_as(folder: Path) -> str:
+    files = sorted(file for pattern in ("*.pt", "*.pth", "*/*.pt", "*/*.pth") for file in folder.glob(pattern))
+    return f", such as {listed(files, most=3)}" if files else ""
 
 
 def _identity(model_folder: Path) -> str:

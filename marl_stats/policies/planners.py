@@ -105,14 +105,17 @@ def _feedback(state: Tensor, gain: Tensor, offset: Tensor, target: Tensor) -> Te
 
 
 class Feedback(Planner):
-    """Adam improves a linear feedback law for each step. Its moments last through the episode."""
+    """Adam improves a linear feedback law for each step.
+
+    Adam starts afresh at each decision: moments kept from earlier states steer a pendulum no better than chance.
+    """
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         shapes = ((self.outputs, self.inputs), (self.outputs,), (self.inputs,))
-        old, means, squares, count = memory or ([None] * 3, [0.0] * 3, [0.0] * 3, 0)
+        old = memory or [None] * 3
         parts = [self._shifted(part, len(observation), *shape) for part, shape in zip(old, shapes, strict=True)]
-        for _ in range(_ITERATIONS):
-            count += 1
+        means = squares = [torch.zeros_like(part) for part in parts]
+        for count in range(1, _ITERATIONS + 1):
             gradients = self._gradients(observation, parts, _feedback)
             means = [0.9 * mean + 0.1 * gradient for mean, gradient in zip(means, gradients, strict=True)]
             squares = [
@@ -122,4 +125,4 @@ class Feedback(Planner):
                 part + _FEEDBACK_RATE * mean / (1 - 0.9**count) / ((square / (1 - 0.999**count)) ** 0.5 + 1e-8)
                 for part, mean, square in zip(parts, means, squares, strict=True)
             ]
-        return Decision(_feedback(observation, *(part[0] for part in parts)), (parts, means, squares, count))
+        return Decision(_feedback(observation, *(part[0] for part in parts)), parts)

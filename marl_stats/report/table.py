@@ -61,7 +61,12 @@ def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None
         console.print(Text(printable(table.title), "bold"))
         if table.subtitle:
             console.print(Text(printable(table.subtitle), "dim"))
-        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+        # Columns move closer together before anything is folded.
+        padding = (0, 1) if sum(widths) + 2 * (len(widths) - 1) <= console.width else (0, 0)
+        grid = rich.table.Table(
+            box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=padding
+        )
         for name, numeric in zip(table.header, table.numeric, strict=True):
             # A number is folded, never cut short: a lost digit would look like another number.
             grid.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")

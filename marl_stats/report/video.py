@@ -42,9 +42,10 @@ def _side_by_side(
                 height = image.height * _PANEL_PIXELS // image.width
                 panel = panels[place] = Image.new("RGB", (_PANEL_PIXELS, height + _CAPTION_PIXELS), "white")
                 panel.paste(image.resize((_PANEL_PIXELS, height), Image.Resampling.NEAREST))
-                so_far = "" if earned is None else f", return {earned[place, step - 1] if step else 0:.1f}"
+                # It counts the step that is taken in this picture, so the last one shows the whole return.
+                so_far = "" if earned is None else f", return {earned[place, step]:.1f}"
                 ImageDraw.Draw(panel).text(
-                    (4, height + 2), f"{printable(labels[place])}\nstep {step}{so_far}", "black", font
+                    (4, height + 2), f"{printable(labels[place])}\nstep {step + 1}{so_far}", "black", font
                 )
         yield Image.fromarray(np.hstack([np.asarray(panels[place]) for place in sorted(panels)]))
 

@@ -83,3 +83,11 @@ def test_requests_past_the_limits_are_refused_under_a_cap_on_memory():
     for line, expected in zip(lines, refusals.values(), strict=True):
         assert expected in line
     assert not Path("outputs").exists()
+
+
+def test_a_folder_too_high_gives_the_same_names_unless_they_clash(cli, refused):
+    save_runs("simple", root="work/first/models")
+    assert "simple/maddpg/all.zarr" in cli("collect", "--models", "work/first", "--episodes", 2).stdout
+    assert "self-play" in cli("summarize", "--scenario", "simple_v3").stdout
+    save_runs("simple", root="work/first/older", seed=5)
+    assert "simple models/simple/maddpg, simple older/simple/maddpg" in refused("collect", "--models", "work/first")

@@ -186,11 +186,13 @@ def test_planners_against_their_definitions(planner):
             state = state + model.mu(both)
 
     plan, gain, target = (torch.zeros(5, *shape, requires_grad=True) for shape in ((1,), (1, 3), (3,)))
-    optimiser = torch.optim.SGD([plan], 0.02) if planner == "shooting" else torch.optim.Adam([plan, gain, target], 0.1)
     for step, state in enumerate(played(data, "observation")):
         for part in (plan, gain, target):
             part[:-1], part[-1] = part[1:].clone(), 0
         if planner in ("shooting", "feedback"):
+            optimiser = (
+                torch.optim.SGD([plan], 0.02) if planner == "shooting" else torch.optim.Adam([plan, gain, target], 0.1)
+            )
 
             def act(t, now):
                 return plan[t].tanh() if planner == "shooting" else gain[t] @ (target[t] - now) + plan[t]

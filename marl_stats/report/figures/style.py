@@ -137,5 +137,13 @@ def heat_map(
         if np.isfinite(value):
             brightness = np.dot(image.cmap(image.norm(value))[:3], (0.3, 0.59, 0.11))
             ink = "white" if brightness < 0.5 else "black"
-            axes.text(column, row, wording.number(value, decimals or 0), ha="center", va="center", color=ink, size=7)
+            axes.text(
+                column,
+                row,
+                wording.number(value, decimals or 0).replace("-", "\N{MINUS SIGN}"),
+                ha="center",
+                va="center",
+                color=ink,
+                size=7,
+            )
     return image
