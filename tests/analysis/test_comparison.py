@@ -89,7 +89,11 @@ def test_the_bootstrap_follows_its_seed_and_scipys_standard_error():
     first, again, other = (aggregates.bootstrap(aggregates.interquartile_mean, scenarios, seed) for seed in (0, 0, 1))
     assert first == again != other
     theirs = stats.bootstrap(
-        scenarios, lambda *s: stats.trim_mean(np.concatenate(s), 0.25), method="percentile", n_resamples=2000, rng=0
+        scenarios,
+        lambda *s: stats.trim_mean(np.concatenate(s), 0.25),
+        method="percentile",
+        n_resamples=2000,
+        random_state=0,
     )
     assert first.standard_error == pytest.approx(theirs.standard_error, rel=0.1)
     assert first.low <= theirs.confidence_interval.low < theirs.confidence_interval.high <= first.high
