@@ -127,7 +127,8 @@ def test_one_model_is_nothing_to_compare():
 @pytest.mark.parametrize("runs", [5, 10])
 def test_intervals_cover_as_the_docs_say(runs):
     measured = interval_coverage.coverage("normal", runs, trials=2000)
-    lines = (ROOT / "docs/statistics.md").read_text(encoding="utf-8").splitlines()
+    page = (ROOT / "docs/statistics.md").read_text(encoding="utf-8")
+    lines = page[page.index("| Interval | normal, 5 |") :].split("\n\n")[0].splitlines()
     lowest, highest = (float(end) / 100 for end in aggregates.BOOTSTRAP_COVERAGE.rstrip("%").split(" to "))
     for name, covered in measured.items():
         if name.startswith("Bootstrap"):
