@@ -8,24 +8,18 @@ import xarray as xr
 
 from marl_stats.analysis.information import joint_counts
 from marl_stats.analysis.metrics.metric import Episodes
+from marl_stats.store.schema import DIRECTIONS
 
 MOVES = ("stay", "+x", "-x", "+y", "-y")
 GOAL_INFORMATION, CONSISTENCY, COORDINATION = "goal_information", "speaker_consistency", "instantaneous_coordination"
-
-_PUSHES = {
-    "move_+x": (1, 0),
-    "move_-x": (-1, 0),
-    "move_+y": (0, 1),
-    "move_-y": (0, -1),
-    "force_x": (1, 0),
-    "force_y": (0, 1),
-}
 
 
 def pushes_of(dataset: xr.Dataset) -> np.ndarray | None:
     """(agent, xy, control): the direction in which each control pushes, where that is known of all who move."""
     names = dataset["control_name"].transpose("agent", "control").values.tolist()
-    pushes = np.array([[_PUSHES.get(name.partition("_and_")[0], (0, 0)) for name in own] for own in names], np.float32)
+    pushes = np.array(
+        [[DIRECTIONS.get(name.partition("_and_")[0], (0, 0)) for name in own] for own in names], np.float32
+    )
     return pushes.transpose(0, 2, 1) if np.all(pushes[dataset["movable"].values].any(axis=(1, 2))) else None
 
 

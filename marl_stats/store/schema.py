@@ -21,6 +21,17 @@ GYMNASIUM_PREFIX, DREAM_PREFIX = "gymnasium:", "dream:"  # These begin the rules
 PICTURE = "image_picture"  # What a world looks like to a person.
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 
+# Where each named control pushes, for the simulator and for those who read its actions.
+DIRECTIONS = {
+    "stay": (0, 0),
+    "move_+x": (1, 0),
+    "move_-x": (-1, 0),
+    "move_+y": (0, 1),
+    "move_-y": (0, -1),
+    "force_x": (1, 0),
+    "force_y": (0, 1),
+}
+
 _FILL_VALUES: dict[str, float | str] = {"f": math.nan, "i": -1, "u": 0, "b": False, "U": ""}
 
 

@@ -10,16 +10,6 @@ from marl_stats.worlds.particle.state import Agent
 MOVES = 5
 DEFAULT_ACCELERATION = 5.0
 
-DIRECTIONS = {
-    "stay": (0, 0),
-    "move_+x": (1, 0),
-    "move_-x": (-1, 0),
-    "move_+y": (0, 1),
-    "move_-y": (0, -1),
-    "force_x": (1, 0),
-    "force_y": (0, 1),
-}
-
 
 @dataclass(frozen=True)
 class Controls:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from marl_stats.store.schema import DIRECTIONS
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.particle.controls import DIRECTIONS, Controls, strength
+from marl_stats.worlds.particle.controls import Controls, strength
 from marl_stats.worlds.particle.physics import Physics
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario
