@@ -45,7 +45,7 @@ def read_attributes(path: Path) -> dict[str, Any]:
     """The attributes of a whole store in a format that this version can read."""
     attributes = read_root(path).get("attributes", {})
     if VERSION_ATTRIBUTE not in attributes:
-        if path.suffix == STAGING_SUFFIX or staging_folder(path).exists():
+        if path.suffix == STAGING_SUFFIX or (staging_folder(path) / STAGING_CLAIM).exists():
             raise MarlStatsError(f"{path} is unfinished. Run its collect command again to resume it.")
         if not path.exists():
             raise MarlStatsError(f"There is no store at {path}. Check the path, or run `marl-stats collect`.")

@@ -1,7 +1,7 @@
 """Build a store beside its target, and publish it by renaming once it is whole.
 
 NAME.partial/marl-stats  says that the folder is ours to delete
-    NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
+NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
 NAME.partial/data/       the store, without its root metadata until every block is there
 NAME.partial/done-*/     a mark for each finished block, under a digest of the plan
 NAME.partial/replaced/   the older store, between the two renames of an overwrite
@@ -142,7 +142,7 @@ class StagedStore:
         self._discard()
 
     def _is_resumable(self) -> bool:
-        if not (self._plan.exists() and self._data.exists()):
+        if not (self._claim.exists() and self._plan.exists() and self._data.exists()):
             return False
         try:
             differences = self._differences(json.loads(self._plan.read_bytes()))

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
+import time
 
 import pandas as pd
 import pytest
@@ -13,6 +13,7 @@ import xarray as xr
 
 import marl_stats
 from marl_stats.errors import MarlStatsError
+from marl_stats.naming import user_path
 from marl_stats.store import remote
 from tests.servers import free_ports, running, wait_until
 from tests.support import LISTENER, command, needs, save_runs
@@ -20,12 +21,13 @@ from tests.support import LISTENER, command, needs, save_runs
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def bucket(monkeypatch):
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
     needs(shutil.which("weed"), "SeaweedFS")
+    home = tmp_path_factory.mktemp("s3")
     identity = {"name": "tests", "credentials": [{"accessKey": "key", "secretKey": "secret"}], "actions": ["Admin"]}
-    Path("s3.json").write_text(json.dumps({"identities": [identity]}))
-    Path("volumes").mkdir()
+    (home / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    (home / "volumes").mkdir()
     names = [f"-{service}.port{kind}" for service in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     flags = [
@@ -43,71 +45,149 @@ def bucket(monkeypatch):
         "DEFAULT_REGION": "us-east-1",
         "EC2_METADATA_DISABLED": "true",
     }
-    for name, value in (settings | {"ENDPOINT_URL": f"http://127.0.0.1:{ports['-s3.port']}"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    s3fs.S3FileSystem.clear_instance_cache()
-    files = s3fs.S3FileSystem(use_listings_cache=False)
+    settings["ENDPOINT_URL"] = f"http://127.0.0.1:{ports['-s3.port']}"
 
-    def takes_a_file():
+    def is_warm():
+        # A new server takes one file, and then stalls for 15 seconds while it makes its volumes.
+        began = time.monotonic()
         try:
             files.makedirs("study", exist_ok=True)
-            files.pipe_file("study/probe", os.urandom(100_000))
+            for index in range(20):
+                files.pipe_file(f"study/probe/{index}", os.urandom(10_000))
         except Exception:
             return False
-        return True
+        return time.monotonic() - began < 5
 
-    with running("weed", "server", *flags):
-        wait_until(takes_a_file)
+    with pytest.MonkeyPatch.context() as patch, running("weed", "server", *flags, cwd=home):
+        for name, value in settings.items():
+            patch.setenv(f"AWS_{name}", value)
+        patch.setenv("NO_PROXY", "127.0.0.1")
+        s3fs.S3FileSystem.clear_instance_cache()
+        files = s3fs.S3FileSystem(use_listings_cache=False)
+        wait_until(is_warm, seconds=180)
         yield files
+
+
+@pytest.fixture
+def bucket(server):
+    save_runs(LISTENER, [1, 2])
+    return server
+
+
+def collect(out, episodes, **options):
+    return marl_stats.collect(episodes=episodes, out=out, check_rules=False, **options)
+
+
+def assert_holds(target, episodes):
+    xr.testing.assert_identical(marl_stats.open(target), marl_stats.open(collect(f"local{episodes}.zarr", episodes)))
+
+
+def names_in(bucket, folder):
+    return {name.removeprefix(f"{folder}/").split("/")[0] for name in bucket.find(folder)}
 
 
 class Crash(BaseException):
     pass
 
 
-def test_nothing_partial_opens_and_nothing_finished_is_lost(bucket, monkeypatch, cli):
-    save_runs(LISTENER, [1, 2])
-    target, plan = "s3://study/runs/all.zarr", {"mixed": True, "episodes": 9000}
-    local = marl_stats.open(marl_stats.collect(**plan, out="local.zarr"))
+def crash(*arguments):
+    raise Crash
 
-    with subprocess.Popen(command("collect", "--mixed", "--episodes", 9000, "--workers", 1, "--out", target)) as first:
+
+def test_a_killed_collect_does_not_open_and_resumes(bucket, cli):
+    target = "s3://study/runs/all.zarr"
+    arguments = "collect", "--mixed", "--episodes", 9000, "--out", target
+    local = marl_stats.open(collect("local.zarr", 9000, mixed=True))
+    with subprocess.Popen(command(*arguments, "--workers", 1)) as first:
         wait_until(lambda: first.poll() is not None or len(bucket.glob(f"{target}.partial/done-*/c.*")) >= 2)
         first.kill()
     with pytest.raises((FileNotFoundError, ValueError)):
         xr.open_zarr(target, consolidated=False)
     with pytest.raises(MarlStatsError, match="unfinished"):
         marl_stats.open(target)
-    monkeypatch.setattr(remote, "_BEAT_SECONDS", 0.2)
-    assert "Resuming" in cli("collect", "--mixed", "--episodes", 9000, "--out", target).stderr
+    assert "Resuming" in cli(*arguments).stderr
     xr.testing.assert_identical(xr.open_zarr(target), local)
     pd.testing.assert_frame_equal(
         marl_stats.summarize("s3://study/runs/", metric="return"), marl_stats.summarize(local, metric="return")
     )
     assert marl_stats.verify(target).ok
-    assert "up to date" in cli("collect", "--mixed", "--episodes", 9000, "--out", target).stderr
+    assert "up to date" in cli(*arguments).stderr
+    assert names_in(bucket, "study/runs") == {"all.zarr"}
 
-    def crash(*arguments):
-        with pytest.raises(MarlStatsError, match="Another collect"):
-            marl_stats.collect(episodes=4, out=target, overwrite=True)
-        raise Crash
 
-    # Once while the old store is still whole, and once while it is being replaced.
-    for owner, step in ((remote.RemoteStore, "publish"), (s3fs.S3FileSystem, "cp_file")):
-        assert marl_stats.open(target).sizes["episode"] == 9000
+def test_an_interrupted_overwrite_loses_neither_store(bucket, monkeypatch):
+    target = "s3://study/overwrite/all.zarr"
+    collect(target, 5000)
+
+    def overwrite_until(owner, step):
         with monkeypatch.context() as patch:
-            patch.setattr(owner, step, crash, raising=False)
-            if owner is s3fs.S3FileSystem:
-                patch.setattr(marl_stats.naming.user_path(target).fs, step, crash)
+            patch.setattr(owner, step, crash)
             with pytest.raises(Crash):
-                marl_stats.collect(episodes=4, out=target, overwrite=True)
+                collect(target, 4, overwrite=True)
+
+    overwrite_until(remote.RemoteStore, "publish")
+    assert_holds(target, 5000)
+    overwrite_until(user_path(target).fs, "cp_file")
     with pytest.raises(MarlStatsError, match="unfinished"):
         marl_stats.open(target)
-    marl_stats.collect(episodes=4, out=target)
-    xr.testing.assert_identical(
-        marl_stats.open(target), marl_stats.open(marl_stats.collect(episodes=4, out="small.zarr"))
-    )
-    assert {name.split("/")[2] for name in bucket.find("study/runs")} == {"all.zarr"}
-    assert len(bucket.find(f"{target}/reward")) == 2
+    collect(target, 4)
+    assert_holds(target, 4)
+    assert names_in(bucket, "study/overwrite") == {"all.zarr"}
+    assert names_in(bucket, "study/overwrite/all.zarr/reward") == {"zarr.json", "c.0.0.0.0"}
+
+
+def test_a_second_writer_is_refused(bucket, monkeypatch):
+    target, publish = "s3://study/second/all.zarr", remote.RemoteStore.publish
+
+    def meet_another(store):
+        with pytest.raises(MarlStatsError, match="Another collect"):
+            collect(target, 5, overwrite=True)
+        publish(store)
+
+    monkeypatch.setattr(remote.RemoteStore, "publish", meet_another)
+    collect(target, 4)
+    assert marl_stats.open(target).sizes["episode"] == 4
+
+
+def test_folders_that_the_server_keeps_after_their_last_file_are_not_in_the_way(bucket):
+    target = "s3://study/again/all.zarr"
+    for episodes in (4, 4, 5):
+        collect(target, episodes, overwrite=True)
+        assert_holds(target, episodes)
+    # Consoles make folders as empty objects, which never go away.
+    bucket.call_s3("put_object", Bucket="study", Key="again/new.zarr/")
+    bucket.call_s3("put_object", Bucket="study", Key="again/new.zarr.partial/data/")
+    assert_holds(collect("s3://study/again/new.zarr", 4), 4)
+
+
+@pytest.mark.parametrize("key", ["done-0123456789abcdef/c.0.0", "data/reward/c.0.0.0.0", "data/zarr.json", "plan.json"])
+def test_a_write_that_lands_after_the_clean_up_does_no_harm(bucket, key):
+    folder = f"study/late/{key.replace('/', '-')}"
+    target = collect(f"s3://{folder}/all.zarr", 4)
+    late = f"{folder}/all.zarr.partial/{key}", bucket.cat_file(f"{target}/zarr.json")
+    bucket.pipe_file(*late)
+    assert_holds(collect(target, 4), 4)
+    bucket.pipe_file(*late)
+    assert_holds(collect(target, 5, overwrite=True), 5)
+    assert names_in(bucket, folder) == {"all.zarr"}
+
+
+def test_other_peoples_files_are_kept(bucket):
+    for key, complaint in (("a.zarr.partial/data/thesis.tex", "not ours"), ("b.zarr/thesis.tex", "never replaced")):
+        bucket.pipe_file(f"study/theirs/{key}", b"years")
+        with pytest.raises(MarlStatsError, match=complaint):
+            collect(f"s3://study/theirs/{key[:6]}", 4, overwrite=True)
+        assert bucket.cat_file(f"study/theirs/{key}") == b"years"
+
+
+def test_a_name_is_not_a_pattern(bucket):
+    plain, bracketed = collect("s3://study/names/run1.zarr", 4), "s3://study/names/run[1].zarr"
+    collect(bracketed, 5)
+    collect(bracketed, 6, overwrite=True)
+    assert_holds(plain, 4)
+    assert_holds(bracketed, 6)
+
+
+def test_a_missing_bucket_is_named(bucket):
     with pytest.raises(MarlStatsError, match="no bucket"):
-        marl_stats.collect(episodes=4, out="s3://absent/all.zarr")
+        collect("s3://absent/all.zarr", 4)

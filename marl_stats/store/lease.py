@@ -1,0 +1,59 @@
+"""A lock for object storage: an object that its holder keeps rewriting. One that stays the same has lost its holder."""
+
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import Self
+
+from marl_stats.errors import MarlStatsError, note
+from marl_stats.store.objects import RemotePath, delete
+
+_BEAT_SECONDS = 1.0
+_BEATS_UNTIL_DEAD = 8
+
+
+class Lease:
+    def __init__(self, target: RemotePath) -> None:
+        self._target, self._file = target, target.with_name(f".{target.name}.lock")
+        self._owner, self._stop = uuid.uuid4().hex, threading.Event()
+        self._heart = threading.Thread(target=self._keep, daemon=True)
+        self._lost = False
+
+    def __enter__(self) -> Self:
+        busy = MarlStatsError(f"Another collect is writing {self._target}. Wait for it, or choose another --out.")
+        with suppress(FileNotFoundError):
+            seen = self._file.read_bytes()
+            note(f"Checking whether the writer of {self._target} is still alive.")
+            for _ in range(_BEATS_UNTIL_DEAD):
+                time.sleep(_BEAT_SECONDS)
+                if self._file.read_bytes() != seen:
+                    raise busy
+            delete(self._file)
+        try:
+            self._file.fs.pipe_file(self._file.path, self._owner.encode(), mode="create")
+        except FileExistsError:
+            raise busy from None
+        self._heart.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop.set()
+        self._heart.join()
+        if not self._lost:
+            delete(self._file)
+
+    def require_held(self) -> None:
+        if self._lost:
+            raise MarlStatsError(
+                f"Another collect took over {self._target} while this one stalled. Let that one finish."
+            )
+
+    def _keep(self) -> None:
+        beats = 0
+        while not self._stop.wait(_BEAT_SECONDS) and not self._lost:
+            beats += 1
+            with suppress(OSError):
+                self._lost = not self._file.read_text().startswith(self._owner)
+                if not self._lost:
+                    self._file.write_text(f"{self._owner} {beats}")
