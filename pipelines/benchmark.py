@@ -6,14 +6,15 @@
 Without --peers, VMAS and JaxMARL are left out. Use an otherwise idle machine.
 """
 
-import json
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ from marl_stats.worlds.particle.world import ParticleWorld
 
 STEPS = 25
 SPREAD = "simple_spread"
+PEERS = ("VMAS", "JaxMARL")
 
 
 def save_runs(scenario: str, models: Path, count: int) -> None:
@@ -115,19 +117,54 @@ def contestants(scenario: str, folder: Path, episodes: int) -> dict[str, tuple[i
     return found
 
 
-def peer_rates(python: Path, scenario: str, folder: Path, repeats: int) -> dict[str, list[float]]:
+def save_actors(scenario: str, folder: Path) -> Path:
     actors: Any = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").team.policies
     layers = {f"{seat}.{depth}": layer for seat, actor in enumerate(actors) for depth, layer in enumerate(actor.layers)}
     np.savez(
         folder / "actors.npz",
         **{f"{key}.{part}": getattr(one, part).numpy() for key, one in layers.items() for part in ("weight", "bias")},
     )
-    rates = {}
-    for peer in ("VMAS", "JaxMARL"):
-        command = [python, Path(__file__).with_name("peers.py"), peer, scenario, folder / "actors.npz", str(repeats)]
-        result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
-        rates[f"{peer} ({result['setting']})"] = result["rates"]
-    return rates
+    return folder / "actors.npz"
+
+
+@contextmanager
+def waiting_peer(python: Path, peer: str, scenario: str, actors: Path) -> Iterator[tuple[str, Callable[[], float]]]:
+    """A peer's name with its best setting, and a call that times it once."""
+    command = [str(python), str(Path(__file__).with_name("peers.py")), peer, scenario, str(actors)]
+    process: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def answer() -> str:
+        if not (line := process.stdout.readline()):
+            raise click.ClickException(f"{peer} failed in {python}.")
+        return line.strip()
+
+    def rate() -> float:
+        print(file=process.stdin, flush=True)
+        return float(answer())
+
+    with process:
+        yield f"{peer} ({answer()})", rate
+
+
+def own_rate(episodes: int, work: Callable[[], object], folder: Path) -> float:
+    start = time.perf_counter()
+    work()
+    seconds = time.perf_counter() - start
+    shutil.rmtree(folder / "store.zarr", ignore_errors=True)
+    return episodes * STEPS / seconds
+
+
+def measure(scenario: str, peers: Path | None, episodes: int, repeats: int) -> dict[str, list[float]]:
+    """Everyone takes a turn in each round, so that a machine whose speed drifts favours nobody."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        save_runs(scenario, folder / "models", 10)
+        actors = save_actors(scenario, folder)
+        timers = dict(stack.enter_context(waiting_peer(peers, one, scenario, actors)) for one in PEERS) if peers else {}
+        for player, (count, work) in contestants(scenario, folder, episodes).items():
+            timers[player] = partial(own_rate, count, work, folder)
+        rounds = [{player: timer() for player, timer in timers.items()} for _ in range(repeats)]
+    return {player: [one[player] for one in rounds] for player in timers}
 
 
 @click.command(help=__doc__)
@@ -141,18 +178,8 @@ def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: i
         "| Scenario | Player | Steps/s, median | Range | x mpe2 loop | x fastest peer |\n|---|---|--:|--:|--:|--:|"
     )
     for scenario in scenarios:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            save_runs(scenario, folder / "models", 10)
-            rates = peer_rates(peers, scenario, folder, repeats) if peers else {}
-            fastest = max(map(statistics.median, rates.values()), default=0)
-            players = contestants(scenario, folder, episodes)
-            for _ in range(repeats):
-                for player, (count, work) in players.items():
-                    start = time.perf_counter()
-                    work()
-                    rates.setdefault(player, []).append(count * STEPS / (time.perf_counter() - start))
-                    shutil.rmtree(folder / "store.zarr", ignore_errors=True)
+        rates = measure(scenario, peers, episodes, repeats)
+        fastest = max((statistics.median(own) for name, own in rates.items() if name.startswith(PEERS)), default=0)
         for player, own in rates.items():
             median = statistics.median(own)
             ratios = [

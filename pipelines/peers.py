@@ -1,10 +1,9 @@
 """Time VMAS or JaxMARL on the benchmark's actors. benchmark.py runs this in the peers' own environment.
 
-Arguments: the peer, the scenario, an .npz of actors and the number of repeats. It tries batch sizes and thread counts,
-then prints the steps per second of the best, as JSON. Compilation is left out, and nothing is stored.
+Arguments: the peer, the scenario and an .npz of actors. It tries batch sizes and thread counts and prints the best.
+Then, for each line of input, it prints that setting's steps per second. Compilation is left out, and nothing is stored.
 """
 
-import json
 import os
 import sys
 import time
@@ -85,19 +84,21 @@ def rate(batch: int, episode: Callable[[], Any], seconds: float) -> float:
     return rounds * batch * STEPS / (time.perf_counter() - start)
 
 
-def main(peer: str, scenario: str, path: str, repeats: str) -> None:
+def main(peer: str, scenario: str, path: str) -> None:
     with np.load(path) as saved:
         actors = [
             [(saved[f"{seat}.{depth}.weight"], saved[f"{seat}.{depth}.bias"]) for depth in range(3)]
             for seat in range(len(saved) // 6)
         ]
-    tried: list[tuple[float, str, int, Callable[[], Any]]] = []
-    for setting, batch, episode in {"VMAS": vmas_trials, "JaxMARL": jaxmarl_trials}[peer](scenario, actors):
-        if peer == "JaxMARL" or not tried:
-            episode()
-        tried.append((rate(batch, episode, 0.3), setting, batch, episode))
-    _, setting, batch, episode = max(tried, key=lambda trial: trial[0])
-    print(json.dumps({"setting": setting, "rates": [rate(batch, episode, 0.7) for _ in range(int(repeats))]}))
+    # The peers print notices of their own.
+    answers, sys.stdout = sys.stdout, sys.stderr
+    trials = list({"VMAS": vmas_trials, "JaxMARL": jaxmarl_trials}[peer](scenario, actors))
+    # The best of three passes leaves out compilation and passing disturbances.
+    passes = [[rate(batch, episode, 0.3) for _, batch, episode in trials] for _ in range(3)]
+    setting, batch, episode = trials[int(np.max(passes, axis=0).argmax())]
+    print(setting, file=answers, flush=True)
+    for _ in sys.stdin:
+        print(rate(batch, episode, 2), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from marl_stats.store.schema import Variable
 SEPARATOR = "."
 _CHECKSUM_BYTES = 4
 _LEVEL = 1
-_PIECE_BYTES = 2**19
+_PIECE_BYTES = 2**20
 
 
 def array_options(variable: Variable, *, plain: bool = False) -> dict[str, Any]:
@@ -49,21 +49,33 @@ def chunk_names(shape: Sequence[int], chunk_shape: Sequence[int]) -> Iterator[st
 
 
 def encode(values: np.ndarray) -> bytes:
-    little_endian = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+    little_endian, count = np.empty(values.shape, values.dtype.newbyteorder("<")), _rows_in_piece(values)
+    for first in range(0, len(values), count):
+        _copy(values[first : first + count], little_endian[first : first + count])
     body = Blosc("lz4", _LEVEL, Blosc.NOSHUFFLE).encode(little_endian)
     return body + google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little")
 
 
 def plain_pieces(rows: np.ndarray) -> Iterator[memoryview]:
     """An uncompressed chunk, in pieces that fit the cache. Each is overwritten by the next."""
-    count = max(1, _PIECE_BYTES // rows[0].nbytes)
+    count = _rows_in_piece(rows)
     buffer, checksum = np.empty((count, *rows.shape[1:]), rows.dtype.newbyteorder("<")), 0
     for first in range(0, len(rows), count):
         piece = buffer[: len(rows) - first]
-        piece[...] = rows[first : first + count]
+        _copy(rows[first : first + count], piece)
         checksum = google_crc32c.extend(checksum, piece)
         yield piece.data
     yield memoryview(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
+
+
+def _rows_in_piece(rows: np.ndarray) -> int:
+    """Odd, so that a piece's own strides do not collide in the cache."""
+    return _PIECE_BYTES // rows[0].nbytes | 1
+
+
+def _copy(rows: np.ndarray, out: np.ndarray) -> None:
+    # The simulator keeps episodes last in memory. Turning them round in a compact copy is up to six times faster.
+    out[...] = rows if rows.flags.c_contiguous else rows.copy(order="K")
 
 
 def is_sound(chunk: bytes) -> bool:

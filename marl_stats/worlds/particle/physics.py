@@ -35,15 +35,16 @@ class Physics:
         self._landmark_pairs = incidence[:, len(agents) :].contiguous()
         self._has_obstacles = any(second >= len(agents) for _, second in pairs)
         movable = _column([agent.movable for agent in agents])
-        self._pair_forces = (self._agent_pairs.T * movable * CONTACT_FORCE).contiguous()
-        self._reach = _column([bodies[first].radius + bodies[second].radius for first, second in pairs])
+        self._pair_forces = (self._agent_pairs.T * movable * CONTACT_FORCE * CONTACT_MARGIN).contiguous()
+        reach = _column([bodies[first].radius + bodies[second].radius for first, second in pairs])
+        self._reach_in_margins = reach / CONTACT_MARGIN
         self._has_speed_limit = any(agent.max_speed for agent in agents)
         self._max_speed = _column([agent.max_speed or math.inf for agent in agents])
         self._moves_with_new_velocity = rules.moves_with_new_velocity
 
     def advance(self, state: State, force: Tensor) -> tuple[Tensor, Tensor]:
         """Position and velocity after one step under the agents' own forces (agent, xy, episode)."""
-        if len(self._reach):
+        if len(self._reach_in_margins):
             force = force + self._contact_forces(state)
         velocity = (state.velocity * (1 - DAMPING)).add_(force, alpha=TIME_STEP)
         if self._has_speed_limit:
@@ -58,9 +59,9 @@ class Physics:
             offset.addmm_(self._landmark_pairs, state.landmark_position.flatten(1))
         offset = offset.unflatten(1, (2, -1))
         distance = squared_length(offset, 1).sqrt_()
-        overlap = (self._reach - distance).clamp_(min=-_FARTHEST_MARGINS * CONTACT_MARGIN)
-        depth = torch.nn.functional.softplus(overlap, beta=1 / CONTACT_MARGIN, threshold=40)
-        offset *= depth.div_(distance)[:, None]
+        margins = torch.add(self._reach_in_margins, distance, alpha=-1 / CONTACT_MARGIN).clamp_(min=-_FARTHEST_MARGINS)
+        # Softplus, at twice the speed of torch's. No body is large enough for exp to overflow.
+        offset *= margins.exp_().add_(1).log_().div_(distance)[:, None]
         return (self._pair_forces @ offset.flatten(1)).view_as(state.position)
 
 
