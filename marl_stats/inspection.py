@@ -8,6 +8,7 @@ from typing import Any
 from marl_stats.checkpoints.discovery import Run, holds_a_run, models_under, runs_at
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
+from marl_stats.progress import progress_bar, tracked
 from marl_stats.rollout.particle_setting import scenarios_for
 from marl_stats.rollout.rule_check import EPISODES, trials_under_all
 from marl_stats.rollout.single_agent import environment_of
@@ -19,7 +20,7 @@ from marl_stats.worlds.particle.scenarios import SCENARIOS
 from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
 
 
-def inspect(path: PathLike, *, scenario: str | None = None) -> dict[str, Any]:
+def inspect(path: PathLike, *, scenario: str | None = None, progress: bool = False) -> dict[str, Any]:
     """Describe a path in plain values. Its "kind" is "checkpoint", "models" or "store".
 
     A checkpoint is played under each rule set, in `scenario`, or in the one that its path or record names, or else
@@ -29,15 +30,15 @@ def inspect(path: PathLike, *, scenario: str | None = None) -> dict[str, Any]:
     if is_store(target) or target.suffix in (".zarr", STAGING_SUFFIX):
         return _store(target)
     if not target.is_dir() or holds_a_run(target):
-        return _checkpoint(runs_at(target, scenario_in)[0], scenario)
+        return _checkpoint(runs_at(target, scenario_in)[0], scenario, progress)
     with suppress(MarlStatsError):
         runs = runs_at(target, scenario_in)
         if len({run.scenario for run in runs}) == 1:
-            return _models(target, {(runs[0].scenario or "", runs[0].model): runs})
-    return _models(target, models_under(target, scenario_in))
+            return _models(target, {(runs[0].scenario or "", runs[0].model): runs}, progress)
+    return _models(target, models_under(target, scenario_in), progress)
 
 
-def _checkpoint(run: Run, scenario: str | None) -> dict[str, Any]:
+def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any]:
     (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],))
     team = source.checkpoint.team
     fits = scenarios_for(source, list(SCENARIOS.values())) if team.usual_rules else {}
@@ -49,7 +50,9 @@ def _checkpoint(run: Run, scenario: str | None) -> dict[str, Any]:
         raise MarlStatsError(
             f"{source.checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fits) or 'none'}."
         )
-    trials = {name: trials_under_all(*fit) for name, fit in fits.items()}
+    trials = {
+        name: trials_under_all(*fit) for name, fit in tracked(fits.items(), "Scenarios", len(fits), shown=progress)
+    }
     trials = {name: found for name, found in trials.items() if found}
     tried = [named.kind.name] if named and named.kind.name in trials else list(trials)
     names = team.names or [f"agent {seat}" for seat in range(len(team.policies))]
@@ -101,7 +104,7 @@ def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
     }
 
 
-def _models(folder: Path, models: dict[tuple[str, str], list[Run]]) -> dict[str, Any]:
+def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bool) -> dict[str, Any]:
     def described(run: Run) -> dict[str, Any]:
         about: dict[str, Any] = {"run": run.name, "incremental": run.incremental_stages}
         try:
@@ -117,10 +120,13 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]]) -> dict[str,
             "problem": "untrained" if team.untrained else None,
         }
 
-    listing = [
-        {"scenario": scenario, "model": model, "runs": list(map(described, runs))}
-        for (scenario, model), runs in models.items()
-    ]
+    listing: list[dict[str, Any]] = []
+    with progress_bar("Runs", sum(map(len, models.values())), shown=progress) as advance:
+        for (scenario, model), runs in models.items():
+            listing.append({"scenario": scenario, "model": model, "runs": []})
+            for run in runs:
+                listing[-1]["runs"].append(described(run))
+                advance(1)
     return {"kind": "models", "path": str(folder), "models": listing}
 
 

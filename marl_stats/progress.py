@@ -1,13 +1,15 @@
 """A progress bar on standard error, or occasional lines where that is a log file."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LINES = 10
+Item = TypeVar("Item")
 
 
 @contextmanager
@@ -29,3 +31,10 @@ def progress_bar(what: str, total: int, done: int = 0, *, shown: bool = True) ->
                 last_line = time.monotonic()
 
         yield advance
+
+
+def tracked(items: Iterable[Item], what: str, total: int, *, shown: bool) -> Generator[Item, None, None]:
+    with progress_bar(what, total, shown=shown) as advance:
+        for item in items:
+            yield item
+            advance(1)

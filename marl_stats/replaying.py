@@ -27,6 +27,7 @@ def replay(
     fps: float = defaults.FPS,
     out: PathLike | None = None,
     overwrite: bool = False,
+    progress: bool = False,
 ) -> Path:
     """Animate lineups side by side on one start, as a GIF or an MP4, and return the file's path.
 
@@ -38,7 +39,9 @@ def replay(
         raise MarlStatsError(f"replay shows one store. Choose from: {listed(map(name_of, [dataset, *others]))}.")
     renderer = _rendered if dataset.attrs["rules"].startswith(GYMNASIUM_PREFIX) and "action" in dataset else None
     target = None if out is None else user_path(out)
-    return write_replay(dataset, episode, as_list(lineup), metric, agent, frame_rate(fps), target, overwrite, renderer)
+    return write_replay(
+        dataset, episode, as_list(lineup), metric, agent, frame_rate(fps), target, overwrite, renderer, progress
+    )
 
 
 def _rendered(episode: xr.Dataset) -> Iterator[np.ndarray]:

@@ -17,7 +17,7 @@ def inspect(path: str, scenario: str | None, format_: str) -> None:
     """
     from marl_stats.report.description_tables import description_tables
 
-    about = marl_stats.inspect(path, scenario=scenario)
+    about = marl_stats.inspect(path, scenario=scenario, progress=True)
     if format_ == "json":
         click.echo(json.dumps(about, indent=1))
     else:

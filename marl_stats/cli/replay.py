@@ -21,4 +21,4 @@ def replay(store: str | None, **more: Any) -> None:
 
     Needs only the store (by default the one in outputs/), and no display. Prints the file's path.
     """
-    click.echo(marl_stats.replay(store, **more))
+    click.echo(marl_stats.replay(store, progress=True, **more))

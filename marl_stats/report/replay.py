@@ -5,7 +5,7 @@ import itertools
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from marl_stats.analysis.inputs import datasets_of
 from marl_stats.analysis.picking import pick_episode, usual_lineups
 from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.naming import is_remote, listed, user_path
-from marl_stats.progress import progress_bar
+from marl_stats.progress import progress_bar, tracked
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import Options, house_style, label
 from marl_stats.report.files import file_format, keep_beside, replacing
@@ -40,6 +40,7 @@ def write_replay(
     target: Path | None,
     overwrite: bool,
     renderer: Renderer | None,
+    progress: bool,
 ) -> Path:
     format_ = file_format(target, FORMATS) if target else "gif"
     if target and target.exists() and not overwrite:
@@ -49,13 +50,16 @@ def write_replay(
     picked = pick_episode(dataset, episode, lineups, metric, agent)
     frames = _frames(picked) if "position" in picked else video_frames(dataset, picked, renderer)
     note(f"Episode {picked['episode'].item()} of {listed(picked['lineup'].values)}.")
-    if target is None:
-        return keep_beside(_usual_path(dataset, picked), _gif(frames, picked, fps))
-    with replacing(target) as draft:
-        if format_ == "gif":
-            draft.write_bytes(_gif(frames, picked, fps))
-        else:
-            _write_mp4(frames, fps, draft)
+    steps = int(picked["length"].max()) if "length" in picked else picked.sizes["step"]
+    # A drawn arena also shows the state after the last step.
+    with closing(tracked(frames, "Frames", steps + ("position" in picked), shown=progress)) as frames:
+        if target is None:
+            return keep_beside(_usual_path(dataset, picked), _gif(frames, picked, fps))
+        with replacing(target) as draft:
+            if format_ == "gif":
+                draft.write_bytes(_gif(frames, picked, fps))
+            else:
+                _write_mp4(frames, fps, draft)
     return target
 
 
