@@ -33,3 +33,6 @@ MOST_STEPS = 1_000_000
 MOST_LINEUPS = 50_000
 MOST_EPISODES = 10**10
 MOST_EPISODE_BYTES = 2**30
+
+# The weights of runs that share a seed correlate at about 0.96, and those of independent ones at about 0.02.
+SUSPICIOUS_CORRELATION = 0.9

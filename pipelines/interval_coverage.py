@@ -15,6 +15,7 @@ from marl_stats.analysis import aggregates
 from marl_stats.analysis.contrasts import Contrast, Sample
 from marl_stats.analysis.cross_play import seat_effects
 from marl_stats.analysis.intervals import Estimate, Series, over_episodes
+from marl_stats.rollout.seatings import mixed_seatings
 
 STARTS = np.arange(30)
 # Small beside the runs' effects, as with many episodes. More noise would widen intervals and hide their misses.
@@ -85,6 +86,16 @@ def lineup_trials(random: np.random.Generator, effects: Effects, runs: int) -> I
     yield "A run's effect in a seat, over episodes", found[0, "0"], in_seat["a"][0, 0] - in_seat["a"][:3, 0].mean()
 
 
+def sampled_design_trial(random: np.random.Generator, effects: Effects, runs: int) -> Trial:
+    """Three seats, whose runs interact in pairs, and a fifth of the lineups. The truth is the whole design's effect."""
+    pairs = effects(random, (3, runs, runs))
+    means = effects(random, runs)[:, None, None] + pairs[0][:, :, None] + pairs[1][:, None, :] + pairs[2][None]
+    seatings = mixed_seatings(runs, 3, range(runs), runs**3 // 5, int(random.integers(2**32)))
+    series = [Series(STARTS, means[one] + EPISODE_NOISE * random.normal(size=len(STARTS))) for one in seatings]
+    found = seat_effects([list(map(str, one)) for one in seatings], [len(set(one)) for one in seatings], series)
+    return "A run's effect in a seat, from a balanced sample", found[0, "0"], means[0].mean() - means.mean()
+
+
 def _scenario_scores(random: np.random.Generator, effects: Effects, runs: int, lead: float = 0) -> list[np.ndarray]:
     return [0.45 + 0.1 * scenario + 0.15 * (effects(random, runs) + lead) for scenario in range(SCENARIOS)]
 
@@ -118,9 +129,14 @@ def score_trials(random: np.random.Generator, kind: str, runs: int) -> Iterator[
 def coverage(kind: str, runs: int, trials: int) -> dict[str, float]:
     """A trial that gives no interval counts as a miss."""
     random = np.random.default_rng([runs, list(EFFECTS).index(kind)])
+    (sampling,) = random.spawn(1)
     hits: dict[str, int] = {}
     for _ in range(trials):
-        for name, estimate, truth in (*lineup_trials(random, EFFECTS[kind], runs), *score_trials(random, kind, runs)):
+        for name, estimate, truth in (
+            *lineup_trials(random, EFFECTS[kind], runs),
+            sampled_design_trial(sampling, EFFECTS[kind], runs),
+            *score_trials(random, kind, runs),
+        ):
             low, high = estimate.low, estimate.high
             hits[name] = hits.get(name, 0) + bool(low is not None and high is not None and low <= truth <= high)
     return {name: count / trials for name, count in hits.items()}

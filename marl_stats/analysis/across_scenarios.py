@@ -47,8 +47,9 @@ def across_scenarios(
     for conditions, entries in tasks.items():
         runs = {entry.model: entry.run_scores for entry in entries if entry.model in models}
         pooled = np.concatenate(list(runs.values()))
-        zero, one = bounds.get(conditions.scenario, (pooled.min(), pooled.max())[:: metric.direction])
-        if not math.isfinite(one - zero) or (one - zero) * metric.direction <= 0:
+        direction = metric.direction(conditions.scenario)
+        zero, one = bounds.get(conditions.scenario, (pooled.min(), pooled.max())[::direction])
+        if not math.isfinite(one - zero) or (one - zero) * direction <= 0:
             if conditions.scenario in bounds:
                 raise MarlStatsError(f"--bounds {conditions.scenario} takes the worse value, then the better one.")
             warn(f"Nothing is aggregated: all runs score alike in {conditions.scenario}. Give it --bounds.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from marl_stats.analysis.environments import distinct_rules
 from marl_stats.analysis.players import Team, identify_teams
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
@@ -86,13 +87,14 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
     cohorts: dict[Conditions, Cohort] = {}
     lineups: dict[tuple[Conditions, Team], Lineup] = {}
     seeds = sorted({dataset.attrs["seed"] for dataset in datasets})
+    rules = distinct_rules(datasets)
     for index, (dataset, teams) in enumerate(zip(datasets, identify_teams(datasets), strict=True)):
         agents, sides = (tuple(dataset[name].values.tolist()) for name in ("agent", "side"))
         episodes, firsts = np.unique(dataset["episode"].values, return_index=True)
         starts = seeds.index(dataset.attrs["seed"]) * _SEED_STRIDE + episodes
         in_order = np.array_equal(firsts, np.arange(dataset.sizes["episode"]))
         for position, (label, team) in enumerate(zip(dataset["lineup"].values.tolist(), teams, strict=True)):
-            conditions = _conditions(dataset.attrs, team, agents, sides)
+            conditions = _conditions(dataset.attrs | {"rules": rules[index]}, team, agents, sides)
             cohort = cohorts.setdefault(conditions, Cohort(conditions, agents, sides))
             if cohort.agents != agents:
                 raise MarlStatsError("Two stores hold their agents in different orders. Keep the order as collected.")
@@ -131,16 +133,19 @@ def _conditions(attributes: dict, team: Team, agents: tuple[str, ...], sides: tu
 
 
 def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:
-    """A store of own teams has no way of mixing, so it belongs with whichever there is."""
+    """An own team has no way of mixing, so the cohorts mixed by seat and by side hold the very same lineup."""
     for conditions, cohort in list(cohorts.items()):
         tournament = cohorts.get(replace(conditions, mix_by="side"), cohort)
-        if tournament is not cohort and all(len(set(lineup.team)) == 1 for lineup in cohort.lineups):
-            known = {lineup.team: lineup for lineup in tournament.lineups}
-            for lineup in cohorts.pop(conditions).lineups:
-                if lineup.team in known:
-                    known[lineup.team].parts += lineup.parts
-                else:
-                    tournament.lineups.append(lineup)
+        if tournament is cohort:
+            continue
+        own: dict[Team, Lineup] = {}
+        for lineup in [*tournament.lineups, *cohort.lineups]:
+            if len(set(lineup.team)) == 1 and own.setdefault(lineup.team, lineup) is not lineup:
+                own[lineup.team].parts += lineup.parts
+        for one in (tournament, cohort):
+            one.lineups = [*own.values(), *(lineup for lineup in one.lineups if lineup.team not in own)]
+        if len(cohort.lineups) == len(own):
+            del cohorts[conditions]
 
 
 def _exclude(lineups: list[Lineup], names: list[str]) -> None:

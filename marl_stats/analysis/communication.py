@@ -15,7 +15,14 @@ from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.information import agreement, entropy, mutual_information
 from marl_stats.analysis.inputs import Stores
 from marl_stats.analysis.metrics import listening
-from marl_stats.analysis.signalling import CONSISTENCY, COORDINATION, GOAL_INFORMATION, SignalTally, pushes_of
+from marl_stats.analysis.signalling import (
+    CONSISTENCY,
+    COORDINATION,
+    GOAL_INFORMATION,
+    SignalTally,
+    pushes_of,
+    with_room_to_shuffle,
+)
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable, unknown
@@ -83,7 +90,10 @@ def communication_of(evidence: Evidence, *, by_lineup: bool = False, brief: bool
             codes += voice.code_rows()
         agreements = [] if by_lineup else list(_agreements(voices))
         pairs += agreements
-        sentences = [*filter(None, (voice.finding(by_lineup) for voice in voices)), *_agreement_findings(agreements)]
+        sentences = [
+            *filter(None, (voice.finding(by_lineup) for voice in voices)),
+            *_agreement_findings(agreements, voices),
+        ]
         findings += [f"{cohort.conditions.scenario}, {cohort.conditions.model}: {sentence}" for sentence in sentences]
     return Communication(
         frame_of(signalling, (*_WHO, "listener", "measure", "unit", "value", "chance", "p_value")),
@@ -178,7 +188,8 @@ def _voices(evidence: Evidence, cohort: Cohort, by_lineup: bool, brief: bool) ->
         pushes=pushes_of(dataset) if "action" in needs else None,
         shuffles=0 if brief else _SHUFFLES if dataset.sizes["episode"] <= _MANY_EPISODES else _FEW_SHUFFLES,
     )
-    counted = dict(zip(map(id, lineups), tallies(evidence.datasets, lineups, cast, needs, tally), strict=True))
+    datasets = [with_room_to_shuffle(data) for data in evidence.datasets]
+    counted = dict(zip(map(id, lineups), tallies(datasets, lineups, cast, needs, tally), strict=True))
     for (speaker, _), lineup in sorted(
         chosen.items(), key=lambda item: (cast.speakers.index(item[0][0]), natural_key(item[0][1]))
     ):
@@ -202,16 +213,19 @@ def _agreements(voices: list[_Voice]) -> Iterator[dict[str, Any]]:
                 yield first.who | {"other_run": second.who["run"], "agreement": before, "relabelled_agreement": after}
 
 
-def _agreement_findings(pairs: list[dict[str, Any]]) -> Iterator[str]:
+def _agreement_findings(pairs: list[dict[str, Any]], voices: list[_Voice]) -> Iterator[str]:
     for speaker in dict.fromkeys(pair["speaker"] for pair in pairs):
         before, after = (
             np.mean([pair[key] for pair in pairs if pair["speaker"] == speaker])
             for key in ("agreement", "relabelled_agreement")
         )
+        # Speakers that tell no goals apart also agree after relabelling.
+        codes = [one.counts.get((GOAL_INFORMATION, None)) for one in voices if one.who["speaker"] == speaker]
+        bits = np.mean([mutual_information(joint)[0] for joint in codes if joint is not None and joint[0].any()])
         reading = (
             " The runs draw much the same distinctions with different symbols, so the same symbol means "
             "another goal to a listener from another run."
-            if after > 0.8 and after - before > 0.2
+            if after > 0.8 and after - before > 0.2 and bits > 0.5
             else ""
         )
         yield (

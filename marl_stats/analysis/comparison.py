@@ -72,12 +72,9 @@ def comparison_of(
     tasks: dict[tuple, list[Entry]] = {}
     for entry in _entries(latest, metric.name) if latest.cohorts else ():
         entries = tasks.setdefault(entry.task, [])
-        # Own teams can be in a store mixed by seat and in one mixed by side.
-        twin = next((place for place, other in enumerate(entries) if other.model == entry.model), None)
-        if twin is None:
+        # The cohorts mixed by seat and by side hold the same own teams.
+        if all(other.model != entry.model for other in entries):
             entries.append(entry)
-        elif entry.group.contrast.episodes > entries[twin].group.contrast.episodes:
-            entries[twin] = entry
     contests = [entries for entries in tasks.values() if len(entries) > 1]
     if not contests and not curves:
         there = (
@@ -162,6 +159,6 @@ def _contest(entries: list[Entry], metric: Metric) -> Iterator[dict[str, Any]]:
         yield pair | {"statistic": DIFFERENCE}
         # Cross-play lineups share runs, so they are no sample to rank.
         if ours.group.name == SELF_PLAY and metric.better != "neither":
-            sign = metric.direction
+            sign = metric.direction(ours.cohort.conditions.scenario)
             chance = aggregates.probability_of_improvement(sign * ours.run_scores, sign * theirs.run_scores)
             yield pair | vars(chance) | {"statistic": IMPROVEMENT, "unit": "probability"}

@@ -1,5 +1,7 @@
 """`marl_stats.crossplay`: who does well with whom."""
 
+import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,13 +16,14 @@ from marl_stats.analysis.episodes import Column
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
 from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.intervals import Estimate, Series, start_variance, t_interval
+from marl_stats.analysis.intervals import Estimate, Series, on_shared_starts, start_variance, t_interval
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable
 from marl_stats.naming import natural_key
 
 MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
+OVER_LINEUPS = "t, with the choice of lineups"
 _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")
 
 
@@ -56,11 +59,12 @@ def cross_play_of(evidence: Evidence, metric: str) -> pd.DataFrame:
         places = places_of(cohort)
         for column in scores.columns(cohort):
             series = scores.series(cohort, column)
-            played = [(lineup, values) for lineup, values in zip(cohort.lineups, series, strict=True) if values]
-            if len(places) == 2:
-                rows += _cells(cohort, column, places, played)
-            else:
-                rows += [*_by_distinct_runs(cohort, column, series), *_seat_effects(cohort, column, places, played)]
+            paired, remark = on_shared_starts(list(filter(None, series)))
+            played = list(zip(itertools.compress(cohort.lineups, series), paired, strict=True))
+            if len(places) > 2:
+                rows += _by_distinct_runs(cohort, column, series)
+            grid = (_cells if len(places) == 2 else _seat_effects)(cohort, column, places, played)
+            rows += [row | {"note": row["note"] or remark} for row in grid]
     return frame_of(rows, (*_OWN_COLUMNS, *COLUMNS))
 
 
@@ -126,7 +130,7 @@ def seat_effects(
 
     This is a least-squares fit with a term for each run in each place, and one for each number of distinct runs,
     so that a run is not credited with its company. In a whole design it is the mean of the lineups that have the
-    run in the place, minus the mean of all.
+    run in the place, minus the mean of all. In a part of one, the interval also allows for which lineups were played.
     """
     terms = [
         (place, run)
@@ -142,6 +146,9 @@ def seat_effects(
         dtype=float,
     )
     inverse, means = np.linalg.pinv(design, rcond=1e-10), np.array([one.mean for one in series])
+    possible = math.prod(len(set(runs)) for runs in zip(*seated, strict=True))
+    unplayed = 1 - len(set(map(tuple, seated))) / possible
+    residuals, spare = means - design @ (inverse @ means), len(means) - round(float(np.sum(inverse.T * design)))
     effects = {}
     for index, (place, run) in enumerate(terms):
         peers = np.array([other == place for other, _ in terms] + [False] * len(counts))
@@ -152,7 +159,14 @@ def seat_effects(
         if not np.allclose(weights @ design, question, atol=1e-8):
             effects[place, run] = Estimate(np.nan, note="these lineups cannot tell it from its company")
             continue
-        episodes = min(len(one.values) for one in series)
-        variance = start_variance(series, weights.tolist())
-        effects[place, run] = t_interval(float(weights @ means), variance, episodes - 1, "episodes", "t")
+        value, variance = float(weights @ means), start_variance(series, weights.tolist())
+        freedom = min(len(one.values) for one in series) - 1
+        if not unplayed:
+            effects[place, run] = t_interval(value, variance, freedom, "episodes", "t")
+        elif min(spare, freedom) < 1:
+            effects[place, run] = Estimate(value, note="too few lineups for an interval")
+        else:
+            # What the fit cannot explain of these lineups stands for what the others would have added.
+            variance += unplayed * float(weights @ weights) * float(residuals @ residuals) / spare
+            effects[place, run] = t_interval(value, variance, min(spare, freedom), "episodes", OVER_LINEUPS)
     return effects

@@ -16,6 +16,7 @@ from marl_stats.analysis.players import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown, warn
+from marl_stats.naming import natural_key
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,13 @@ class Evidence:
                     f"The final checkpoints of {cohort.conditions.model} have the own teams of only "
                     f"{own_teams(cohort)} "
                     f"of its {most} runs here. Collect without --run for all of them."
+                )
+            later = [other.conditions.checkpoint for other in stages if rank(other)[::2] > rank(cohort)[::2]]
+            if later:
+                warn(
+                    f"{cohort.conditions.model} is taken at checkpoint {cohort.conditions.checkpoint}, since fewer of "
+                    f"its runs reached {max(later, key=natural_key)}. To see that stage, leave the others out with "
+                    "--exclude-run."
                 )
         return self.only(chosen)
 

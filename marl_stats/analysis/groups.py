@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, Unit, units_of
-from marl_stats.analysis.intervals import Series
+from marl_stats.analysis.intervals import Series, on_shared_starts
 from marl_stats.analysis.players import Team
 from marl_stats.naming import natural_key
 
@@ -67,12 +67,14 @@ def _cross_play(every_own: list[Sample], cross: list[Sample], fixed: frozenset[U
         yield Group(SELF_PLAY, Contrast(own), name)
     yield Group(CROSS_PLAY, Contrast(cross, fixed=fixed, mixes_runs=True), name)
     if len(own) == len(about):
-        remark = None
+        series, pairing = on_shared_starts([sample.series for sample in [*own, *cross]])
+        paired = [Sample(sample.units, one) for sample, one in zip([*own, *cross], series, strict=True)]
+        remarks = [pairing] if pairing else []
         if not fixed and len(own) < len(every_own):
-            remark = (
-                f"uses the self-play of only the {len(own)} runs that are in cross-play, {Contrast(own).value():.4g}"
-            )
-        yield Group(GAP, Contrast(own, cross, fixed=fixed, mixes_runs=True), name, remark)
+            value = Contrast(paired[: len(own)]).value()
+            remarks.append(f"uses the self-play of only the {len(own)} runs that are in cross-play, {value:.4g}")
+        gap = Contrast(paired[: len(own)], paired[len(own) :], fixed=fixed, mixes_runs=True)
+        yield Group(GAP, gap, name, ", and ".join(remarks) or None)
 
 
 def _is_balanced(teams: Sequence[Team], ignoring: frozenset[Unit] = frozenset()) -> bool:
@@ -94,7 +96,12 @@ def _focal_runs(own: Sequence[Team], cross: Sequence[Team]) -> list[frozenset[Un
         return []
     if len(everywhere) > 1 and units - everywhere:
         return [everywhere]
-    return [frozenset([unit]) for unit in _most_seen(lineups, with_own_team)]
+    # Runs that only ever play together are one subject.
+    together: dict[tuple, set[Unit]] = {}
+    for unit in _most_seen(lineups, with_own_team):
+        seen_in = tuple(unit in units for units in lineups)
+        together.setdefault((*seen_in, unit) if unit in with_own_team else seen_in, set()).add(unit)
+    return [frozenset(units) for units in together.values()]
 
 
 def _most_seen(lineups: Sequence[frozenset[Unit]], preferred: set[Unit]) -> list[Unit]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import special
@@ -18,10 +18,32 @@ class Series:
 
     starts: np.ndarray
     values: np.ndarray
+    # Also the starts on which the metric has no value, where there are such.
+    played: np.ndarray | None = None
 
     @cached_property
     def mean(self) -> float:
         return float(self.values.mean(dtype=np.float64))
+
+
+def on_shared_starts(series: Sequence[Series]) -> tuple[Sequence[Series], str | None]:
+    """Lineups that are set against each other keep to the starts that all of them played. The text says so."""
+    played = list({id(starts): starts for starts in map(_played, series)}.values())
+    if all(np.array_equal(played[0], other) for other in played[1:]):
+        return series, None
+    shared = reduce(np.intersect1d, played)
+    if all(len(starts) == len(shared) for starts in played):
+        return series, None
+    kept = [np.isin(one.starts, shared) for one in series]
+    # Pairing is not worth most of the smallest sample.
+    if 2 * len(shared) < min(map(len, played)) or not all(mask.any() for mask in kept):
+        return series, "rests on lineups that played different starts"
+    paired = [Series(one.starts[mask], one.values[mask]) for one, mask in zip(series, kept, strict=True)]
+    return paired, f"uses only the {len(shared):,} starts that all its lineups played"
+
+
+def _played(series: Series) -> np.ndarray:
+    return series.starts if series.played is None else series.played
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,6 @@ def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
     ((metric, *_),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
     columns, table = episode_table(lineup, [metric], defaults.REACH_RADIUS)
     values = compute(lineup, table.data)[0][0, :, pick_column(columns, agent)]
-    best_first = np.argsort(-metric.direction * values, kind="stable")
+    best_first = np.argsort(-metric.direction(lineup.attrs["scenario"]) * values, kind="stable")
     known = best_first[: np.count_nonzero(~np.isnan(values))]
     return int(known[{"best": 0, "median": (len(known) - 1) // 2, "worst": -1}[rank]])

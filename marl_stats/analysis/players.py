@@ -11,7 +11,8 @@ import xarray as xr
 from marl_stats.analysis.inputs import name_of
 from marl_stats.errors import warn
 from marl_stats.naming import natural_key
-from marl_stats.store.schema import RANDOM
+from marl_stats.store.schema import FINAL, RANDOM
+from marl_stats.store.weight_samples import similar_pairs
 
 
 @dataclass(frozen=True)
@@ -78,20 +79,30 @@ def identify_teams(datasets: Sequence[xr.Dataset]) -> list[list[Team]]:
 
 
 def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], players: set[Player]) -> None:
-    """Repeat what `collect` found, for the runs that are still in the analysis."""
+    """Warn of untrained and dependent runs among those that are still in the analysis."""
     names = {player.weights: f"{player.model}/{player.run}" for player in players}
+    measured: dict[frozenset[str], float] = {}
+    samples: dict[tuple[str, str], dict[str, list[str]]] = {}
     messages = []
     for dataset in datasets:
         for pair in json.loads(dataset.attrs["similar_runs"]):
-            if all(weights in names for weights in pair["weights"]):
-                messages.append(
-                    f"{' and '.join(names[weights] for weights in pair['weights'])} have nearly the same weights "
-                    f"(correlation {pair['correlation']:.2f}), so intervals over runs are too narrow. "
-                    "Leave one out with --exclude-run."
-                )
-        for checkpoint in json.loads(dataset.attrs["checkpoints"]):
-            if checkpoint["untrained"] and checkpoint["checkpoint"] == "final" and checkpoint["weights"] in names:
-                messages.append(f"{names[checkpoint['weights']]} is untrained. Leave it out with --exclude-run.")
+            measured[frozenset(pair["weights"])] = pair["correlation"]
+        for entry in json.loads(dataset.attrs["checkpoints"]):
+            if entry["weights"] not in names:
+                continue
+            if entry["untrained"] and entry["checkpoint"] == FINAL:
+                messages.append(f"{names[entry['weights']]} is untrained. Leave it out with --exclude-run.")
+            if entry.get("weight_samples"):
+                alike = samples.setdefault((dataset.attrs["scenario"], entry["checkpoint"]), {})
+                alike[entry["weights"]] = entry["weight_samples"]
+    estimated = {frozenset(pair): value for alike in samples.values() for *pair, value in similar_pairs(alike)}
+    for pair, correlation in (estimated | measured).items():
+        runs = sorted({names[weights] for weights in pair if weights in names}, key=natural_key)
+        if len(runs) == 2:
+            messages.append(
+                f"{' and '.join(runs)} have nearly the same weights (correlation {correlation:.2f}), "
+                "so intervals over runs are too narrow. Leave one out with --exclude-run."
+            )
     for message in dict.fromkeys(messages):
         warn(message)
 

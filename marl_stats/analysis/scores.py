@@ -54,8 +54,8 @@ class Scores:
             pieces = [self._tables[part.dataset][1][part.lineup, part.rows, places[part.dataset]] for part in parts]
             values, starts = _joined(pieces), _joined([part.starts for part in parts])
             if (missing := np.isnan(values)).any():
-                values, starts = values[~missing], starts[~missing]
-            return Series(starts, values) if len(values) else None
+                return None if missing.all() else Series(starts[~missing], values[~missing], played=starts)
+            return Series(starts, values)
 
         return [of(lineup) for lineup in cohort.lineups]
 

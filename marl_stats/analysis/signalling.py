@@ -12,6 +12,13 @@ from marl_stats.store.schema import DIRECTIONS
 
 MOVES = ("stay", "+x", "-x", "+y", "-y")
 GOAL_INFORMATION, CONSISTENCY, COORDINATION = "goal_information", "speaker_consistency", "instantaneous_coordination"
+_FEWEST_SHUFFLED = 64
+
+
+def with_room_to_shuffle(dataset: xr.Dataset) -> xr.Dataset:
+    """Episodes are shuffled within a chunk, and a small one would keep too many in their places."""
+    chunks = dataset["message"].chunksizes.get("episode") if "message" in dataset else None
+    return dataset.chunk(episode=_FEWEST_SHUFFLED) if chunks and max(chunks) < _FEWEST_SHUFFLED else dataset
 
 
 def pushes_of(dataset: xr.Dataset) -> np.ndarray | None:
@@ -76,4 +83,6 @@ class SignalTally:
         """A listener's moves, or its symbols where it cannot move."""
         if e.cast.movable[seat]:
             return None if self.pushes is None else (moves_of(e, self.pushes, seat), len(MOVES))
+        if e.cast.agents[seat] not in e.cast.speakers:
+            return None
         return symbols_of(e, e.cast.speakers.index(e.cast.agents[seat]), self.symbols), self.symbols + 1

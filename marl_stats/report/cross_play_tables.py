@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS
-from marl_stats.analysis.cross_play import DISTINCT_RUNS, MATRIX, SEAT_EFFECT
+from marl_stats.analysis.cross_play import DISTINCT_RUNS, MATRIX, OVER_LINEUPS, SEAT_EFFECT
 from marl_stats.naming import natural_key
 from marl_stats.report import wording
 from marl_stats.report.records import records
@@ -43,9 +43,9 @@ def _grid_table(rows: Sequence[Row], down: str, across: str, corner: str, what: 
     if reaches := [
         max(row["high"] - row["estimate"], row["estimate"] - row["low"]) for row in rows if row["low"] is not None
     ]:
-        notes.append(
-            f"95% intervals over episodes reach at most {max(reaches):.2g} from a cell; JSON and CSV have each."
-        )
+        over = "episodes" + " and the choice of lineups" * any(row["interval_method"] == OVER_LINEUPS for row in rows)
+        notes.append(f"95% intervals over {over} reach at most {max(reaches):.2g} from a cell; JSON and CSV have each.")
+    notes += dict.fromkeys(f"This table {row['note']}." for row in rows if row["note"] and row["interval_over"])
     if any("" in line for line in body):
         notes.append("An empty cell was not played, or cannot be told from these lineups.")
     return Table(

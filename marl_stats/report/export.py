@@ -19,7 +19,7 @@ from marl_stats.analysis.inputs import Stores, datasets_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list, choice_option
 from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import PathLike, user_path
+from marl_stats.naming import PathLike, natural_key, user_path
 from marl_stats.report.arrays import export_arrays
 from marl_stats.report.files import replacing
 from marl_stats.report.records import to_csv
@@ -88,9 +88,14 @@ def _episode_frames(evidence: Evidence, scores: Scores) -> Iterator[pd.DataFrame
     """Frames with the same columns, each of a bounded size."""
     names = list(dict.fromkeys(_name(column) for cohort in evidence.cohorts for column in scores.columns(cohort)))
     agents = list(dict.fromkeys(agent for cohort in evidence.cohorts for agent in cohort.agents))
+    written: set[int] = set()
     for cohort in evidence.cohorts:
         series = {_name(column): scores.series(cohort, column) for column in scores.columns(cohort)}
         for place, lineup in enumerate(cohort.lineups):
+            # The cohorts mixed by seat and by side hold the same own teams.
+            if id(lineup) in written:
+                continue
+            written.add(id(lineup))
             runs = {agent: player.run for agent, player in zip(cohort.agents, lineup.team, strict=True)}
             labels = vars(cohort.conditions) | {"group": group_of(lineup.team), "lineup": lineup.label}
             labels |= {f"run.{agent}": runs.get(agent, "") for agent in agents}
@@ -128,7 +133,7 @@ def _for_marl_eval(evidence: Evidence, scores: Scores) -> dict[str, Any]:
         raise MarlStatsError("marl-eval takes runs' own teams, and these stores have none. Export them as CSV.")
 
     nested: dict[str, Any] = {}
-    for (rules, scenario, model, _), by_stage in stages.items():
+    for (rules, scenario, model, _), by_stage in sorted(stages.items(), key=lambda item: natural_key(item[0][-1])):
         counts = sorted(int(stage) for stage in by_stage if stage != FINAL)
         last = by_stage.get(FINAL) or by_stage[str(counts[-1])]
         # It needs at least one step, even where there is only a final checkpoint.
@@ -146,7 +151,10 @@ def _for_marl_eval(evidence: Evidence, scores: Scores) -> dict[str, Any]:
     }
     if len(shapes) > 1:
         warn("marl-eval expects the same number of runs and the same checkpoints everywhere, and these stores differ.")
-    note("For marl-eval, the rule set is the environment, runs are numbered in order, and step_count is in episodes.")
+    note(
+        "For marl-eval, the rule set is the environment, runs are numbered in the order of their names, "
+        "and step_count is in episodes."
+    )
     return nested
 
 

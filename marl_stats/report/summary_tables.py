@@ -22,6 +22,7 @@ def _table(rows: list[Row]) -> Table:
     first = rows[0]
     by_lineup = first["lineup"] is not None
     cells, notes = [], []
+    remarks: dict[tuple[str, str], list[str]] = {}
     for part in wording.split_by(rows, ["metric", "agent"]):
         decimals = wording.decimals_for(part)
         for index, row in enumerate(part):
@@ -30,21 +31,32 @@ def _table(rows: list[Row]) -> Table:
             estimate = wording.number(row["estimate"], decimals)
             cells.append([*name, who, estimate, wording.interval(row, decimals), wording.interval_kind(row)])
             if row["note"] and row["interval_over"]:
-                notes.append(f"The {row['group']} in {wording.metric_label(row)} {row['note']}.")
+                remarks.setdefault((row["group"], row["note"]), []).append(wording.metric_label(row))
             # An interval over a few runs hides one that failed, so their own values stand beside it.
             if row["run_values"] and row["group"] not in (CROSS_PLAY, GAP):
                 notes.append(run_values_note(f"{wording.metric_label(row)}, {row['group']}", row, decimals))
+    notes += [f"The {group} in {', '.join(names)} {remark}." for (group, remark), names in remarks.items()]
     if not by_lineup:
-        sizes = {row["group"]: row for row in rows if row["group"] != GAP}
-        counts = "; ".join(
-            f"{group} {counted(row['episodes'], 'episode')}" + f" of {counted(row['runs'], 'run')}" * bool(row["runs"])
-            for group, row in sizes.items()
-        )
-        gap = " The gap is self-play minus cross-play." if any(row["group"] == GAP for row in rows) else ""
-        notes.append(f"From: {counts}.{gap}")
+        notes += _sources(rows)
     title = wording.title_of(first) + (f", {first['focal_run']} and its partners" if first["focal_run"] else "")
     header = ["metric", "unit", "lineup" if by_lineup else "group", "estimate", "95% interval", "over"]
     return Table(title, wording.conditions_of(first), header, cells, notes)
+
+
+def _sources(rows: list[Row]) -> list[str]:
+    """The episodes and runs behind the first metric, and behind each that has others."""
+    metrics: dict[str, list[str]] = {}
+    for part in wording.split_by(rows, ["metric", "agent"]):
+        counts = "; ".join(
+            f"{row['group']} {counted(row['episodes'], 'episode')}"
+            + f" of {counted(row['runs'], 'run')}" * bool(row["runs"])
+            for row in part
+            if row["group"] != GAP
+        )
+        metrics.setdefault(counts, []).append(wording.metric_label(part[0]))
+    usual, *others = metrics
+    gap = " The gap is self-play minus cross-play." if any(row["group"] == GAP for row in rows) else ""
+    return [f"From: {usual}.{gap}", *(f"But {', '.join(metrics[counts])} from: {counts}." for counts in others)]
 
 
 def run_values_note(subject: str, row: Row, decimals: int) -> str:

@@ -37,6 +37,11 @@ def title_of(row: Row) -> str:
     return f"{row['scenario']}: {row['model']}"
 
 
+def figure_title(row: Row) -> str:
+    """A figure has no line for its conditions, and an early checkpoint must not pass for the final one."""
+    return title_of(row) + f" at checkpoint {row['checkpoint']}" * (row["checkpoint"] != FINAL)
+
+
 def conditions_of(row: Row) -> str:
     outside = ":" in row["rules"]
     words = [

@@ -25,6 +25,7 @@ from marl_stats.rollout.sources import (
     candidate_runs,
     load_sources,
     same_scenario,
+    with_distinct_model,
     with_distinct_names,
 )
 from marl_stats.store.schema import RANDOM
@@ -52,8 +53,11 @@ def cast(request: Request) -> Casting:
         if _needs_hosts(request)
         else []
     )
-    guests = {name: _loaded(path, hosts) for name, path in request.seats.items() if isinstance(path, str)}
-    sources = list(dict.fromkeys([*hosts, *(guest for party in guests.values() for guest in party if guest)]))
+    guests, sources = {}, list(hosts)
+    for name, path in request.seats.items():
+        if isinstance(path, str):
+            guests[name] = _loaded(path, sources)
+            sources = list(dict.fromkeys([*sources, *filter(None, guests[name])]))
     if is_single_agent(request, sources):
         setting = single_agent_setting(request, sources)
     elif request.frame_skip > 1:
@@ -130,11 +134,11 @@ def _needs_hosts(request: Request) -> bool:
     return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
 
 
-def _loaded(path: str, hosts: Sequence[Source]) -> list[Sitter]:
+def _loaded(path: str, present: Sequence[Source]) -> list[Sitter]:
     if path == RANDOM:
         return [None]
-    known = {host.checkpoint.path.resolve(): host for host in hosts}
-    runs = with_distinct_names([*(host.run for host in hosts), *runs_at(Path(path), scenario_in)])[len(hosts) :]
+    known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
+    runs = with_distinct_names([*others, *with_distinct_model(runs_at(Path(path), scenario_in), others)])[len(others) :]
     return [known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, ())]
 
 

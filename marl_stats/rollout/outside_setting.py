@@ -25,7 +25,7 @@ def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
     scenario = request.scenario or next((source.run.scenario for source in sources if not request.checkpoints), None)
     discrete = all(policy.discrete for source in sources for policy in source.checkpoint.team.policies)
     # These are the arguments that evaluation scripts give make_env, and mpe2's name for the last.
-    factory = Factory(request.env, request.env_args).offering(
+    factory = Factory.of(request.env, request.env_args).offering(
         scenario_name=scenario,
         scenario=scenario,
         benchmark=True,

@@ -12,6 +12,7 @@ import numpy as np
 from rich.filesize import decimal
 
 from marl_stats import defaults
+from marl_stats.checkpoints.similarity import largest_matrices
 from marl_stats.errors import MarlStatsError
 from marl_stats.rollout.casting import Casting, cast
 from marl_stats.rollout.lineups import Lineup, Sitter, mixes_by_side
@@ -30,6 +31,7 @@ from marl_stats.store.schema import (
     VERSION_ATTRIBUTE,
     Layout,
 )
+from marl_stats.store.weight_samples import sample_of
 
 # Copies of an outside environment in one block: enough to batch the policies, and few enough to share out.
 _SHORT_COPIES, _LONG_COPIES, _SHORT_STEPS = 64, 8, 200
@@ -148,6 +150,7 @@ def _attributes(
             "sha256": source.checkpoint.sha256,
             "weights": source.checkpoint.weights_digest,
             "untrained": source.checkpoint.team.untrained,
+            "weight_samples": [sample_of(matrix) for matrix in largest_matrices(source.checkpoint.team)],
         }
         for source in playing
     ]

@@ -10,13 +10,13 @@ from marl_stats.rollout.outside_setting import setting_in
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting, agreed
 from marl_stats.rollout.sources import Source
-from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX
+from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
 from marl_stats.worlds.outside.factory import Factory
 from marl_stats.worlds.outside.gymnasium import Maker, current_id, id_in
 from marl_stats.worlds.outside.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
 from marl_stats.worlds.outside.world import OutsideWorld
 
-_DOOM = f"vizdoom:{TAKE_COVER}"
+_DOOM = f"{VIZDOOM_PREFIX}{TAKE_COVER}"
 
 
 def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:

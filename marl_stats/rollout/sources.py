@@ -8,7 +8,8 @@ from typing import Any
 
 from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at
 from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
-from marl_stats.checkpoints.similarity import SUSPICIOUS_CORRELATION, weight_correlation
+from marl_stats.checkpoints.similarity import weight_correlation
+from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed
 from marl_stats.rollout.request import Request
@@ -138,6 +139,25 @@ def _given_runs(request: Request) -> list[Run]:
             run if run.model == request.model else replace(run, model=request.model, model_folder="") for run in runs
         ]
     return with_distinct_names(runs)
+
+
+def with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
+    """A model from another folder is another model, and is numbered where its name is taken: maddpg#2."""
+    first = guests[0]
+    files = {file.resolve() for guest in guests for file in guest.files.values()}
+
+    def is_free(name: str) -> bool:
+        holders = [other for other in others if other.model == name]
+        return not holders or any(
+            other.model_folder == first.model_folder or files & {file.resolve() for file in other.files.values()}
+            for other in holders
+        )
+
+    if is_free(first.model):
+        return list(guests)
+    name = next(filter(is_free, (f"{first.model}#{number}" for number in itertools.count(2))))
+    note(f"The model in {first.model_folder} is called {name}, since {first.model} is taken.")
+    return [replace(guest, model=name) if guest.model == first.model else guest for guest in guests]
 
 
 def with_distinct_names(runs: Sequence[Run]) -> list[Run]:

@@ -17,7 +17,8 @@ INDEX = "int32"
 
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
 OUTSIDE = "outside"  # The engine of an environment from --env.
-GYMNASIUM_PREFIX, DREAM_PREFIX = "gymnasium:", "dream:"  # These begin the rules of such worlds.
+# These begin the rules of such worlds.
+GYMNASIUM_PREFIX, VIZDOOM_PREFIX, DREAM_PREFIX = "gymnasium:", "vizdoom:", "dream:"
 PICTURE = "image_picture"  # What a world looks like to a person.
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 

@@ -87,7 +87,8 @@ def test_signalling_by_hand():
     assert result.codes.share.tolist() == [1, 0, 1 / 4, 3 / 4]
 
 
-def test_chance_comes_from_shuffling_whole_episodes():
+@pytest.mark.parametrize("chunk", [200, 1])
+def test_chance_comes_from_shuffling_whole_episodes(chunk):
     random, episodes = np.random.default_rng(0), 200
     data = dataset(
         [("run1",)],
@@ -95,7 +96,7 @@ def test_chance_comes_from_shuffling_whole_episodes():
         assigned_goal=random.integers(3, size=(1, episodes, 1)),
         coords={"speaker": ["agent_0"], "symbol": [0, 1, 2], "landmark": list("abc")},
     )
-    row = measures(marl_stats.communication(data)).loc["goal_information"]
+    row = measures(marl_stats.communication(data.chunk(episode=chunk))).loc["goal_information"]
     # The bias of a 3 x 3 table of n independent pairs. Shuffling single steps would give a 25th of it.
     assert row.chance == pytest.approx(4 / (2 * episodes * math.log(2)), rel=0.25)
     assert row.p_value > 0.05
@@ -122,6 +123,19 @@ def test_a_speaker_that_repeats_one_symbol_is_noticed():
     result = marl_stats.communication()
     assert measures(result).value[["entropy", "goal_information"]].tolist() == [0, 0]
     assert "repeats one symbol (2)" in result.findings[0]
+
+
+@pytest.mark.parametrize("telling", [True, False])
+def test_only_speakers_that_tell_goals_apart_are_said_to_draw_distinctions(telling):
+    goals = np.tile(np.arange(3), (3, 4))
+    data = dataset(
+        [(f"run{run}",) * 2 for run in range(3)],
+        message=((goals * telling + np.arange(3)[:, None]) % 3)[..., None, None],
+        assigned_goal=np.stack([goals, goals], axis=-1),
+        coords={"speaker": ["agent_0"], "symbol": [0, 1, 2], "landmark": list("abc")}
+        | {"feature_name": (("agent", "feature"), [["goal"], ["agent_0_symbol_0"]])},
+    )
+    assert ("same distinctions" in marl_stats.communication(data).findings[-1]) == telling
 
 
 @pytest.mark.filterwarnings("ignore:.*nearly the same weights")

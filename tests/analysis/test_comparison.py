@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from marl_stats import MarlStatsError, compare
+from marl_stats import MarlStatsError, MarlStatsWarning, compare
 from marl_stats.analysis import aggregates
 from marl_stats.report.comparison_tables import comparison_tables
 from pipelines import interval_coverage
@@ -141,4 +141,15 @@ def test_intervals_cover_as_the_docs_say(runs):
 
 def test_the_run_that_trained_longest_does_not_stand_for_its_model():
     stores = [model("a", A, stage="500"), model("a", A[:1], stage="900"), model("b", B, stage="500", mix_by="side")]
-    assert statistic(compare(stores), "difference").estimate == pytest.approx(np.mean(A) - np.mean(B))
+    with pytest.warns(MarlStatsWarning, match="fewer of its runs reached 900"):
+        assert statistic(compare(stores), "difference").estimate == pytest.approx(np.mean(A) - np.mean(B))
+
+
+@pytest.mark.parametrize(("scenario", "side", "wins"), [("simple_spread", "team", 0), ("simple_tag", "adversary", 1)])
+def test_collisions_are_bad_for_a_team_and_good_for_predators(scenario, side, wins):
+    def colliding(name, counts):
+        collisions = np.reshape(counts, (2, 1, 1, 1))
+        return dataset([("run1",), ("run2",)], scenario=scenario, sides=[side], model=name, collisions=collisions)
+
+    frame = compare(colliding("a", [5, 6]), colliding("b", [1, 2]), metric="collisions")
+    assert statistic(frame, "probability of improvement").estimate == wins

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import marl_stats
+from pipelines.interval_coverage import EFFECTS as EFFECTS_OF_RUNS
+from pipelines.interval_coverage import sampled_design_trial
 from tests.analysis.handmade import matrix, with_returns
 from tests.support import save_runs
 
@@ -55,3 +57,9 @@ def test_a_sample_of_lineups_is_judged_over_runs(cli):
 def test_own_teams_alone_are_refused():
     with pytest.raises(marl_stats.MarlStatsError, match="Collect with --mixed"):
         marl_stats.crossplay(matrix(np.zeros((2, 2, 2)), keep=lambda row, column: row == column))
+
+
+def test_a_seat_effect_from_a_sample_of_lineups_allows_for_the_sample():
+    random = np.random.default_rng(0)
+    trials = [sampled_design_trial(random, EFFECTS_OF_RUNS["normal"], runs=5) for _ in range(200)]
+    assert np.mean([found.low <= truth <= found.high for _, found, truth in trials]) >= 0.9

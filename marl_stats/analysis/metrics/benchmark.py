@@ -12,6 +12,7 @@ METRICS = (
         scenarios=("simple_spread", "simple_tag", "simple_world_comm"),
         seats=lambda cast: ~cast.good,
         bounds=NOT_NEGATIVE,
+        higher_in=("simple_tag", "simple_world_comm"),
     ),
     Metric(
         "occupied_landmarks",

@@ -96,10 +96,11 @@ class Metric:
 
     # What to do about a store that lacks the variables.
     hint: str = ""
+    # The scenarios in which higher is better, although `better` begins with "lower".
+    higher_in: tuple[str, ...] = ()
 
-    @property
-    def direction(self) -> int:
-        return -1 if self.better.startswith("lower") else 1
+    def direction(self, scenario: str) -> int:
+        return -1 if self.better.startswith("lower") and scenario not in self.higher_in else 1
 
     def applies_to(self, scenario: str) -> bool:
         return self.scenarios is None or scenario in self.scenarios

@@ -38,7 +38,7 @@ def showcase(
 def trajectories(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     dataset = showcase(evidence, cohort, tuple(options.lineups))
     picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent)
-    title = f"{wording.title_of(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
+    title = f"{wording.figure_title(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
     figure, drawn = arenas(picked, options, title, columns=2 if picked.sizes["lineup"] == 4 else 3)
     for _, arena in drawn:
         arena.show(len(arena.path))
@@ -58,7 +58,7 @@ def occupancy(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     groups, agents = shares["group"].values, shares["agent"].values
     columns = len(groups) if len(groups) > 1 else min(len(agents), 2)
     height = min((options.width - 1.0) / columns, 2.0) + 0.35
-    title = wording.title_of(cohort.conditions.as_row())
+    title = wording.figure_title(cohort.conditions.as_row())
     figure, axes = panels(options, len(groups) * len(agents), columns, height, title, 0.35, sharex=True, sharey=True)
     # A root scale keeps the paths visible beside the cells where agents come to rest.
     scale, edge = PowerNorm(1 / 3, 0, max(100 * float(shares.max()), 1e-9)), distributions.ARENA
@@ -82,7 +82,13 @@ def actions(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     ]
     crowded = max(map(len, names)) > 6
     figure, axes = panels(
-        options, len(names), 1 if crowded else 2, 1.3, wording.title_of(cohort.conditions.as_row()), 0.35, sharey=True
+        options,
+        len(names),
+        1 if crowded else 2,
+        1.3,
+        wording.figure_title(cohort.conditions.as_row()),
+        0.35,
+        sharey=True,
     )
     for seat, (one, controls) in enumerate(zip(axes, names, strict=True)):
         bars = [

@@ -38,7 +38,7 @@ def symbols(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     rows = _of_speaker(list(records(communication_of(evidence.only([cohort]), brief=True).frequencies)), options)
     speakers, alphabet = wording.split_by(rows, ["speaker"]), _symbols(rows)
     height = 0.45 + 0.2 * len({row["run"] for row in rows})
-    figure, axes = panels(options, len(speakers), 1, height, wording.title_of(rows[0]), 0.3)
+    figure, axes = panels(options, len(speakers), 1, height, wording.figure_title(rows[0]), 0.3)
     for one, own in zip(axes, speakers, strict=True):
         image = heat_map(one, *_grid(own, "run", alphabet), 2 if len(alphabet) <= 6 else None, vmin=0, vmax=1)
         one.set(title=label(own[0]["speaker"]), xlabel="symbol")
@@ -54,7 +54,9 @@ def codes(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     tables, alphabet = wording.split_by(rows, ["speaker", "run"]), _symbols(rows)
     several_speakers = len({row["speaker"] for row in rows}) > 1
     columns = max(1, int(options.width / (0.9 if len(alphabet) <= 5 else 1.5)))
-    figure, axes = panels(options, len(tables), columns, 0.95 + 0.1 * several_speakers, wording.title_of(rows[0]), 0.3)
+    figure, axes = panels(
+        options, len(tables), columns, 0.95 + 0.1 * several_speakers, wording.figure_title(rows[0]), 0.3
+    )
     for one, own in zip(axes, tables, strict=True):
         image = heat_map(one, *_grid(own, "goal", alphabet), None, vmin=0, vmax=1)
         one.set_title(label(own[0]["run"], 14) + (f"\n{label(own[0]['speaker'])}" if several_speakers else ""), pad=3)

@@ -33,7 +33,7 @@ def crossplay(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     subjects = options.subjects(rows)
     keys = ("row_run", "column_run") if rows[0]["view"] == MATRIX else ("run", "seat")
     height = min(0.6 + 0.36 * len({row[keys[0]] for row in rows}), 0.85 * options.width)
-    figure, axes = panels(options, len(subjects), 1, height, wording.title_of(rows[0]), 0.1)
+    figure, axes = panels(options, len(subjects), 1, height, wording.figure_title(rows[0]), 0.1)
     for one, own in zip(axes, subjects, strict=True):
         _cross_play_panel(figure, one, own, keys, options)
     return figure
@@ -48,7 +48,7 @@ def _cross_play_panel(figure: Figure, axes: Axes, rows: Sequence[Row], keys: tup
     fits = len(across) <= 2.1 * options.width
     decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows) if fits else None
     if first["view"] == MATRIX:
-        lower = metric_named(first["metric"]).direction < 0
+        lower = metric_named(first["metric"]).direction(first["scenario"]) < 0
         image = heat_map(axes, values, down, across, decimals, cmap=f"{HEAT}_r" if lower else HEAT)
         axes.set(ylabel=label(first["row_seat"], 30), xlabel=label(first["column_seat"], 40))
         name = axis_name(first)
@@ -70,7 +70,7 @@ def _subjects(cohort: Cohort, columns: Sequence[Column], options: Options) -> li
 def steps(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     curves = distributions.over_steps(evidence, cohort, options.metric)
     subjects = _subjects(cohort, list(curves), options)
-    figure, axes = panels(options, len(subjects), 1, 1.7, wording.title_of(subjects[0][1]), sharex=True)
+    figure, axes = panels(options, len(subjects), 1, 1.7, wording.figure_title(subjects[0][1]), sharex=True)
     for one, (column, _) in zip(axes, subjects, strict=True):
         entries = []
         for index, (group, lineups) in enumerate(curves[column].items()):
@@ -93,7 +93,7 @@ def returns(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     """Cumulative distributions, which need no choice of bins and show the tails."""
     scores = evidence.only([cohort]).scores(options.metric)
     subjects = _subjects(cohort, scores.columns(cohort), options)
-    figure, axes = panels(options, len(subjects), 1, 1.8, wording.title_of(subjects[0][1]), 0.4)
+    figure, axes = panels(options, len(subjects), 1, 1.8, wording.figure_title(subjects[0][1]), 0.4)
     for one, (column, row) in zip(axes, subjects, strict=True):
         groups: dict[str, list[np.ndarray]] = {}
         for lineup, series in zip(cohort.lineups, scores.series(cohort, column), strict=True):

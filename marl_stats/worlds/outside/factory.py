@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,13 @@ class Factory:
     arguments: Mapping[str, Any]
     folder: Path = field(default_factory=Path.cwd)
     label: str = ""
+
+    @classmethod
+    def of(cls, source: str | Callable[..., Any], arguments: Mapping[str, Any]) -> "Factory":
+        """A partial's keywords are settings like any other, and must be recorded."""
+        if isinstance(source, partial) and not source.args:
+            return cls.of(source.func, source.keywords | dict(arguments))
+        return cls(source, arguments)
 
     @property
     def name(self) -> str:
