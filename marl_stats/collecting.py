@@ -41,7 +41,7 @@ def collect(
     env_args: Mapping[str, Any] | None = None,
     env: str | Callable[..., Any] | None = None,
     engine: str = "builtin",
-    frame_skip: int = 1,
+    frame_skip: int | None = None,
     actions: str | None = None,
     policy_args: Mapping[str, Any] | None = None,
     listening: bool = False,
@@ -75,11 +75,13 @@ def collect(
     save_gifs = flag_option("save_gifs", save_gifs)
     save_stats, check_rules = flag_option("save_stats", save_stats), flag_option("check_rules", check_rules)
     plan = make_plan(request)
-    for wanted, flag in ((save_gifs, "--save-gifs"), (save_stats, "--save-stats")):
-        if wanted and not ({"position", "image"} if flag == "--save-gifs" else {"position"}) & {
-            one.name.partition("_")[0] for one in plan.blueprint.layout.variables
-        }:
-            raise MarlStatsError(f"{flag} needs positions or images, and none will be stored. Drop it.")
+    stored = {variable.name.partition("_")[0] for variable in plan.blueprint.layout.variables}
+    if save_stats and "position" not in stored:
+        raise MarlStatsError("--save-stats needs positions, and none will be stored. Drop it.")
+    if save_gifs and not stored & {"position", "image"}:
+        raise MarlStatsError(
+            "--save-gifs needs positions or images, and none will be stored. Drop it, or for a game add --save-images."
+        )
     if check_rules:
         warn_of_wrong_rules(plan)
     target = default_out(plan) if out is None else path_option("out", out)

@@ -28,6 +28,15 @@ def run_name(run: int | str) -> str:
     return f"run{int(number[1])}" if number else str(run)
 
 
+def plain_scenario(name: str) -> str:
+    """The name as stores hold it, where the rules stand in for its version.
+
+    >>> plain_scenario("Simple-Spread_v3")
+    'simple_spread'
+    """
+    return re.sub(r"_v[0-9]+$", "", name.lower().replace("-", "_"))
+
+
 def shortened(text: str, width: int) -> str:
     """Text that fits the width and still differs from other shortened texts."""
     if len(text) <= width:

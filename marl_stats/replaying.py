@@ -57,12 +57,7 @@ def _rendered(episode: xr.Dataset) -> Iterator[np.ndarray]:
         with randomness.active():
             copy.reset(seed)
         for step, action in enumerate(actions):
-            try:
-                picture = copy.picture()
-            except Exception as error:
-                raise MarlStatsError(
-                    f"{name} cannot render here: {error}. For MuJoCo, set MUJOCO_GL=egl or osmesa."
-                ) from error
+            picture = copy.picture()
             assert picture is not None
             yield picture
             with randomness.active():

@@ -110,3 +110,17 @@ def test_export_writes_a_folder_for_each_lineup(cli):
     np.testing.assert_array_equal(
         np.load(folder / "run2+run1/all_positions.npy"), data.position.sel(lineup="run2+run1")
     )
+
+
+def test_arrays_of_a_replaced_plan_are_named():
+    save_runs("simple", [1, 2])
+    marl_stats.collect(episodes=2, save_stats=True, out="s.zarr")
+    with pytest.warns(marl_stats.MarlStatsWarning, match="not from this store, in run2"):
+        marl_stats.collect(run=1, episodes=3, save_stats=True, out="s.zarr", overwrite=True)
+
+
+def test_imports_of_two_scenarios_each_get_their_figure():
+    for scenario in ("simple_spread", "simple_speaker_listener"):
+        marl_stats.collect(scenario, "maddpg", 1, episodes=3, save_stats=True, out=f"{scenario}.zarr")
+        marl_stats.import_arrays(f"{scenario}_stats/run1", scenario=scenario, rules="mpe2")
+    assert len(marl_stats.plots("returns")) == 2

@@ -82,7 +82,8 @@ def comparison_of(
         )
         raise Unavailable(
             f"compare needs two models' own teams in one scenario, and found: {there}. "
-            "Collect another model, or --incremental all for learning curves."
+            "Collect another model, or --incremental all for learning curves. "
+            "Random players and guests are no model's own team: summarize shows them."
         )
     rows = [row for entries in contests for row in _contest(entries, metric)]
     return frame_of([*rows, *across_scenarios(contests, metric, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
@@ -152,7 +153,10 @@ def _contest(entries: list[Entry], metric: Metric) -> Iterator[dict[str, Any]]:
             warn(f"{ours.model} at checkpoint {stages[0]} is compared with {theirs.model} at {stages[1]}.")
         first, second = ours.group.contrast, theirs.group.contrast
         if first.units == second.units and len(first.units) > 1:
-            continue  # The same runs awake and dreaming are no two samples.
+            warn(
+                f"{ours.model} and {theirs.model} are the same runs and no two samples, so only their scores are given."
+            )
+            continue
         difference = Contrast(first.added, second.added, mixes_runs=first.mixes_runs)
         pair = row_of(ours.cohort, ours.column, Group(ours.group.name, difference))
         pair |= {"baseline": theirs.model, "run_values": None, "mix_by": ours.task[0].mix_by}

@@ -132,11 +132,15 @@ def over_steps(evidence: Evidence, cohort: Cohort, name: str) -> dict[Column, di
         table = np.stack([values if seats is None else values[:, seats].mean(axis=1) for seats in columns.values()])
         # An episode that has ended keeps its return, or the curve would show only the survivors'.
         known = (e.played | (metric.name == "return")) & ~np.isnan(table)
-        return {"sum": np.where(known, table, 0).sum(axis=-1, dtype=float), "steps": known.sum(axis=-1)}
+        sums = np.where(known, table, 0).sum(axis=-1, dtype=float)
+        return {"sum": sums, "steps": known.sum(axis=-1), "running": e.played.sum(axis=-1)}
 
     groups = _by_group(evidence, cohort, recipe.needs, tally)
+    longest = max(np.count_nonzero(one["running"]) for lineups in groups.values() for one in lineups)
     return {
-        column: {group: np.array([_ratio(one)[place] for one in lineups]) for group, lineups in groups.items()}
+        column: {
+            group: np.array([_ratio(one)[place, :longest] for one in lineups]) for group, lineups in groups.items()
+        }
         for place, column in enumerate(columns)
     }
 

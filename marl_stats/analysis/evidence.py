@@ -1,6 +1,5 @@
 """Open the stores once for an analysis, and narrow them to what it is about."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -16,7 +15,7 @@ from marl_stats.analysis.players import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown, warn
-from marl_stats.naming import natural_key
+from marl_stats.naming import natural_key, plain_scenario
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,9 @@ class Evidence:
     ) -> "Evidence":
         datasets = datasets_of(*stores)
         cohorts = gather(datasets, as_list(exclude_run))
-        if scenario and all(cohort.conditions.scenario != scenario for cohort in cohorts):
-            scenario = re.sub(r"_v[0-9]+$", "", scenario)  # Stores hold the rules in place of a name's version.
+        stored = {cohort.conditions.scenario for cohort in cohorts}
+        if scenario and scenario not in stored and plain_scenario(scenario) in stored:
+            scenario = plain_scenario(scenario)
         for kind, names in (("scenario", as_list(scenario)), ("model", as_list(model))):
             there = dict.fromkeys(getattr(cohort.conditions, kind) for cohort in cohorts)
             if absent := [name for name in names if name not in there]:

@@ -92,7 +92,8 @@ def find_model(
             raise MarlStatsError(f"{models} has no runs of the scenario {scenario!r}. Choose from: {there}.")
     if model is not None:
         there = listed(map(" ".join, candidates))
-        candidates = [key for key in candidates if key[1] == model]
+        exact = [key for key in candidates if key[1] == model]
+        candidates = exact or [key for key in candidates if key[1].lower() == model.lower()]
         if not candidates:
             raise MarlStatsError(f"{models} has no such model as {model!r} here. Choose from: {there}.")
     if len(candidates) > 1:
@@ -121,7 +122,8 @@ def runs_at(path: Path, recognise: Recogniser) -> list[Run]:
     if path.is_dir():
         if not (folders := [path] if _files(path) else list(_run_folders(path, 1))):
             raise MarlStatsError(
-                f"{path} holds no checkpoint and no folders of runs. Give a checkpoint file{_such_as(path)}."
+                f"{path} holds no checkpoint and no folders of runs. "
+                f"Give a checkpoint file{_such_as(path)}, or a pattern of them in quotes."
             )
         return sorted(
             (run(folder, folder.name, _files(folder)) for folder in folders), key=lambda run: natural_key(run.name)

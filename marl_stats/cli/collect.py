@@ -22,7 +22,12 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
 )
 @click.option("--scenario", metavar="NAME", help="Needed where there are several.")
 @click.option("--model", metavar="NAME", help="Needed where there are several.")
-@click.option("--checkpoint", multiple=True, metavar="PATH", help="A run, in place of --models. Repeatable.")
+@click.option(
+    "--checkpoint",
+    multiple=True,
+    metavar="PATH",
+    help="A run, or a quoted pattern of runs, in place of --models. Repeatable.",
+)
 @click.option("--run", multiple=True, metavar="N", help="This run's own team. Repeatable.  [default: every run]")
 @options.exclude_run
 @click.option("--incremental", multiple=True, metavar="E|all", help="Use incremental/model_ep<E>.pt. Repeatable.")
@@ -72,7 +77,7 @@ DEFAULT_CONFIG = Path("configs", "default.toml")
     callback=options.typed_pairs,
     help="A setting that the file lacks, such as planner=shooting. Repeatable.",
 )
-@click.option("--frame-skip", type=int, default=1, help="Repeat each action this often, in Gymnasium.")
+@click.option("--frame-skip", type=int, help="Repeat each action this often, in Gymnasium.  [default: 1; Atari 4]")
 @click.option(
     "--listening", is_flag=True, help="Also test whether agents listen: muted, scrambled and forced messages."
 )

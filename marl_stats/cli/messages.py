@@ -18,8 +18,14 @@ def one_line(message: object) -> str:
 
 
 class _Notes(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(one_line(record.getMessage()), err=True)
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            click.echo(one_line(message), err=True)
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 import click
@@ -42,7 +43,7 @@ def plot(kind: str, stores: tuple[str, ...], format_: str | None, out: str, **mo
     from marl_stats.report.figures import save_figure
 
     target = user_path(out)
-    if target.suffix and not target.is_dir():
+    if target.suffix and not target.is_dir() and not out.endswith(("/", os.sep)):
         if format_ and target.suffix.lower() != f".{format_}":
             raise MarlStatsError(f"--format {format_} disagrees with the name {target}. Drop one of them.")
         marl_stats.plot(kind, *stores, out=target, progress=True, **more)

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.analysis.inputs import compute, name_of
-from marl_stats.errors import MarlStatsError, note
-from marl_stats.naming import file_name, user_path
+from marl_stats.errors import MarlStatsError, note, warn
+from marl_stats.naming import file_name, listed, user_path
 from marl_stats.report.files import replacing
 from marl_stats.store import array_files
 
@@ -31,15 +31,18 @@ def export_arrays(datasets: Sequence[xr.Dataset], out: Path | None) -> Path:
         store = user_path(name_of(dataset))
         folder = out or store.with_name(f"{store.name.removesuffix('.zarr')}_stats")
         names = [file_name(label) for label in dataset["lineup"].values]
+        written: set[Path] = set()
         for place, name in enumerate(names):
             unique = name if [other.lower() for other in names].count(name.lower()) == 1 else f"{name}_{place}"
-            _write_lineup(dataset, dataset.isel(lineup=place), folder / unique)
+            written |= _write_lineup(dataset, dataset.isel(lineup=place), folder / unique)
+        if stale := sorted({file.parent.name for file in folder.glob("*/*.npy") if file not in written}):
+            warn(f"{folder} also holds older arrays that are not from this store, in {listed(stale)}. They are kept.")
         if len(datasets) > 1:
             note(f"Wrote {folder}.")
     return folder
 
 
-def _write_lineup(dataset: xr.Dataset, lineup: xr.Dataset, folder: Path) -> None:
+def _write_lineup(dataset: xr.Dataset, lineup: xr.Dataset, folder: Path) -> set[Path]:
     episodes = lineup.sizes["episode"]
     with ExitStack() as stack:
         files = {}
@@ -52,6 +55,7 @@ def _write_lineup(dataset: xr.Dataset, lineup: xr.Dataset, folder: Path) -> None
                     header = {"descr": "<f8", "fortran_order": False, "shape": (episodes, *values.shape[1:])}
                     np.lib.format.write_array_header_1_0(files[name], header)
                 files[name].write(values.astype("<f8").tobytes())
+    return {folder / name for name in files}
 
 
 def _arrays(part: xr.Dataset) -> dict[str, np.ndarray]:

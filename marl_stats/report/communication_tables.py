@@ -45,7 +45,11 @@ def communication_tables(result: Communication, *, by_lineup: bool = False) -> l
     if len(result.listening):
         return [*tables, *summary_tables(result.listening)]
     return with_notes(
-        tables, ["Counts cannot show whether messages are listened to. `collect --listening` tests that."]
+        tables,
+        [
+            "Counts cannot show whether messages are listened to. In the built-in scenarios, "
+            "`collect --listening` tests that."
+        ],
     )
 
 

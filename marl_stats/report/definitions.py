@@ -7,6 +7,7 @@ import pandas as pd
 from marl_stats.analysis.communication import MEASURES
 from marl_stats.analysis.metrics import METRICS
 from marl_stats.errors import unknown
+from marl_stats.naming import plain_scenario
 from marl_stats.report.table import Table
 
 _SIGNALLING = "communication"
@@ -15,6 +16,7 @@ _SIGNALLING = "communication"
 def metrics(scenario: str | None = None) -> pd.DataFrame:
     """The name, unit, better direction and definition of each metric, or of those of one scenario."""
     scenarios = sorted({name for metric in METRICS.values() for name in metric.scenarios or ()})
+    scenario = scenario and plain_scenario(scenario)
     if scenario is not None and scenario not in scenarios:
         raise unknown("scenario", scenario, scenarios)
     rows = [

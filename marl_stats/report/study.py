@@ -34,6 +34,7 @@ from marl_stats.report.replay import gif_of
 from marl_stats.report.summary_tables import summary_tables
 from marl_stats.report.table import Table
 from marl_stats.store.opening import DEFAULT_FOLDER
+from marl_stats.store.schema import GYMNASIUM_PREFIX
 
 _CAPTIONS = {
     "intervals": "Returns, with intervals",
@@ -130,11 +131,15 @@ def _figures(evidence: Evidence, advance: Callable[[int], None]) -> str:
 def _animations(evidence: Evidence) -> str:
     pictures = []
     for cohort in _worth_a_close_look(evidence.latest()).cohorts:
-        with suppress(Unavailable):
+        title = wording.figure_title(cohort.conditions.as_row())
+        try:
             shown = showcase(evidence, cohort, needs=())
             animation = gif_of(shown, pick_episode(shown, "median"), defaults.FPS)
-            caption = f"{wording.title_of(cohort.conditions.as_row())}, on the first lineup's median episode."
-            pictures.append(html.picture(animation, "image/gif", caption))
+            pictures.append(html.picture(animation, "image/gif", f"{title}, on the first lineup's median episode."))
+        except Unavailable:
+            renders = cohort.conditions.rules.startswith(GYMNASIUM_PREFIX)
+            way = " Collect it with --save-images, or let `marl-stats replay` render it." * renders
+            pictures.append(html.bullets([f"{title} has no stored positions or images to animate.{way}"]))
     return "".join(pictures)
 
 

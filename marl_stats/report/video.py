@@ -24,7 +24,10 @@ def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | N
     names = [name for name in dataset.data_vars if str(name).startswith("image_")]
     name = PICTURE if PICTURE in dataset else next(iter(names), None)
     if name is None and renderer is None:
-        raise Unavailable(f"{name_of(dataset)} holds neither positions nor images. Collect it with --save-images.")
+        raise Unavailable(
+            f"{name_of(dataset)} holds neither positions nor images. Where its world has them, collect it again "
+            "without --record, or with --save-images."
+        )
     episodes = [dataset.sel(lineup=label, episode=picked["episode"].item()) for label in picked["lineup"].values]
     streams = [renderer(one) if renderer and name is None else _stored(dataset, one, str(name)) for one in episodes]
     earned = np.nancumsum(picked["reward"].values.mean(axis=-1), axis=1) if "reward" in picked else None

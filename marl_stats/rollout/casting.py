@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from marl_stats.checkpoints.discovery import Run, models_under, runs_at
 from marl_stats.checkpoints.loading import Checkpoint
@@ -56,11 +57,13 @@ def cast(request: Request) -> Casting:
     guests, sources = {}, list(hosts)
     for name, path in request.seats.items():
         if isinstance(path, str):
-            guests[name] = _loaded(path, sources)
+            guests[name] = _loaded(path, sources, request.policy_args)
             sources = list(dict.fromkeys([*sources, *filter(None, guests[name])]))
+    if request.policy_args and not sources:
+        raise MarlStatsError("--policy-arg is for checkpoints, and none plays here. Drop it.")
     if is_single_agent(request, sources):
         setting = single_agent_setting(request, sources)
-    elif request.frame_skip > 1:
+    elif request.frame_skip not in (None, 1):
         raise MarlStatsError("--frame-skip is for an environment with a Gymnasium id. Drop it here.")
     else:
         setting = (outside_setting if request.env else particle_setting)(request, sources)
@@ -74,7 +77,10 @@ def cast(request: Request) -> Casting:
             own = {seat: _called(player, seats[seat], usual.get(seat)) for seat in places if places[seat] == name}
             source = _function_source(player, own)
             guests[name], policies[source] = [source], dict(own)
-    lineups = plan_lineups(request, seats, hosts, {name: guests[name] for name in request.seats})
+    untrained_seats = {
+        seat for seat in usual if hosts and all(policies[host][seat] is host.checkpoint.team.stand_in for host in hosts)
+    }
+    lineups = plan_lineups(request, seats, hosts, {name: guests[name] for name in request.seats}, untrained_seats)
 
     def shapes(seat: int) -> list[PolicyShape]:
         """Where only random players sit, they act as the checkpoints would have."""
@@ -134,12 +140,14 @@ def _needs_hosts(request: Request) -> bool:
     return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
 
 
-def _loaded(path: str, present: Sequence[Source]) -> list[Sitter]:
+def _loaded(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[Sitter]:
     if path == RANDOM:
         return [None]
     known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
     runs = with_distinct_names([*others, *with_distinct_model(runs_at(Path(path), scenario_in), others)])[len(others) :]
-    return [known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, ())]
+    return [
+        known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), policy_args=policy_args)
+    ]
 
 
 def _called(player: Player, seat: Seat, usual: Policy | None) -> FunctionPolicy:

@@ -32,9 +32,16 @@ class Lineup:
 
 
 def plan_lineups(
-    request: Request, seats: Sequence[Seat], hosts: Sequence[Source], guests: Mapping[str, Sequence[Sitter]]
+    request: Request,
+    seats: Sequence[Seat],
+    hosts: Sequence[Source],
+    guests: Mapping[str, Sequence[Sitter]],
+    untrained_seats: set[int],
 ) -> list[Lineup]:
-    """`guests` holds the candidates for each `--seat`. The hosts fill the other seats."""
+    """`guests` holds the candidates for each `--seat`. The hosts fill the other seats.
+
+    In `untrained_seats` every host has the same random player, so those are never mixed.
+    """
     guest_seats = guest_seats_of(seats, guests)
     open_seats = [index for index in range(len(seats)) if index not in guest_seats]
     # Seats that were given the same path go to the same run of it.
@@ -46,7 +53,7 @@ def plan_lineups(
         raise MarlStatsError(
             f"Nobody plays {seats[open_seats[0]].name}. Give it a --seat, or give --models or --checkpoint."
         )
-    teams = _host_teams(request, seats, open_seats, hosts, len(visits)) if open_seats else [{}]
+    teams = _host_teams(request, seats, open_seats, untrained_seats, hosts, len(visits)) if open_seats else [{}]
     _require_few(len(teams) * len(visits))
     seatings = dict.fromkeys(
         tuple(team[index] if index in team else visit[party_of[guest_seats[index]]] for index in range(len(seats)))
@@ -82,7 +89,7 @@ def guest_seats_of(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[
     for name in guests:
         meant = [index for index, seat in enumerate(seats) if name in (seat.name, seat.side)]
         if not meant:
-            known = [*(seat.name for seat in seats), *dict.fromkeys(seat.side for seat in seats)]
+            known = dict.fromkeys([*(seat.name for seat in seats), *(seat.side for seat in seats)])
             raise unknown("agent or side", name, known)
         for index in meant:
             if taken.setdefault(index, name) != name:
@@ -91,17 +98,27 @@ def guest_seats_of(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[
 
 
 def _host_teams(
-    request: Request, seats: Sequence[Seat], open_seats: list[int], hosts: Sequence[Source], visits: int
+    request: Request,
+    seats: Sequence[Seat],
+    open_seats: list[int],
+    untrained_seats: set[int],
+    hosts: Sequence[Source],
+    visits: int,
 ) -> list[dict[int, Source]]:
     focal = [host for host in hosts if not request.runs or host.run.name in request.runs]
     if not request.mixed:
         return [dict.fromkeys(open_seats, host) for host in focal]
 
-    place_of = {index: seats[index].side if request.mix_by == "side" else seats[index].name for index in open_seats}
+    place_of = {
+        index: seats[index].side if request.mix_by == "side" else seats[index].name
+        for index in open_seats
+        if index not in untrained_seats
+    }
     places = list(dict.fromkeys(place_of.values()))
     if len(places) < 2:
-        way_out = "--mix-by side" if len(open_seats) > 1 else "--mixed"
+        way_out = "--mix-by side" if len(place_of) > 1 else "--mixed"
         raise MarlStatsError(f"There is only one {request.mix_by} to fill, so nothing can be mixed. Drop {way_out}.")
+    place_of = dict.fromkeys(open_seats, places[0]) | place_of
     # Stages of training are never mixed.
     stages = {host.stage: [other for other in hosts if other.stage == host.stage] for host in focal}
     if all(len(pool) < 2 for pool in stages.values()):

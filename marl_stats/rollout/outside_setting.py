@@ -3,9 +3,10 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import listed
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
@@ -40,7 +41,26 @@ def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
         factory = replace(factory, arguments={**factory.arguments, "benchmark": False})
         world = OutsideWorld(factory, request.steps, save_images=request.save_images)
         note(f"Played with benchmark=False, since the scenario fails otherwise: {error.__cause__!r}")
+    world = long_enough(world, request, "max_cycles")
     return setting_in(world, request, sources, scenario, "given by --env")
+
+
+def long_enough(world: OutsideWorld, request: Request, argument: str, frames: int = 1) -> OutsideWorld:
+    """Raise the environment's own limit to --steps, where it takes this argument. A step lasts `frames`."""
+    factory, limit = world.factory, world.found.step_limit
+    if not (limit and request.steps and request.steps > limit):
+        return world
+    if argument not in factory.arguments:
+        raised = replace(factory, arguments={**factory.arguments, argument: request.steps * frames})
+        with suppress(MarlStatsError):
+            longer = OutsideWorld(raised, request.steps, save_images=request.save_images)
+            if (longer.found.step_limit or 0) >= request.steps:
+                note(f"{factory.name} stops after {limit:,} steps, so it is given {argument}={request.steps * frames}.")
+                return longer
+    warn(
+        f"{factory.name} ends its episodes after {limit:,} steps, whatever --steps says. Set its limit with --env-arg."
+    )
+    return world
 
 
 def setting_in(
@@ -48,6 +68,8 @@ def setting_in(
 ) -> Setting:
     factory, found = world.factory, world.found
     require_few_agents(len(world.seats))
+    if request.actions == "soft" and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
+        raise MarlStatsError(f"{factory.name} takes one choice at a time, and no soft action. Use --actions sample.")
     if not (found.step_limit or request.steps):
         note(
             f"{factory.name} states no limit on steps, so episodes are cut at {_STEPS_WITHOUT_A_LIMIT}; --steps "

@@ -27,6 +27,7 @@ from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.schema import (
     FINAL,
     FORMAT_VERSION,
+    OUTSIDE,
     RANDOM,
     VERSION_ATTRIBUTE,
     Layout,
@@ -70,6 +71,8 @@ def make_plan(request: Request) -> Plan:
 
     if request.device != "cpu" and (world.holds_the_gil or request.listening):
         raise MarlStatsError("--device is for the built-in simulator, without --listening. Drop it here.")
+    if request.listening and setting.engine == OUTSIDE:
+        raise MarlStatsError("The listening tests need a built-in scenario, whose channels we know. Drop --listening.")
     offered = world.layout(steps)
     offered = replace(offered, variables=(*offered.variables, *logged_variables(teams)))
     if (size := offered.episode_bytes(images=False)) > defaults.MOST_EPISODE_BYTES:

@@ -1,5 +1,6 @@
 """What the user asks of `collect`, checked and in one spelling."""
 
+import glob
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +17,13 @@ from marl_stats.arguments import (
     refusal,
     whole_option,
 )
+from marl_stats.checkpoints.discovery import holds_a_run
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import run_name
+from marl_stats.naming import natural_key, run_name
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.devices import checked_device
 from marl_stats.store.schema import RANDOM
+from marl_stats.worlds.particle.versions import read_name
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ class Request:
     # None leaves it to the checkpoints' format.
     actions: str | None
     policy_args: Mapping[str, Any]
-    frame_skip: int
+    # None is 4 in Atari games, and 1 elsewhere.
+    frame_skip: int | None
     listening: bool
     save_images: bool
     record: tuple[str, ...]
@@ -65,7 +69,9 @@ class Request:
             scenario=optional("scenario", name_option),
             model=optional("model", name_option),
             models=optional("models", path_option),
-            checkpoints=tuple(path_option("checkpoint", path) for path in as_list(given["checkpoint"])),
+            checkpoints=tuple(
+                found for path in as_list(given["checkpoint"]) for found in _matches(path_option("checkpoint", path))
+            ),
             runs=_run_names(given["run"]),
             excluded_runs=_run_names(given["exclude_run"]),
             incremental="all" if "all" in stages else tuple(sorted({_stage(stage) for stage in stages})),
@@ -80,7 +86,7 @@ class Request:
             env_args=pairs_option("env_arg", given["env_args"]),
             actions=optional("actions", choice_option, defaults.ACTION_MODES),
             policy_args=pairs_option("policy_arg", given["policy_args"]),
-            frame_skip=whole_option("frame_skip", given["frame_skip"], 1),
+            frame_skip=optional("frame_skip", whole_option, 1),
             env=given["env"] if callable(given["env"]) else optional("env", name_option),
             engine=choice_option("engine", given["engine"], defaults.ENGINES),
             device=checked_device(name_option("device", given["device"])),
@@ -92,11 +98,28 @@ class Request:
         )
         if request.checkpoints and request.models:
             raise MarlStatsError("--checkpoint takes the place of --models. Give only one of them.")
+        if request.checkpoints and request.scenario and _is_a_path(request.scenario):
+            raise MarlStatsError(
+                f"--checkpoint takes one path, so {request.scenario} was read as the scenario. "
+                "Repeat --checkpoint for each, or put a pattern in quotes."
+            )
         if request.env and (request.rules or request.engine != "builtin"):
             raise MarlStatsError("An environment from --env has its own rules and engine. Drop --rules and --engine.")
         if both := set(request.runs) & set(request.excluded_runs):
             raise MarlStatsError(f"{min(both)} is given to both --run and --exclude-run. Drop one of them.")
         return request
+
+
+def _matches(path: Path) -> list[Path]:
+    """The paths that a pattern stands for. One without any is kept, to be reported as missing."""
+    found = [] if path.exists() else sorted(glob.glob(str(path)), key=natural_key)  # noqa: PTH207 - it may be absolute
+    return [Path(name) for name in found] or [path]
+
+
+def _is_a_path(name: str) -> bool:
+    """What a shell leaves of `--checkpoint runs/*`. A folder that is named after a scenario is no such thing."""
+    path = Path(name)
+    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path)) and not read_name(name))
 
 
 def _run_names(value: Any) -> tuple[str, ...]:

@@ -14,13 +14,17 @@ from marl_stats.policies.policy import Policy
 from marl_stats.rollout.casting import random_policy
 from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.play import Game, play
+from marl_stats.rollout.sources import Source
 from marl_stats.rollout.workers import one_torch_thread
-from marl_stats.worlds.interface import PolicyShape
+from marl_stats.worlds.interface import PolicyShape, World
+from marl_stats.worlds.outside.world import OutsideWorld
 from marl_stats.worlds.particle.rules import RULES, Rules, paid_like_mpe2
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.world import ParticleWorld
 
 EPISODES = 300
+# An outside environment is a thousand times slower, and mirrored moves show after a few episodes.
+_OUTSIDE_EPISODES = 20
 _MOST_RUNS = 10
 _MOST_AGENTS = 20
 
@@ -46,7 +50,10 @@ def trials(scenario: Scenario, rules: Rules, policies: Sequence[Policy], mode: s
     usual = replace(scenario, **{"local_ratio": 0.5} if "local_ratio" in vars(scenario) else {})  # type: ignore[type-var]
     shapes = [[PolicyShape(policy.outputs, policy.discrete, "It")] for policy in policies]
     world = ParticleWorld(usual, paid_like_mpe2(rules)).played_by(shapes)
-    sides = [seat.side for seat in world.seats]
+    return _trials_in(world, [seat.side for seat in world.seats], policies, mode, EPISODES)
+
+
+def _trials_in(world: World, sides: Sequence[str], policies: Sequence[Policy], mode: str, episodes: int) -> list[Trial]:
     at_random = [random_policy(seat) for seat in world.seats]
     # A side that its trainer played at random has nothing to show.
     tried = list(dict.fromkeys(side for side, policy in zip(sides, policies, strict=True) if policy.inputs))
@@ -56,13 +63,13 @@ def trials(scenario: Scenario, rules: Rules, policies: Sequence[Policy], mode: s
     ]
     game = Game(world, [*tried, "random"], [*teams, at_random], defaults.PARTICLE_STEPS, defaults.SEED, mode)
     with one_torch_thread():
-        rewards = play(game, range(len(game.teams)), range(EPISODES)).variables["reward"]
-    returns = rewards.sum(axis=1, dtype=float).reshape(len(game.teams), EPISODES, -1)
+        rewards = play(game, range(len(game.teams)), range(episodes)).variables["reward"]
+    returns = np.nansum(rewards, axis=1, dtype=float).reshape(len(game.teams), episodes, -1)
     results = []
     for place, side in enumerate(tried):
         own, baseline = returns[[place, -1]][..., np.array(sides) == side].mean(axis=-1)
         lead = own - baseline
-        half = special.stdtrit(EPISODES - 1, 0.975) * lead.std(ddof=1) / np.sqrt(EPISODES)
+        half = special.stdtrit(episodes - 1, 0.975) * lead.std(ddof=1) / np.sqrt(episodes)
         results.append(Trial(side, own.mean(), baseline.mean(), lead.mean() - half, lead.mean() + half))
     return results
 
@@ -78,17 +85,38 @@ def trials_under_all(scenario: Scenario, policies: Sequence[Policy], mode: str =
 
 def warn_of_wrong_rules(plan: Plan) -> None:
     world = plan.setting.world
-    if not isinstance(world, ParticleWorld) or len(world.seats) > _MOST_AGENTS:
-        return
-    scenario, rules, mode = world.simulator.scenario, world.simulator.rules, plan.game.action_mode
     playing = {player for lineup in plan.lineups for player in lineup.players}
     sources = [source for source in plan.setting.policies if source in playing and not source.checkpoint.team.untrained]
     # Early checkpoints may play badly under any rules, so only each run's last one is tried.
     last = {
         (one.run.model, one.run.name): one for one in sorted(sources, key=lambda one: (one.stage is None, one.stage))
     }
+    if len(world.seats) > _MOST_AGENTS:
+        return
+    if isinstance(world, ParticleWorld):
+        _warn_in_simulator(plan, world, list(last.values())[:_MOST_RUNS])
+    elif isinstance(world, OutsideWorld) and world.found.bodies:
+        _warn_outside(plan, world, list({one.run.model: one for one in reversed(last.values())}.values()))
+
+
+def _warn_outside(plan: Plan, world: OutsideWorld, sources: Sequence[Source]) -> None:
+    sides = [seat.side if any(world.found.adversaries) else "team" for seat in world.seats]
+    for source in sources:
+        # Whatever fails here is reported when the plan is played.
+        with suppress(MarlStatsError):
+            found = _trials_in(world, sides, plan.setting.policies[source], plan.game.action_mode, _OUTSIDE_EPISODES)
+            for trial in [trial for trial in found if trial.is_worse][:1]:
+                warn(
+                    f"In {plan.setting.rules}, {_worse_than_random([source], trial)} It may come from another version "
+                    "of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we know. "
+                    "--no-check-rules skips this check."
+                )
+
+
+def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Source]) -> None:
+    scenario, rules, mode = world.simulator.scenario, world.simulator.rules, plan.game.action_mode
     failing = {}
-    for source in list(last.values())[:_MOST_RUNS]:
+    for source in sources:
         # A guest's other seats may not fit these rules, and a broken policy is reported when it plays.
         with suppress(MarlStatsError):
             if worse := [
@@ -109,9 +137,15 @@ def warn_of_wrong_rules(plan: Plan) -> None:
     advice = "No other rule set does better, so it may be weak, or trained on another version of the scenario."
     if better:
         advice = f"It does better with --rules {better[0]}" + (f" (or {listed(better[1:])})." if better[1:] else ".")
-    whose = "" if trial.side == "team" else f"the {trial.side} side of "
     warn(
-        f"Under the {rules.name} rules, {whose}{listed((one.full_label for one in failing), most=3)} "
-        f"{'is' if len(failing) == 1 else 'are'} clearly worse than random play ({trial.score:.1f} against "
-        f"{trial.random:.1f}). {advice} --no-check-rules skips this check."
+        f"Under the {rules.name} rules, {_worse_than_random(list(failing), trial)} {advice} "
+        "--no-check-rules skips this check."
+    )
+
+
+def _worse_than_random(sources: Sequence[Source], trial: Trial) -> str:
+    whose = "" if trial.side == "team" else f"the {trial.side} side of "
+    return (
+        f"{whose}{listed((one.full_label for one in sources), most=3)} {'is' if len(sources) == 1 else 'are'} "
+        f"clearly worse than random play ({trial.score:.1f} against {trial.random:.1f})."
     )

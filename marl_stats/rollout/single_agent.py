@@ -6,13 +6,13 @@ from dataclasses import replace
 from marl_stats.checkpoints.parts import DREAM_STARTS
 from marl_stats.errors import MarlStatsError, require_extra
 from marl_stats.policies.world_model import WorldModelPolicy
-from marl_stats.rollout.outside_setting import setting_in
+from marl_stats.rollout.outside_setting import long_enough, setting_in
 from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting, agreed
 from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
 from marl_stats.worlds.outside.factory import Factory
-from marl_stats.worlds.outside.gymnasium import Maker, current_id, id_in
+from marl_stats.worlds.outside.gymnasium import Maker, current_id, id_in, usual_frame_skip
 from marl_stats.worlds.outside.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
 from marl_stats.worlds.outside.world import OutsideWorld
 
@@ -33,21 +33,24 @@ def single_agent_setting(request: Request, sources: Sequence[Source]) -> Setting
     )
     reason = "given by --env" if request.env else "from the checkpoint's name or format"
     arguments = dict(request.env_args)
-    if name in (DREAM, TAKE_COVER) and request.frame_skip > 1:
+    if name in (DREAM, TAKE_COVER) and request.frame_skip not in (None, 1):
         raise MarlStatsError(f"{name} has no frame skip. Drop --frame-skip.")
     if name == DREAM:
         return _dream(request, sources)
     if name == TAKE_COVER:
         require_extra("vizdoom", "vizdoom")
         factory = Factory(TakeCover, arguments, label=_DOOM)
-    else:
-        name = current_id(name)
-        arguments |= {"frame_skip": request.frame_skip} if request.frame_skip > 1 else {}
-        pictures = request.save_images and "NoFrameskip" not in name
-        factory = Factory(Maker(name, pictures), arguments, label=f"{GYMNASIUM_PREFIX}{name}")
-    return setting_in(
-        OutsideWorld(factory, request.steps, save_images=request.save_images), request, sources, name, reason
-    )
+        world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+        return setting_in(world, request, sources, name, reason)
+    name = current_id(name)
+    if request.frame_skip not in (None, usual_frame_skip(name)):
+        arguments["frame_skip"] = request.frame_skip
+    is_atari = "NoFrameskip" in name
+    factory = Factory(Maker(name, request.save_images and not is_atari), arguments, label=f"{GYMNASIUM_PREFIX}{name}")
+    world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+    limit = "max_num_frames_per_episode" if is_atari else "max_episode_steps"
+    world = long_enough(world, request, limit, arguments.get("frame_skip", usual_frame_skip(name)))
+    return setting_in(world, request, sources, name, reason)
 
 
 def environment_of(source: Source, scenario: str | None = None) -> str:

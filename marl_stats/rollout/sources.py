@@ -171,5 +171,6 @@ def with_distinct_names(runs: Sequence[Run]) -> list[Run]:
         place = homes[run.model, run.name].index(run.files)
         renamed.append(replace(run, name=f"{run.name}#{place + 1}") if place else run)
         if place:
-            note(f"{next(iter(run.files.values()))} is called {renamed[-1].name}, since {run.name} is taken.")
+            file = run.files.get(run.stage) or next(iter(run.files.values()))
+            note(f"{file} is called {renamed[-1].name}, since {run.name} is taken.")
     return renamed

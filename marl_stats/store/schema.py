@@ -95,7 +95,7 @@ VARIABLES = _by_name(
     Variable("key", EPISODE, "The key that Alice and Bob share, in simple_crypto", INDEX),
     # Outside environments.
     Variable("terminated", (*EPISODE, "agent"), "1 where the environment ended this agent's episode for good"),
-    Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time ended it"),
+    Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time was reached, even if it also terminated then"),
     Variable("reset_seed", EPISODE, "The seed that an outside environment was reset with", INDEX),
     Variable("landmark_path", (*STEP, "landmark", "xy"), "Where each landmark stood, in worlds that move them"),
     # What a policy says beside its action.

@@ -245,3 +245,10 @@ def test_joined_stores_are_refused():
     for other, dim in ((other_seed, "episode"), (other_rules, "lineup")):
         with pytest.raises(MarlStatsError, match="Pass the stores separately"):
             summarize(xr.concat([first, other], dim, coords="minimal", compat="override", join="outer"))
+
+
+def test_rounding_is_no_interval():
+    by_first_seat = noisy(3, 1, 4).astype("float32") * 7
+    gap = team_rows(summarize(matrix(np.repeat(by_first_seat, 3, axis=1))))["gap"]
+    assert gap.estimate == pytest.approx(0, abs=1e-9)
+    assert gap.note == "the values do not vary"

@@ -1,5 +1,6 @@
 """The other multi-agent trainers' files, in their own layouts."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,17 @@ def test_a_folder_per_agent_and_its_random_prey():
     prey = data.action.sel(agent="agent_0")
     assert not prey[..., ::2].any()
     assert prey.min() < -0.5 < 0.5 < prey.max()
+
+
+def test_a_random_prey_is_not_mixed(refused):
+    for run, seat in itertools.product((1, 2), range(3)):
+        state, _ = chain(("fc1", "fc2", "fc3", "action_out"), 16, 5)
+        saved(state, f"models/simple_tag/m/run{run}/agent_{seat}/actor_params.pkl")
+    data = collected(mixed=True)
+    predators = data.source_run.values[:, :3]
+    assert len({tuple(runs) for runs in predators}) == len(predators) == 8
+    assert data.mixed.values.tolist() == [len(set(runs)) > 1 for runs in predators]
+    assert "only one side" in refused("collect", "--mixed", "--mix-by", "side")
 
 
 @pytest.mark.parametrize(("name", "scenario"), [("discrete", LISTENER), ("continuous", "simple_spread")])

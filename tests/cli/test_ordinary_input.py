@@ -91,3 +91,10 @@ def test_a_folder_too_high_gives_the_same_names_unless_they_clash(cli, refused):
     assert "self-play" in cli("summarize", "--scenario", "simple_v3").stdout
     save_runs("simple", root="work/first/older", seed=5)
     assert "simple models/simple/maddpg, simple older/simple/maddpg" in refused("collect", "--models", "work/first")
+
+
+def test_names_in_another_case_or_with_a_version_and_a_folder_with_a_dot(cli):
+    cli("collect", "--model", "MADDPG", "--run", 1, "--episodes", 2)
+    assert "return" in cli("summarize", "--scenario", "Simple_Speaker_Listener_v4").stdout
+    assert "all_occupied" in cli("metrics", "--scenario", "simple_spread_v3").stdout
+    assert Path(cli("plot", "returns", "--out", "figures_v1.2/").stdout.strip()).parent.name == "figures_v1.2"

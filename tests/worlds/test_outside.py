@@ -1,4 +1,5 @@
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -135,7 +136,7 @@ def test_early_ends_agents_that_leave_and_infos(relay):
     assert (data.action.isnull().all("control") == data.reward.isnull()).all()
     np.testing.assert_array_equal(data.final_observation[..., 0], np.c_[[2] * 30, data.length])
     np.testing.assert_array_equal(data.terminated, np.c_[[1] * 30, end <= 6])
-    assert (data.truncated == 1 - data.terminated).all()
+    np.testing.assert_array_equal(data.truncated, np.c_[[0] * 30, end >= 6])
     assert [name for name in data if name.startswith("info")] == ["info_gear_a_b", "info_lap"]
     assert data.info_gear_a_b[0, 0, 0].values.tolist() == [2, 1]
     rows = marl_stats.summarize(metric=["return", "mean_reward", "info_lap"]).set_index(["metric", "agent"]).estimate
@@ -214,3 +215,23 @@ def test_a_scenario_without_benchmark_data_still_plays():
     )
     assert "info_benchmark_data" not in data
     assert data.reward.notnull().all()
+
+
+def test_mirrored_agents_are_noticed_in_an_outside_world():
+    world = {"env": "mpe2.simple_speaker_listener_v4:parallel_env", "scenario": "simple_speaker_listener", "run": 1}
+    with pytest.warns(marl_stats.MarlStatsWarning, match="clearly worse than random play.*mirrored"):
+        collected(models=reference("checkpoints/five-runs/models"), episodes=1, **world)
+    with warnings.catch_warnings(action="error", category=marl_stats.MarlStatsWarning):
+        collected(episodes=1, **world)
+
+
+def test_steps_above_an_environments_limit_raise_it_or_warn():
+    at_random = {"seats": {"team": "random"}, "episodes": 1, "steps": 30}
+    assert collected(engine="pettingzoo", scenario="simple_line", **at_random).length.item() == 30
+    with pytest.warns(marl_stats.MarlStatsWarning, match="after 6 steps, whatever --steps says"):
+        collected(env=RELAY, **at_random | {"seats": {"sprinter": "random", "walker": "random"}})
+
+
+def test_the_listening_tests_say_what_they_need(refused):
+    arguments = "--env", "mpe2.simple_speaker_listener_v4:parallel_env", "--listening"
+    assert "need a built-in scenario" in refused("collect", *arguments)

@@ -1,6 +1,7 @@
 """`marl_stats.plot`. A new kind of figure is a function in this package and a line in KINDS."""
 
 import io
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -97,15 +98,16 @@ def plot(kind: str, *stores: Stores, out: PathLike | None = None, **options: Any
 def figures_of(evidence: Evidence, kind: str, options: Options) -> dict[str, Figure]:
     """What cannot give this kind is passed over, unless nothing can."""
     spans = KINDS[kind].spans
-    options = replace(options, metric=usable_metric(options.metric, evidence.used))
     subjects: dict[Conditions, list[Cohort]] = {}
     for cohort in (evidence if "checkpoint" in spans else evidence.latest()).cohorts:
         subjects.setdefault(replace(cohort.conditions, **dict.fromkeys(spans, "")), []).append(cohort)  # type: ignore[arg-type]
     figures, refusals = {}, []
     for name, cohorts in zip(_names(list(subjects)), subjects.values(), strict=True):
+        own = evidence.only(cohorts)
         try:
             with house_style():
-                figure = figures[f"{name}_{kind}".lstrip("_")] = KINDS[kind].draw(evidence.only(cohorts), options)
+                own_options = replace(options, metric=usable_metric(options.metric, own.used))
+                figure = figures[f"{name}_{kind}".lstrip("_")] = KINDS[kind].draw(own, own_options)
                 # Ticks take their style when they are first drawn.
                 figure.draw_without_rendering()
         except Unavailable as refused:
@@ -141,7 +143,14 @@ def _names(subjects: Sequence[Conditions]) -> list[str]:
         keys = [
             key for key in CONDITIONS if key in ("scenario", "model") or len({getattr(one, key) for one in peers}) > 1
         ]
-        words = [str(getattr(conditions, key)).replace(", ", "_") for key in keys]
+        words = [_as_word(conditions, key) for key in keys]
         name = "_".join(file_name(word) for word in words if word)
         names.append(f"{name}_{len(names) + 1}" if name.lower() in map(str.lower, names) else name)
     return names
+
+
+def _as_word(conditions: Conditions, key: str) -> str:
+    value = getattr(conditions, key)
+    if key == "env_args" and value:
+        return "_".join(f"{name}={setting}" for name, setting in json.loads(value).items())
+    return str(value).replace(", ", "_")

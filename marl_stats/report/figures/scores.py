@@ -15,6 +15,7 @@ from marl_stats.analysis.episodes import Column
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.metrics import metric_named
+from marl_stats.errors import Unavailable
 from marl_stats.report import wording
 from marl_stats.report.cross_play_tables import grid_of
 from marl_stats.report.figures.style import HEAT, Options, axis_name, heat_map, label, legend, line_style, panels
@@ -61,6 +62,8 @@ def _cross_play_panel(figure: Figure, axes: Axes, rows: Sequence[Row], keys: tup
 
 
 def _subjects(cohort: Cohort, columns: Sequence[Column], options: Options) -> list[tuple[Column, Row]]:
+    if not columns:
+        raise Unavailable(f"{cohort.conditions.scenario} {cohort.conditions.model} cannot give {options.metric}.")
     rows = [
         cohort.conditions.as_row() | vars(column) | {"unit": metric_named(column.metric).unit} for column in columns
     ]

@@ -28,6 +28,7 @@ class Turn:
     infos: dict[int, Mapping[Any, Any]] = field(default_factory=dict)
     allowed: dict[int, np.ndarray] = field(default_factory=dict)
     lost_life: bool = False
+    truncated: Sequence[int] = ()
 
 
 class Adapter(ABC):

@@ -34,7 +34,7 @@ class Copies(Batch):
             for variable in layout.variables
             if not variable.is_image
         }
-        for name in ("valid", "length", "terminated"):
+        for name in ("valid", "length", "terminated", "truncated"):
             log[name][...] = 0
         log["reset_seed"][...] = draws.uniform("reset", 1)[:, 0] * 2**31
         self._seen = [np.zeros((draws.rows, *seat.observation_shape), np.float32) for seat in seats]
@@ -94,7 +94,8 @@ class Copies(Batch):
 
     def recorded(self) -> dict[str, np.ndarray]:
         log = self._log
-        log["truncated"][...] = 1 - log["terminated"]
+        # Our own limit on steps truncates too.
+        log["truncated"][log["terminated"] == 0] = 1
         return log
 
     def close(self) -> None:
@@ -143,6 +144,7 @@ class Copies(Batch):
         log, step = self._log, self._step
         log["valid"][row, step], log["length"][row] = 1, step + 1
         log["terminated"][row, list(turn.terminated)] = 1
+        log["truncated"][row, list(turn.truncated)] = 1
         for seat, reward in turn.rewards.items():
             if not np.isfinite(reward):
                 raise WorldFailed(row, f"paid {self._seats[seat].name} {reward}")

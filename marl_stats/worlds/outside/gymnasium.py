@@ -27,6 +27,10 @@ def id_in(name: str) -> str | None:
     return match[0] if (match := _ID.search(name)) else None
 
 
+def usual_frame_skip(name: str) -> int:
+    return _ATARI_SKIP if "NoFrameskip" in name else 1
+
+
 def current_id(name: str) -> str:
     """The id itself, or its successor where it has been retired."""
     registry = require_extra("gymnasium", "gymnasium").registry
@@ -61,7 +65,8 @@ class Maker:
     name: str
     pictures: bool = False
 
-    def __call__(self, frame_skip: int = 1, **arguments: Any) -> Adapter:
+    def __call__(self, frame_skip: int | None = None, **arguments: Any) -> Adapter:
+        frame_skip = frame_skip or usual_frame_skip(self.name)
         gymnasium = importlib.import_module("gymnasium")
         atari = "NoFrameskip" in self.name
         if atari or self.name.startswith("ALE/"):
@@ -104,21 +109,26 @@ class Gymnasium(Adapter):
             {0: float(reward)},
             [0] * bool(terminated),
             {0: info},
+            truncated=[0] * bool(truncated),
         )
 
     def picture(self) -> np.ndarray | None:
         if self.env.render_mode != "rgb_array":
             return None
-        image = self.env.render()
+        try:
+            image = self.env.render()
+        except Exception as error:
+            raise MarlStatsError(
+                f"The environment cannot render here: {error}. For MuJoCo, set MUJOCO_GL=egl or osmesa."
+            ) from error
         return image[:: -(-image.shape[1] // _WIDEST_PICTURE), :: -(-image.shape[1] // _WIDEST_PICTURE)]
 
 
 class Atari(Gymnasium):
     """Up to 30 no-ops, four frames a step, 84 x 84 grey, FIRE, and a stack of four. An episode is a whole game."""
 
-    def __init__(self, env: Any, frame_skip: int) -> None:
+    def __init__(self, env: Any, skip: int) -> None:
         gymnasium = importlib.import_module("gymnasium")
-        skip = _ATARI_SKIP if frame_skip == 1 else frame_skip
         frames = env.unwrapped.ale.getInt("max_num_frames_per_episode")
 
         class Fire(gymnasium.Wrapper):  # type: ignore[misc, name-defined]

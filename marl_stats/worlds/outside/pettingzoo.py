@@ -1,6 +1,6 @@
 """PettingZoo's parallel and turn-based (AEC) interfaces."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,20 @@ class _PettingZoo(Adapter):
         limits = (getattr(owner, "max_cycles", None) for owner in (inner, getattr(inner, "env", None)))
         self.step_limit = next((limit for limit in limits if isinstance(limit, int)), None)
 
-    def _turn(self, seen: Mapping, acting: Iterable, rewards: Mapping, terminations: Mapping, infos: Mapping) -> Turn:
+    def _turn(
+        self, seen: Mapping, acting: Iterable, rewards: Mapping, endings: Sequence[Mapping], infos: Mapping
+    ) -> Turn:
+        """`endings` are the terminations and the truncations."""
         seats = self._seats
+        terminated, truncated = (
+            [seats[agent] for agent, ended in kind.items() if ended and agent in seats] for kind in endings
+        )
         turn = Turn(
             observations={},
             acting=[seats[agent] for agent in acting],
             rewards={seats[agent]: float(reward) for agent, reward in rewards.items()},
-            terminated=[seats[agent] for agent, ended in terminations.items() if ended],
+            terminated=terminated,
+            truncated=truncated,
             infos={seats[agent]: info for agent, info in infos.items() if agent in seats},
         )
         for agent, observation in seen.items():
@@ -47,12 +54,12 @@ class _PettingZoo(Adapter):
 class Parallel(_PettingZoo):
     def reset(self, seed: int) -> Turn:
         seen, infos = self.env.reset(seed=seed)
-        return self._turn(seen, self.env.agents, {}, {}, infos)
+        return self._turn(seen, self.env.agents, {}, ({}, {}), infos)
 
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         seen, rewards, terminations, truncations, infos = self.env.step(self._native(controls))
         staying = [agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))]
-        return self._turn(seen, staying, rewards, terminations, infos)
+        return self._turn(seen, staying, rewards, (terminations, truncations), infos)
 
 
 class TurnBased(_PettingZoo):
@@ -72,14 +79,14 @@ class TurnBased(_PettingZoo):
 
     def _next_turn(self, rewards: Mapping) -> Turn:
         env = self.env
-        terminations, infos, seen = dict(env.terminations), dict(env.infos), {}
+        endings, infos, seen = (dict(env.terminations), dict(env.truncations)), dict(env.infos), {}
         while env.agents:
             agent = env.agent_selection
             seen[agent] = env.observe(agent)
             if not (env.terminations[agent] or env.truncations[agent]):
-                return self._turn(seen, [agent], rewards, terminations, infos)
+                return self._turn(seen, [agent], rewards, endings, infos)
             env.step(None)
-        return self._turn(seen, [], rewards, terminations, infos)
+        return self._turn(seen, [], rewards, endings, infos)
 
 
 def adapted(env: Any) -> Adapter:
