@@ -91,7 +91,8 @@ def main(peer: str, scenario: str, path: str) -> None:
             for seat in range(len(saved) // 6)
         ]
     # The peers print notices of their own.
-    answers, sys.stdout = sys.stdout, sys.stderr
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     trials = list({"VMAS": vmas_trials, "JaxMARL": jaxmarl_trials}[peer](scenario, actors))
     # The best of three passes leaves out compilation and passing disturbances.
     passes = [[rate(batch, episode, 0.3) for _, batch, episode in trials] for _ in range(3)]
