@@ -1,6 +1,5 @@
 """`marl_stats.crossplay`: who does well with whom."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,10 +15,10 @@ from marl_stats.analysis.episodes import Column
 from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
 from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.intervals import Estimate, Series, on_shared_starts, start_variance, t_interval
+from marl_stats.analysis.intervals import Estimate, Series, share_their_starts, start_variance, t_interval
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
-from marl_stats.errors import Unavailable
+from marl_stats.errors import Unavailable, warn
 from marl_stats.naming import natural_key
 
 MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
@@ -59,13 +58,24 @@ def cross_play_of(evidence: Evidence, metric: str) -> pd.DataFrame:
         places = places_of(cohort)
         for column in scores.columns(cohort):
             series = scores.series(cohort, column)
-            paired, remark = on_shared_starts(list(filter(None, series)))
-            played = list(zip(itertools.compress(cohort.lineups, series), paired, strict=True))
-            if len(places) > 2:
-                rows += _by_distinct_runs(cohort, column, series)
-            grid = (_cells if len(places) == 2 else _seat_effects)(cohort, column, places, played)
-            rows += [row | {"note": row["note"] or remark} for row in grid]
+            series = series if len(places) == 2 else _of_mixing_runs(cohort, series)
+            played = [(lineup, values) for lineup, values in zip(cohort.lineups, series, strict=True) if values]
+            if not share_their_starts([values for _, values in played]):
+                warn(
+                    f"The lineups of {cohort.conditions.model} played different starts, so some of the differences "
+                    "between them are luck. Give only stores with the same --seed and --episodes."
+                )
+            if len(places) == 2:
+                rows += _cells(cohort, column, places, played)
+            elif played:
+                rows += [*_by_distinct_runs(cohort, column, series), *_seat_effects(cohort, column, places, played)]
     return frame_of(rows, (*_OWN_COLUMNS, *COLUMNS))
+
+
+def _of_mixing_runs(cohort: Cohort, series: Sequence[Series | None]) -> list[Series | None]:
+    """A run that played only in its own team has no effect that could be told from its company's."""
+    mixing = {player for lineup in cohort.included if len(set(lineup.team)) > 1 for player in lineup.team}
+    return [values if lineup.team[0] in mixing else None for lineup, values in zip(cohort.lineups, series, strict=True)]
 
 
 def places_of(cohort: Cohort) -> dict[str, int]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -26,17 +27,20 @@ class Series:
         return float(self.values.mean(dtype=np.float64))
 
 
+def share_their_starts(series: Sequence[Series]) -> bool:
+    played = {id(starts): starts for starts in map(_played, series)}.values()
+    return all(np.array_equal(np.sort(first), np.sort(second)) for first, second in pairwise(played))
+
+
 def on_shared_starts(series: Sequence[Series]) -> tuple[Sequence[Series], str | None]:
     """Lineups that are set against each other keep to the starts that all of them played. The text says so."""
-    played = list({id(starts): starts for starts in map(_played, series)}.values())
-    if all(np.array_equal(played[0], other) for other in played[1:]):
+    if share_their_starts(series):
         return series, None
-    shared = reduce(np.intersect1d, played)
-    if all(len(starts) == len(shared) for starts in played):
-        return series, None
+    played = list(map(_played, series))
+    shared = reduce(np.intersect1d, {id(starts): starts for starts in played}.values())
     kept = [np.isin(one.starts, shared) for one in series]
-    # Pairing is not worth most of the smallest sample.
-    if 2 * len(shared) < min(map(len, played)) or not all(mask.any() for mask in kept):
+    # Pairing is not worth most of a typical lineup's episodes.
+    if 2 * len(shared) < np.median(list(map(len, played))) or not all(mask.any() for mask in kept):
         return series, "rests on lineups that played different starts"
     paired = [Series(one.starts[mask], one.values[mask]) for one, mask in zip(series, kept, strict=True)]
     return paired, f"uses only the {len(shared):,} starts that all its lineups played"

@@ -82,7 +82,7 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], players: set[Player]) 
     """Warn of untrained and dependent runs among those that are still in the analysis."""
     names = {player.weights: f"{player.model}/{player.run}" for player in players}
     measured: dict[frozenset[str], float] = {}
-    samples: dict[tuple[str, str], dict[str, list[str]]] = {}
+    samples: dict[tuple[str, str, str], dict[str, list[str]]] = {}
     messages = []
     for dataset in datasets:
         for pair in json.loads(dataset.attrs["similar_runs"]):
@@ -93,7 +93,7 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], players: set[Player]) 
             if entry["untrained"] and entry["checkpoint"] == FINAL:
                 messages.append(f"{names[entry['weights']]} is untrained. Leave it out with --exclude-run.")
             if entry.get("weight_samples"):
-                alike = samples.setdefault((dataset.attrs["scenario"], entry["checkpoint"]), {})
+                alike = samples.setdefault((dataset.attrs["scenario"], entry["model"], entry["checkpoint"]), {})
                 alike[entry["weights"]] = entry["weight_samples"]
     estimated = {frozenset(pair): value for alike in samples.values() for *pair, value in similar_pairs(alike)}
     for pair, correlation in (estimated | measured).items():

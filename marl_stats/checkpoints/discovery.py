@@ -123,7 +123,7 @@ def runs_at(path: Path, recognise: Recogniser) -> list[Run]:
         if not (folders := [path] if _files(path) else list(_run_folders(path, 1))):
             raise MarlStatsError(
                 f"{path} holds no checkpoint and no folders of runs. "
-                f"Give a checkpoint file{_such_as(path)}, or a pattern of them in quotes."
+                f"Give a checkpoint file{_such_as(path)}; --checkpoint also takes a pattern in quotes."
             )
         return sorted(
             (run(folder, folder.name, _files(folder)) for folder in folders), key=lambda run: natural_key(run.name)

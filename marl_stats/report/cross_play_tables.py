@@ -45,7 +45,6 @@ def _grid_table(rows: Sequence[Row], down: str, across: str, corner: str, what: 
     ]:
         over = "episodes" + " and the choice of lineups" * any(row["interval_method"] == OVER_LINEUPS for row in rows)
         notes.append(f"95% intervals over {over} reach at most {max(reaches):.2g} from a cell; JSON and CSV have each.")
-    notes += dict.fromkeys(f"This table {row['note']}." for row in rows if row["note"] and row["interval_over"])
     if any("" in line for line in body):
         notes.append("An empty cell was not played, or cannot be told from these lineups.")
     return Table(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,7 +49,7 @@ def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
 def long_enough(world: OutsideWorld, request: Request, argument: str, frames: int = 1) -> OutsideWorld:
     """Raise the environment's own limit to --steps, where it takes this argument. A step lasts `frames`."""
     factory, limit = world.factory, world.found.step_limit
-    if not (limit and request.steps and request.steps > limit):
+    if not (limit and world.found.keeps_its_limit and request.steps and request.steps > limit):
         return world
     if argument not in factory.arguments:
         raised = replace(factory, arguments={**factory.arguments, argument: request.steps * frames})
@@ -84,12 +85,17 @@ def setting_in(
         scenario=str(named or factory.name.partition(":")[0].rpartition(".")[2]),
         rules=factory.name,
         rules_reason=reason,
-        env_args=json.loads(json.dumps(dict(sorted(settings.items())), default=repr)),
+        env_args=json.loads(json.dumps(dict(sorted(settings.items())), default=_described)),
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
         engine=OUTSIDE,
         policies={source: _seated(source, world.seats, factory.name) for source in sources},
         fingerprint=found.fingerprint,
     )
+
+
+def _described(value: object) -> str:
+    """Without its address in memory, which would make every collect another plan."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy]:

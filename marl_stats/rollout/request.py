@@ -23,6 +23,7 @@ from marl_stats.naming import natural_key, run_name
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.devices import checked_device
 from marl_stats.store.schema import RANDOM
+from marl_stats.worlds.outside.gymnasium import id_in
 from marl_stats.worlds.particle.versions import read_name
 
 
@@ -98,11 +99,12 @@ class Request:
         )
         if request.checkpoints and request.models:
             raise MarlStatsError("--checkpoint takes the place of --models. Give only one of them.")
-        if request.checkpoints and request.scenario and _is_a_path(request.scenario):
-            raise MarlStatsError(
-                f"--checkpoint takes one path, so {request.scenario} was read as the scenario. "
-                "Repeat --checkpoint for each, or put a pattern in quotes."
-            )
+        for role, name in (("scenario", request.scenario), ("model", request.model)):
+            if request.checkpoints and name and Path(name) not in request.checkpoints and _is_a_path(name):
+                raise MarlStatsError(
+                    f"--checkpoint takes one path, so {name} was read as the {role}. "
+                    "Repeat --checkpoint for each, or put a pattern in quotes."
+                )
         if request.env and (request.rules or request.engine != "builtin"):
             raise MarlStatsError("An environment from --env has its own rules and engine. Drop --rules and --engine.")
         if both := set(request.runs) & set(request.excluded_runs):
@@ -118,8 +120,10 @@ def _matches(path: Path) -> list[Path]:
 
 def _is_a_path(name: str) -> bool:
     """What a shell leaves of `--checkpoint runs/*`. A folder that is named after a scenario is no such thing."""
+    if read_name(name) or id_in(name) == name:
+        return False
     path = Path(name)
-    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path)) and not read_name(name))
+    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path)))
 
 
 def _run_names(value: Any) -> tuple[str, ...]:

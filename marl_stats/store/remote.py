@@ -49,8 +49,8 @@ class RemoteStore(StagedStore):
             staged = keys_under(self._replacement) if self._claim.exists() else set()
             if self._is_whole(staged):
                 self._copy_over(staged)
-            # In place, the root is written before the marks are cleared.
-            elif not staged and is_store(self.target):
+            # What a kill has left between publishing and the end of the clean-up.
+            elif is_store(self.target) and not (staged and self._plan.exists()):
                 self._discard()
             self._choose_place()
             yield
@@ -62,9 +62,12 @@ class RemoteStore(StagedStore):
     def prepare(self) -> None:
         resuming = self._is_resumable()
         if not resuming:
+            # Only the claim says that chunks in place are ours, so they go first.
+            if self._claim.exists():
+                delete(self._plan)
+                delete(*(self._data / key for key in keys_under(self._data)))
             self._discard()
             self._claim.write_bytes(b"")
-            delete(*(self._data / key for key in keys_under(self._data)))
         # Also when resuming, since the place changes if the older store was removed meanwhile.
         self._write_skeleton()
         if not resuming:

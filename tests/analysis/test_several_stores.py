@@ -1,5 +1,6 @@
 """Stores that were collected apart, and are analysed together."""
 
+import itertools
 import json
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ def own_teams(returns, **options):
     return matrix(returns, keep=lambda row, column: row == column, **options)
 
 
-def test_the_gap_and_the_matrix_keep_to_shared_starts():
+def test_the_gap_keeps_to_shared_starts():
     few = RETURNS[..., :10]
     stores = matrix(few), own_teams(RETURNS)
     rows, alone = team_rows(summarize(*stores)), team_rows(summarize(stores[0]))["gap"]
@@ -33,10 +34,28 @@ def test_the_gap_and_the_matrix_keep_to_shared_starts():
     assert (rows["gap"].low, rows["gap"].high) == pytest.approx((alone.low, alone.high))
     assert "only the 10 starts" in rows["gap"].note
     assert rows["self-play"].estimate == pytest.approx(np.trace(RETURNS).mean() / 3)
-    cells = marl_stats.crossplay(*stores).query("agent.isna()")
-    np.testing.assert_allclose(cells.pivot(index="row_run", columns="column_run", values="estimate"), means)
     tables = summary_tables(summarize(*stores, metric="return"))
     assert any("only the 10 starts" in note for note in tables[0].notes)
+
+
+def test_a_small_store_does_not_shrink_the_others():
+    many = np.random.default_rng(1).normal(size=(5, 5, 40)).astype("float32")
+    stores = matrix(many[:4, :4]), matrix(many[..., :2], keep=lambda *runs: 4 in runs)
+    means = many[..., :2].mean(axis=-1, dtype=float)
+    means[:4, :4] = many[:4, :4].mean(axis=-1, dtype=float)
+    with pytest.warns(MarlStatsWarning, match="played different starts"):
+        cells = marl_stats.crossplay(*stores).query("agent.isna()")
+    np.testing.assert_allclose(cells.pivot(index="row_run", columns="column_run", values="estimate"), means)
+    rows = team_rows(summarize(*stores))
+    assert rows["gap"].estimate == pytest.approx(rows["self-play"].estimate - rows["cross-play"].estimate)
+
+
+def test_a_run_that_only_played_alone_leaves_the_seat_effects_as_they_are():
+    teams = list(itertools.product(["run1", "run2", "run3"], repeat=3))
+    mixed = with_returns(teams, RETURNS.reshape(-1)[:54].reshape(27, 2))
+    pd.testing.assert_frame_equal(
+        marl_stats.crossplay(mixed, with_returns([("run4",) * 3], [[5, 7]])), marl_stats.crossplay(mixed)
+    )
 
 
 def test_a_gap_without_shared_starts_says_so():
@@ -93,6 +112,9 @@ def test_runs_that_share_a_seed_are_noticed_when_collected_apart():
     with pytest.warns(MarlStatsWarning, match=r"m/run1 and m/run2 have nearly the same weights \(correlation 0.9[5-7]"):
         summarize()
     assert set(summarize(exclude_run=2).runs) == {2}
+    # A model that was tuned from another is no second run of it.
+    tuned = marl_stats.collect(checkpoint="models/simple/m/run2", model="tuned", **QUICK)
+    assert set(summarize("outputs/simple/m/run1.zarr", tuned).model) == {"m", "tuned"}
 
 
 def test_an_edited_environment_is_reported_apart():
@@ -119,6 +141,13 @@ def test_the_keywords_of_a_partial_are_settings():
     assert (row.estimate, row.env_args) == (7, {"max_cycles": 7})
     with pytest.raises(MarlStatsError, match="lacks `length`"):
         summarize(marl_stats.open(store)[["reward"]])
+
+
+def test_an_object_among_the_settings_is_not_known_by_its_address():
+    save_runs("simple", [1, 2])
+    for run, thing in enumerate([object(), object()], 1):
+        marl_stats.collect(env=partial(lambda config: simple_v3.parallel_env(), config=thing), run=run, **QUICK)
+    assert set(summarize().runs) == {2}
 
 
 def test_a_guest_from_another_folder_is_another_model():

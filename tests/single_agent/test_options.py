@@ -16,6 +16,9 @@ def test_a_pattern_gives_every_run_and_a_shells_expansion_is_refused(refused):
     paths = [saved(networks.QNetwork(4, 2), f"dqn/CartPole-v1_s{run}.pkl") for run in (1, 2, 10)]
     assert collected("dqn/*.pkl").lineup.values.tolist() == [f"CartPole-v1_s{run}" for run in (1, 2, 10)]
     assert "--checkpoint takes one path" in refused("collect", "--checkpoint", *paths)
+    assert "read as the model" in refused("collect", "CartPole-v1", "--checkpoint", *paths[:2])
+    saved(networks.QNetwork(4, 2), "CartPole-v1/model.pt")
+    assert collected("./CartPole-v1/model.pt", scenario="CartPole-v1").scenario == "CartPole-v1"
     assert "no checkpoint at" in refused("collect", "--checkpoint", "dqn/*.pt")
 
 

@@ -1,10 +1,12 @@
 """A real S3 server (SeaweedFS) on the loopback address."""
 
+import itertools
 import json
 import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -191,3 +193,25 @@ def test_a_name_is_not_a_pattern(bucket):
 def test_a_missing_bucket_is_named(bucket):
     with pytest.raises(MarlStatsError, match="no bucket"):
         collect("s3://absent/all.zarr", 4)
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_kill_before_any_deletion_is_recovered_from(bucket, monkeypatch, finished):
+    """An overwrite of an unfinished or a finished store, stopped at each of its calls to delete in turn."""
+    delete = remote.delete
+    for survives in itertools.count():
+        folder = f"study/kills/{finished}/{survives}"
+        target, calls = f"s3://{folder}/all.zarr", itertools.count()
+        with monkeypatch.context() as patch, suppress(Crash):
+            if not finished:
+                patch.setattr(remote.RemoteStore, "publish", crash)
+            collect(target, 5)
+        with monkeypatch.context() as patch, suppress(Crash):
+            patch.setattr(
+                remote, "delete", lambda *keys, n=calls, k=survives: (crash if next(n) == k else delete)(*keys)
+            )
+            collect(target, 4, overwrite=True)
+            break
+        assert_holds(collect(target, 4, overwrite=not finished), 4)
+        assert names_in(bucket, folder) == {"all.zarr"}
+    assert survives >= 6

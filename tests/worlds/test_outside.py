@@ -235,3 +235,9 @@ def test_steps_above_an_environments_limit_raise_it_or_warn():
 def test_the_listening_tests_say_what_they_need(refused):
     arguments = "--env", "mpe2.simple_speaker_listener_v4:parallel_env", "--listening"
     assert "need a built-in scenario" in refused("collect", *arguments)
+
+
+def test_the_2017_simulator_has_no_limit_to_warn_of():
+    seats = {"agent_0": "random", "agent_1": "random"}
+    data = collected(env=environments.make_env, scenario="lookout", seats=seats, episodes=1, steps=30)
+    assert (data.sizes["step"], data.env_args) == (30, "{}")

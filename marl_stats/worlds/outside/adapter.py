@@ -36,6 +36,8 @@ class Adapter(ABC):
     action_spaces: Sequence[ActionSpace]
     # The environment's own limit, where it has one.
     step_limit: int | None = None
+    # False where that is only a customary length, and the environment would go on.
+    keeps_its_limit = True
     # Whether a discrete seat also takes any vector of its width.
     takes_vectors = False
     control_names: Sequence[Sequence[str]] = ()

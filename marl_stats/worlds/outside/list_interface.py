@@ -31,6 +31,7 @@ class ListInterface(Adapter):
 
     step_limit = defaults.PARTICLE_STEPS
     takes_vectors = True
+    keeps_its_limit = False
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)

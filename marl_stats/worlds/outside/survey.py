@@ -23,6 +23,7 @@ class Survey:
     names: list[str]
     action_spaces: list[ActionSpace]
     step_limit: int | None
+    keeps_its_limit: bool
     takes_vectors: bool
     shapes: dict[int, tuple[int, ...]] = field(default_factory=dict)
     # The smallest and the largest value that each seat saw.
@@ -45,7 +46,9 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
     with OwnRandomness(0).active():
         copy = factory()
         try:
-            found = Survey(list(copy.names), list(copy.action_spaces), copy.step_limit, copy.takes_vectors)
+            found = Survey(
+                list(copy.names), list(copy.action_spaces), copy.step_limit, copy.keeps_its_limit, copy.takes_vectors
+            )
             _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
             found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
             found.picture_shape = getattr(copy.picture(), "shape", None)
