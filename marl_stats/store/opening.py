@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import xarray as xr
+from dask.local import get_sync
 from zarr.core.buffer import Buffer
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
@@ -64,7 +65,7 @@ def open_store(path: PathLike) -> xr.Dataset:
     dataset = xr.open_zarr(store, consolidated=bool(read_root(folder).get("consolidated_metadata")))
     dataset = dataset.assign_coords(
         {
-            name: coordinate.variable.compute(scheduler="synchronous")
+            name: coordinate.variable.compute(scheduler=get_sync)
             for name, coordinate in dataset.coords.items()
             if coordinate.chunks
         }
