@@ -113,10 +113,8 @@ class Contrast:
         freedom = variance**2 / spread if spread else fewest - 1
         weights = [sign / len(samples) for sign, samples in ((1, self.added), (-1, self.subtracted)) for _ in samples]
         variance += start_variance([sample.series for sample in self.samples], weights)
-        # A difference of equal scores leaves only rounding, which is no interval.
-        if variance <= (1e-12 * max(abs(sample.series.mean) for sample in self.samples)) ** 2:
-            variance = 0.0
         # With one lineup for each run, the jackknife is the plain t interval of the runs' means.
         plain = not self.mixes_runs and all(len(sample.units - self.fixed) == 1 for sample in self.samples)
         method = "jackknife t" if not plain else "t" if len(counts) == 1 else "Welch t"
-        return t_interval(value, variance, freedom, over, method)
+        scale = max(abs(sample.series.mean) for sample in self.samples)
+        return t_interval(value, variance, freedom, over, method, scale)

@@ -1,5 +1,6 @@
 """Open the stores once for an analysis, and narrow them to what it is about."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -88,9 +89,12 @@ class Evidence:
         def own_teams(cohort: Cohort) -> int:
             return sum(group_of(lineup.team) == SELF_PLAY for lineup in cohort.included)
 
-        def rank(cohort: Cohort) -> tuple[bool, int, int]:
+        def age(cohort: Cohort) -> float:
             stage = cohort.conditions.checkpoint
-            return not stage.isdecimal(), own_teams(cohort), int(stage) if stage.isdecimal() else 0
+            return int(stage) if stage.isdecimal() else math.inf
+
+        def rank(cohort: Cohort) -> tuple[bool, int, float]:
+            return age(cohort) == math.inf, own_teams(cohort), age(cohort)
 
         courses: dict[object, list[Cohort]] = {}
         for cohort in self.cohorts:
@@ -103,7 +107,7 @@ class Evidence:
                     f"{own_teams(cohort)} "
                     f"of its {most} runs here. Collect without --run for all of them."
                 )
-            later = [other.conditions.checkpoint for other in stages if rank(other)[::2] > rank(cohort)[::2]]
+            later = [other.conditions.checkpoint for other in stages if age(other) > age(cohort)]
             if later:
                 warn(
                     f"{cohort.conditions.model} is taken at checkpoint {cohort.conditions.checkpoint}, since fewer of "

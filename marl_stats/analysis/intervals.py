@@ -68,14 +68,15 @@ class Estimate:
         return replace(self, low=max(self.low, bounds[0]), high=min(self.high, bounds[1]))
 
 
-def t_interval(estimate: float, variance: float, freedom: float, over: str, method: str) -> Estimate:
-    """
+def t_interval(estimate: float, variance: float, freedom: float, over: str, method: str, scale: float = 0) -> Estimate:
+    """An error that is only rounding gives no interval. For a difference, `scale` is the size of its terms.
+
     >>> result = t_interval(10.0, variance=4.0, freedom=4, over="runs", method="t")
     >>> round(result.low, 2), round(result.high, 2)
     (4.45, 15.55)
     """
     error = math.sqrt(variance)
-    if error <= 1e-12 * abs(estimate):
+    if error <= 1e-12 * max(abs(estimate), scale):
         return Estimate(estimate, note="the values do not vary")
     half = float(special.stdtrit(freedom, _QUANTILE)) * error
     return Estimate(estimate, estimate - half, estimate + half, error, over, method)

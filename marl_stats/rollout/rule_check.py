@@ -105,7 +105,7 @@ def _warn_outside(plan: Plan, world: OutsideWorld, sources: Sequence[Source]) ->
         # Whatever fails here is reported when the plan is played.
         with suppress(MarlStatsError):
             found = _trials_in(world, sides, plan.setting.policies[source], plan.game.action_mode, _OUTSIDE_EPISODES)
-            for trial in [trial for trial in found if trial.is_worse][:1]:
+            if trial := next((one for one in found if one.is_worse), None):
                 warn(
                     f"In {plan.setting.rules}, {_worse_than_random([source], trial)} It may come from another version "
                     "of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we know. "

@@ -12,7 +12,7 @@ from marl_stats.rollout.setting import Setting, agreed
 from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
 from marl_stats.worlds.outside.factory import Factory
-from marl_stats.worlds.outside.gymnasium import Maker, current_id, id_in, usual_frame_skip
+from marl_stats.worlds.outside.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
 from marl_stats.worlds.outside.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
 from marl_stats.worlds.outside.world import OutsideWorld
 
@@ -45,7 +45,7 @@ def single_agent_setting(request: Request, sources: Sequence[Source]) -> Setting
     name = current_id(name)
     if request.frame_skip not in (None, usual_frame_skip(name)):
         arguments["frame_skip"] = request.frame_skip
-    is_atari = "NoFrameskip" in name
+    is_atari = gets_atari_preprocessing(name)
     factory = Factory(Maker(name, request.save_images and not is_atari), arguments, label=f"{GYMNASIUM_PREFIX}{name}")
     world = OutsideWorld(factory, request.steps, save_images=request.save_images)
     limit = "max_num_frames_per_episode" if is_atari else "max_episode_steps"

@@ -49,9 +49,11 @@ def chunk_names(shape: Sequence[int], chunk_shape: Sequence[int]) -> Iterator[st
 
 
 def encode(values: np.ndarray) -> bytes:
-    little_endian, count = np.empty(values.shape, values.dtype.newbyteorder("<")), _rows_in_piece(values)
-    for first in range(0, len(values), count):
-        _copy(values[first : first + count], little_endian[first : first + count])
+    little_endian, stored = values, values.dtype.newbyteorder("<")
+    if not values.flags.c_contiguous or values.dtype != stored:
+        little_endian, count = np.empty(values.shape, stored), _rows_in_piece(values)
+        for first in range(0, len(values), count):
+            _copy(values[first : first + count], little_endian[first : first + count])
     body = Blosc("lz4", _LEVEL, Blosc.NOSHUFFLE).encode(little_endian)
     return body + google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little")
 

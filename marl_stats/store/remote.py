@@ -60,8 +60,7 @@ class RemoteStore(StagedStore):
         return ROOT in staged and all(str(file) in files for file in chunk_files(self._replacement))
 
     def prepare(self) -> None:
-        resuming = self._is_resumable()
-        if not resuming:
+        if not self._is_resumable():
             # Only the claim says that chunks in place are ours, so they go first.
             if self._claim.exists():
                 delete(self._plan)
@@ -70,8 +69,7 @@ class RemoteStore(StagedStore):
             self._claim.write_bytes(b"")
         # Also when resuming, since the place changes if the older store was removed meanwhile.
         self._write_skeleton()
-        if not resuming:
-            self._plan.write_text(json.dumps(self._blueprint.identity))
+        self._plan.write_text(json.dumps(self._blueprint.identity))
 
     def publish(self) -> None:
         self._require_all_blocks()

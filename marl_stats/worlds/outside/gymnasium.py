@@ -27,14 +27,18 @@ def id_in(name: str) -> str | None:
     return match[0] if (match := _ID.search(name)) else None
 
 
+def gets_atari_preprocessing(name: str) -> bool:
+    return "NoFrameskip" in name
+
+
 def usual_frame_skip(name: str) -> int:
-    return _ATARI_SKIP if "NoFrameskip" in name else 1
+    return _ATARI_SKIP if gets_atari_preprocessing(name) else 1
 
 
 def current_id(name: str) -> str:
     """The id itself, or its successor where it has been retired."""
     registry = require_extra("gymnasium", "gymnasium").registry
-    if "NoFrameskip" in name or name.startswith("ALE/"):
+    if gets_atari_preprocessing(name) or name.startswith("ALE/"):
         require_extra("ale_py", "atari")
     stem, _, version = name.rpartition("-v")
     versions = {spec.version: key for key, spec in registry.items() if key.rpartition("-v")[0] == (stem or name)}
@@ -68,7 +72,7 @@ class Maker:
     def __call__(self, frame_skip: int | None = None, **arguments: Any) -> Adapter:
         frame_skip = frame_skip or usual_frame_skip(self.name)
         gymnasium = importlib.import_module("gymnasium")
-        atari = "NoFrameskip" in self.name
+        atari = gets_atari_preprocessing(self.name)
         if atari or self.name.startswith("ALE/"):
             ale = importlib.import_module("ale_py")
             ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
