@@ -46,8 +46,8 @@ def replay(
 
 def _rendered(episode: xr.Dataset) -> Iterator[np.ndarray]:
     """Play the stored actions again, and check by the rewards that it is the same episode."""
-    from marl_stats.worlds.outside.adapter import OwnRandomness
-    from marl_stats.worlds.outside.gymnasium import Maker, current_id
+    from marl_stats.worlds.external.adapter import OwnRandomness
+    from marl_stats.worlds.external.gymnasium import Maker, current_id
 
     name, seed = current_id(episode.attrs["rules"].removeprefix(GYMNASIUM_PREFIX)), int(episode["reset_seed"])
     actions = episode["action"].values[: int(episode["length"]), 0]

@@ -30,8 +30,8 @@ from marl_stats.rollout.sources import (
     with_distinct_names,
 )
 from marl_stats.store.schema import RANDOM
+from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat
-from marl_stats.worlds.outside.gymnasium import id_in
 from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
 

@@ -15,9 +15,9 @@ from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting, require_few_agents, unpadded
 from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import OUTSIDE
+from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.world import OutsideWorld
 from marl_stats.worlds.interface import Seat
-from marl_stats.worlds.outside.factory import Factory
-from marl_stats.worlds.outside.world import OutsideWorld
 
 _STEPS_WITHOUT_A_LIMIT = 1000
 

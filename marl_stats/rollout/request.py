@@ -23,7 +23,7 @@ from marl_stats.naming import natural_key, run_name
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.devices import checked_device
 from marl_stats.store.schema import RANDOM
-from marl_stats.worlds.outside.gymnasium import id_in
+from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.particle.versions import read_name
 
 

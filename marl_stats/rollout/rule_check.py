@@ -16,8 +16,8 @@ from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.play import Game, play
 from marl_stats.rollout.sources import Source
 from marl_stats.rollout.workers import one_torch_thread
+from marl_stats.worlds.external.world import OutsideWorld
 from marl_stats.worlds.interface import PolicyShape, World
-from marl_stats.worlds.outside.world import OutsideWorld
 from marl_stats.worlds.particle.rules import RULES, Rules, paid_like_mpe2
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.world import ParticleWorld

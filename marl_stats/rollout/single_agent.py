@@ -11,10 +11,10 @@ from marl_stats.rollout.request import Request
 from marl_stats.rollout.setting import Setting, agreed
 from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
-from marl_stats.worlds.outside.factory import Factory
-from marl_stats.worlds.outside.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
-from marl_stats.worlds.outside.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
-from marl_stats.worlds.outside.world import OutsideWorld
+from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
+from marl_stats.worlds.external.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
+from marl_stats.worlds.external.world import OutsideWorld
 
 _DOOM = f"{VIZDOOM_PREFIX}{TAKE_COVER}"
 

@@ -15,7 +15,7 @@ from torch import nn
 import marl_stats
 from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.outside.take_cover import prepared
+from marl_stats.worlds.external.take_cover import prepared
 from tests.analysis.handmade import team_rows
 from tests.single_agent import networks
 from tests.single_agent.networks import Parts, Statistics, collected, mlp, saved

@@ -8,10 +8,10 @@ import numpy as np
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.store.schema import PICTURE, STEP, VARIABLES, Layout, Variable, image_variable, info_variable
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.external.copies import Copies
+from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.survey import FINGERPRINT_STEPS, Survey, survey
 from marl_stats.worlds.interface import ImageSink, PolicyShape, Seat, World, seat_coordinates
-from marl_stats.worlds.outside.copies import Copies
-from marl_stats.worlds.outside.factory import Factory
-from marl_stats.worlds.outside.survey import FINGERPRINT_STEPS, Survey, survey
 
 # An observation with several axes and more numbers than this is an image, and has no features.
 _LARGEST_BOARD = 512

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.worlds.outside import pettingzoo
-from marl_stats.worlds.outside.adapter import Adapter, imported
-from marl_stats.worlds.outside.gymnasium import Gymnasium
-from marl_stats.worlds.outside.list_interface import ListInterface
+from marl_stats.worlds.external import pettingzoo
+from marl_stats.worlds.external.adapter import Adapter, imported
+from marl_stats.worlds.external.gymnasium import Gymnasium
+from marl_stats.worlds.external.list_interface import ListInterface
 
 
 @dataclass(frozen=True)

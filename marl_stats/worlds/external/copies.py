@@ -9,10 +9,10 @@ from torch import Tensor
 
 from marl_stats.store.schema import EPISODE, PICTURE, Layout, image_name
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.external import readings
+from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
-from marl_stats.worlds.outside import readings
-from marl_stats.worlds.outside.adapter import Adapter, OwnRandomness, Turn
-from marl_stats.worlds.outside.factory import Factory
 
 
 class Copies(Batch):

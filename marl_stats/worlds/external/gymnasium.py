@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from marl_stats.errors import MarlStatsError, note, require_extra, unknown
-from marl_stats.worlds.outside.adapter import Adapter, Turn, action_space_of, as_array, native_action
+from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, native_action
 
 _ID = re.compile(r"[A-Z][A-Za-z0-9]*-v[0-9]+")
 # The extra, and the module that it brings, by a word in an environment's entry point.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from marl_stats import defaults
+from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of
 from marl_stats.worlds.interface import ActionSpace
-from marl_stats.worlds.outside.adapter import Adapter, Turn, action_space_of
 
 
 def _vector_space(space: Any) -> ActionSpace:

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 
 from marl_stats.errors import require_extra
+from marl_stats.worlds.external.adapter import Adapter, Turn
 from marl_stats.worlds.interface import ActionSpace
-from marl_stats.worlds.outside.adapter import Adapter, Turn
 
 TAKE_COVER = "TakeCover"
 DREAM = "dream"

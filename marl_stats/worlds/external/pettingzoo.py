@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_stats.worlds.outside.adapter import Adapter, Turn, action_space_of, as_array, native_action
+from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, native_action
 
 
 class _PettingZoo(Adapter):

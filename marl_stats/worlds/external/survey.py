@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from marl_stats.worlds.external import readings
+from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.interface import ActionSpace
-from marl_stats.worlds.outside import readings
-from marl_stats.worlds.outside.adapter import Adapter, OwnRandomness, Turn
-from marl_stats.worlds.outside.factory import Factory
 
 _EPISODES = 3
 _STEPS_IN_ALL = 1500
