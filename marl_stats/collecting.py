@@ -11,13 +11,13 @@ from marl_stats.arguments import Runs, flag_option, frame_rate, path_option, who
 from marl_stats.cluster import client_for
 from marl_stats.errors import MarlStatsError, note
 from marl_stats.naming import PathLike, is_remote
+from marl_stats.planning.filling import carry_out
+from marl_stats.planning.plan import make_plan
+from marl_stats.planning.request import Request
+from marl_stats.planning.rule_check import warn_of_wrong_rules
+from marl_stats.planning.store_path import default_out
 from marl_stats.policies.functions import Player
-from marl_stats.rollout.collecting import carry_out
 from marl_stats.rollout.on_cluster import run_on_cluster
-from marl_stats.rollout.plan import make_plan
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.rule_check import warn_of_wrong_rules
-from marl_stats.rollout.target import default_out
 from marl_stats.rollout.workers import run_locally
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from marl_stats.checkpoints.discovery import Run, holds_a_run, models_under, runs_at
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
+from marl_stats.planning.rule_check import EPISODES, trials_under_all
+from marl_stats.planning.runs import load_sources
+from marl_stats.planning.worlds.particle import scenarios_for
+from marl_stats.planning.worlds.single_agent import environment_of
 from marl_stats.progress import progress_bar, tracked
-from marl_stats.rollout.particle_setting import scenarios_for
-from marl_stats.rollout.rule_check import EPISODES, trials_under_all
-from marl_stats.rollout.single_agent import environment_of
-from marl_stats.rollout.sources import load_sources
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.rules import RULES

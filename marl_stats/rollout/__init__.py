@@ -1,1 +1,1 @@
-"""Turn a request into a plan of lineups and blocks, play the blocks on Dask, and store them."""
+"""The one loop that plays a block, and the workers that run blocks."""

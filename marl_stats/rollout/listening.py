@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.rollout.seat_player import SeatPlayer
+from marl_stats.rollout.seat_policies import SeatPlayer
 from marl_stats.store.schema import VARIABLES, Variable
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Seat, World

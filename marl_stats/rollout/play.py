@@ -12,7 +12,7 @@ from marl_stats.policies.policy import Policy, PolicyFailed
 from marl_stats.rollout.devices import moved
 from marl_stats.rollout.listening import Intervention, listening_tests
 from marl_stats.rollout.policy_logs import logged_variables, logs_of
-from marl_stats.rollout.seat_player import SeatPlayer
+from marl_stats.rollout.seat_policies import SeatPlayer
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import ImageSink, World, WorldFailed
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from marl_stats.policies.policy import Policy
-from marl_stats.rollout.seat_player import SeatPlayer
+from marl_stats.rollout.seat_policies import SeatPlayer
 from marl_stats.store.schema import VARIABLES, Variable
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.rollout.seatings import mixed_seatings
+from marl_stats.planning.mixing import mixed_seatings
 
 
 @given(runs=st.integers(2, 5), places=st.integers(2, 4), data=st.data())

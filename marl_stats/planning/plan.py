@@ -14,15 +14,15 @@ from rich.filesize import decimal
 from marl_stats import defaults
 from marl_stats.checkpoints.similarity import largest_matrices
 from marl_stats.errors import MarlStatsError
-from marl_stats.rollout.casting import Casting, cast
-from marl_stats.rollout.lineups import Lineup, Sitter, mixes_by_side
+from marl_stats.planning.lineups import Lineup, Sitter, mixes_by_side
+from marl_stats.planning.request import Request
+from marl_stats.planning.roster import Casting, cast
+from marl_stats.planning.runs import Source, warn_of_doubtful_runs
+from marl_stats.planning.variables import dense_variables, recorded_variables
+from marl_stats.planning.worlds.choice import Setting
 from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
 from marl_stats.rollout.policy_logs import logged_variables
-from marl_stats.rollout.recording import dense_variables, recorded_variables
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting
-from marl_stats.rollout.sources import Source, warn_of_doubtful_runs
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.schema import (
     FINAL,

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import listed
+from marl_stats.planning.request import Request
+from marl_stats.planning.runs import Source
+from marl_stats.planning.worlds.choice import Setting, require_few_agents, unpadded
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting, require_few_agents, unpadded
-from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import OUTSIDE
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.world import OutsideWorld

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
 from marl_stats.naming import listed, shortened
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.seatings import count_seatings, mixed_seatings
-from marl_stats.rollout.sources import Source
+from marl_stats.planning.mixing import count_seatings, mixed_seatings
+from marl_stats.planning.request import Request
+from marl_stats.planning.runs import Source
 from marl_stats.store.schema import LABEL_WIDTH, RANDOM
 from marl_stats.worlds.interface import Seat
 

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
-from marl_stats.rollout.plan import Plan
+from marl_stats.planning.plan import Plan
 from marl_stats.rollout.play import play
 from marl_stats.store import chunks
 

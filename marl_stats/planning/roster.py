@@ -11,16 +11,9 @@ from marl_stats.checkpoints.discovery import Run, models_under, runs_at
 from marl_stats.checkpoints.loading import Checkpoint
 from marl_stats.checkpoints.team import Team
 from marl_stats.errors import MarlStatsError
-from marl_stats.policies.functions import FunctionPolicy, Player
-from marl_stats.policies.policy import Policy
-from marl_stats.policies.random_play import RandomPolicy
-from marl_stats.rollout.lineups import Lineup, Sitter, guest_seats_of, plan_lineups
-from marl_stats.rollout.outside_setting import outside_setting
-from marl_stats.rollout.particle_setting import particle_setting
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting
-from marl_stats.rollout.single_agent import is_single_agent, single_agent_setting
-from marl_stats.rollout.sources import (
+from marl_stats.planning.lineups import Lineup, Sitter, guest_seats_of, plan_lineups
+from marl_stats.planning.request import Request
+from marl_stats.planning.runs import (
     DEFAULT_MODELS,
     Source,
     candidate_runs,
@@ -29,6 +22,13 @@ from marl_stats.rollout.sources import (
     with_distinct_model,
     with_distinct_names,
 )
+from marl_stats.planning.worlds.choice import Setting
+from marl_stats.planning.worlds.external import outside_setting
+from marl_stats.planning.worlds.particle import particle_setting
+from marl_stats.planning.worlds.single_agent import is_single_agent, single_agent_setting
+from marl_stats.policies.functions import FunctionPolicy, Player
+from marl_stats.policies.policy import Policy
+from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.store.schema import RANDOM
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat

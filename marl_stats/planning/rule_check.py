@@ -10,11 +10,11 @@ from scipy import special
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import listed
+from marl_stats.planning.plan import Plan
+from marl_stats.planning.roster import random_policy
+from marl_stats.planning.runs import Source
 from marl_stats.policies.policy import Policy
-from marl_stats.rollout.casting import random_policy
-from marl_stats.rollout.plan import Plan
 from marl_stats.rollout.play import Game, play
-from marl_stats.rollout.sources import Source
 from marl_stats.rollout.workers import one_torch_thread
 from marl_stats.worlds.external.world import OutsideWorld
 from marl_stats.worlds.interface import PolicyShape, World

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import file_name, is_remote
-from marl_stats.rollout.plan import Plan
-from marl_stats.rollout.sources import DEFAULT_MODELS
+from marl_stats.planning.plan import Plan
+from marl_stats.planning.runs import DEFAULT_MODELS
 from marl_stats.store.metadata import STAGING_SUFFIX
 from marl_stats.store.schema import (
     DREAM_PREFIX,

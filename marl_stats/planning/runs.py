@@ -12,7 +12,7 @@ from marl_stats.checkpoints.similarity import weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed
-from marl_stats.rollout.request import Request
+from marl_stats.planning.request import Request
 from marl_stats.store.schema import FINAL
 from marl_stats.worlds.particle.versions import read_name, scenario_in
 

@@ -7,10 +7,10 @@ from rich.filesize import decimal
 
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import is_remote, listed
+from marl_stats.planning.disk_space import require_space
+from marl_stats.planning.plan import Plan
+from marl_stats.planning.store_path import check_target
 from marl_stats.progress import progress_bar
-from marl_stats.rollout.plan import Plan
-from marl_stats.rollout.space import require_space
-from marl_stats.rollout.target import check_target
 from marl_stats.rollout.workers import Runner
 from marl_stats.store.remote import RemoteStore
 from marl_stats.store.schema import OUTSIDE

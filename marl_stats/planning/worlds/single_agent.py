@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from marl_stats.checkpoints.parts import DREAM_STARTS
 from marl_stats.errors import MarlStatsError, require_extra
+from marl_stats.planning.request import Request
+from marl_stats.planning.runs import Source
+from marl_stats.planning.worlds.choice import Setting, agreed
+from marl_stats.planning.worlds.external import long_enough, setting_in
 from marl_stats.policies.world_model import WorldModelPolicy
-from marl_stats.rollout.outside_setting import long_enough, setting_in
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting, agreed
-from marl_stats.rollout.sources import Source
 from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip

@@ -6,10 +6,10 @@ from contextlib import suppress
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed, natural_key
+from marl_stats.planning.request import Request
+from marl_stats.planning.runs import Source
+from marl_stats.planning.worlds.choice import Setting, agreed, require_few_agents, unpadded
 from marl_stats.policies.policy import Policy
-from marl_stats.rollout.request import Request
-from marl_stats.rollout.setting import Setting, agreed, require_few_agents, unpadded
-from marl_stats.rollout.sources import Source
 from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.real import Mpe2World
 from marl_stats.worlds.particle.rules import MPE2, Rules, rules_named

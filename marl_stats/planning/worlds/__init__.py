@@ -1,0 +1,1 @@
+"""Work out which world a request and its checkpoints call for."""
