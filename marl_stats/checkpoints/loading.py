@@ -10,7 +10,10 @@ from typing import Any
 from torch import Tensor
 
 from marl_stats import defaults
-from marl_stats.checkpoints import (
+from marl_stats.checkpoints.containers.inert import Record
+from marl_stats.checkpoints.containers.torch_files import unpickle
+from marl_stats.checkpoints.description import Malformed, Team
+from marl_stats.checkpoints.formats import (
     a2c_ppo_acktr,
     agilerl,
     agilerl_early,
@@ -22,14 +25,11 @@ from marl_stats.checkpoints import (
     maddpg_pytorch,
     numbered_actors,
     pettingzoo_port,
-    planning,
     world_models,
 )
-from marl_stats.checkpoints.inert import Record
+from marl_stats.checkpoints.formats import learned_model as planning
 from marl_stats.checkpoints.parts import DREAM_STARTS, dream_starts, guide_file, part_files
 from marl_stats.checkpoints.settings import chosen_settings
-from marl_stats.checkpoints.team import Malformed, Team
-from marl_stats.checkpoints.unpickling import unpickle
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 

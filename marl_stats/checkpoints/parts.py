@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from marl_stats import defaults
-from marl_stats.checkpoints import world_models
-from marl_stats.checkpoints.team import Malformed
+from marl_stats.checkpoints.description import Malformed
+from marl_stats.checkpoints.formats import world_models
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marl_stats.checkpoints.team import Team
+from marl_stats.checkpoints.description import Team
 
 _FEWEST_WEIGHTS = 64  # Fewer could correlate by chance.
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from marl_stats.checkpoints.description import Team
 from marl_stats.checkpoints.discovery import Run, models_under, runs_at
 from marl_stats.checkpoints.loading import Checkpoint
-from marl_stats.checkpoints.team import Team
 from marl_stats.errors import MarlStatsError
 from marl_stats.planning.lineups import Lineup, Sitter, guest_seats_of, plan_lineups
 from marl_stats.planning.request import Request

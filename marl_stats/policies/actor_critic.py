@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.policies.convolution import Convolutions
-from marl_stats.policies.mlp import MLP
+from marl_stats.policies.network import MLP
 from marl_stats.policies.policy import Decision, Noise, Policy
 from marl_stats.policies.recurrence import Cell
 

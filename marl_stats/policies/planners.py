@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.policies.mlp import MLP
+from marl_stats.policies.network import MLP
 from marl_stats.policies.policy import Decision, Noise, Policy, normal
 
 _ITERATIONS = 2

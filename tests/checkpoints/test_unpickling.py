@@ -12,10 +12,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marl_stats.checkpoints.inert import Record, to_array
+from marl_stats.checkpoints.containers.inert import Record, to_array
+from marl_stats.checkpoints.containers.torch_files import unpickle
+from marl_stats.checkpoints.description import Malformed
 from marl_stats.checkpoints.loading import read_team
-from marl_stats.checkpoints.team import Malformed
-from marl_stats.checkpoints.unpickling import unpickle
 from tests.single_agent.networks import Parts, Statistics, mlp
 from tests.support import ROOT, actors
 

@@ -7,7 +7,7 @@ from typing import Any
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
 from marl_stats.planning.runs import Source
-from marl_stats.policies.mlp import MLP
+from marl_stats.policies.network import MLP
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.interface import World
 

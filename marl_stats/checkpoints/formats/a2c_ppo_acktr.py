@@ -6,8 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.checkpoints.inert import to_array
-from marl_stats.checkpoints.layers import (
+from marl_stats.checkpoints.containers.inert import to_array
+from marl_stats.checkpoints.containers.modules import flattened, is_module
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights, require_names
+from marl_stats.checkpoints.networks import (
     SOLE,
     cell_names,
     convolutions,
@@ -16,10 +18,8 @@ from marl_stats.checkpoints.layers import (
     recurrent_cell,
     tensor_of,
 )
-from marl_stats.checkpoints.modules import flattened, is_module
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights, require_names
 from marl_stats.policies.actor_critic import ActorCritic, PixelEncoder, Standardiser
-from marl_stats.policies.mlp import MLP
+from marl_stats.policies.network import MLP
 
 NAME = "a2c_ppo_acktr"
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marl_stats.checkpoints.layers import SOLE, cell_names, convolutions, linear_names, network, recurrent_cell
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights, has_tensors, require_names
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights, has_tensors, require_names
+from marl_stats.checkpoints.networks import SOLE, cell_names, convolutions, linear_names, network, recurrent_cell
 from marl_stats.policies.actor_critic import HistoryActorCritic, PixelEncoder
 
 NAME = "pixel actor-critic"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marl_stats.checkpoints.layers import plain_actor
-from marl_stats.checkpoints.team import Team, actor_weights, has_tensors, limit_agents
+from marl_stats.checkpoints.description import Team, actor_weights, has_tensors, limit_agents
+from marl_stats.checkpoints.networks import plain_actor
 
 NAME = "MADDPG for PettingZoo"
 

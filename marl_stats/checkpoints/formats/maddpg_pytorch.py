@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.layers import convolutions, linear_chain, linear_names, require_chain, tensor_of
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights, limit_agents, require_names
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights, limit_agents, require_names
+from marl_stats.checkpoints.networks import convolutions, linear_chain, linear_names, require_chain, tensor_of
 from marl_stats.policies.convolution import Convolutional
-from marl_stats.policies.mlp import MLP, Layer, LSTMGates
+from marl_stats.policies.network import MLP, Layer, LSTMGates
 from marl_stats.policies.policy import Policy
 
 NAME = "maddpg-pytorch"

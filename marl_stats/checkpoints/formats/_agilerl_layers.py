@@ -7,9 +7,9 @@ from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.layers import linear_chain
-from marl_stats.checkpoints.team import Malformed
-from marl_stats.policies.mlp import Layer, LayerNorm
+from marl_stats.checkpoints.description import Malformed
+from marl_stats.checkpoints.networks import linear_chain
+from marl_stats.policies.network import Layer, LayerNorm
 
 # GELU is left out: AgileRL has had both the exact one and an approximation under that name.
 _ACTIVATIONS = ("relu", "tanh", "elu", "leakyrelu", "sigmoid", "softplus", "softsign", "softmax")

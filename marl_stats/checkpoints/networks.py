@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from marl_stats.checkpoints.team import Malformed, require_names
+from marl_stats.checkpoints.description import Malformed, require_names
 from marl_stats.policies.convolution import Convolutions
-from marl_stats.policies.mlp import MLP, Layer
+from marl_stats.policies.network import MLP, Layer
 from marl_stats.policies.recurrence import Cell
 
 SOLE = "the agent"

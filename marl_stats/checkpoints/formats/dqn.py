@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from marl_stats.checkpoints.layers import SOLE, plain_actor
-from marl_stats.checkpoints.modules import flattened, is_module
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights
+from marl_stats.checkpoints.containers.modules import flattened, is_module
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights
+from marl_stats.checkpoints.networks import SOLE, plain_actor
 
 NAME = "DQN"
 

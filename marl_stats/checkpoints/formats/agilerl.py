@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_stats.checkpoints.agilerl_layers import activation_named, evolvable_mlp
-from marl_stats.checkpoints.inert import to_array
-from marl_stats.checkpoints.layers import require_chain
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights, limit_agents, require_names
-from marl_stats.policies.mlp import MLP, Layer, LayerNorm
+from marl_stats.checkpoints.containers.inert import to_array
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights, limit_agents, require_names
+from marl_stats.checkpoints.formats._agilerl_layers import activation_named, evolvable_mlp
+from marl_stats.checkpoints.networks import require_chain
+from marl_stats.policies.network import MLP, Layer, LayerNorm
 
 NAME = "AgileRL 2"
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.inert import Record
-from marl_stats.checkpoints.team import Malformed
+from marl_stats.checkpoints.containers.inert import Record
+from marl_stats.checkpoints.description import Malformed
 
 _MOST_ENTRIES = 5000
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marl_stats.checkpoints.agilerl_layers import activation_named, evolvable_mlp
-from marl_stats.checkpoints.team import Team, actor_weights, limit_agents, require_names
-from marl_stats.policies.mlp import MLP
+from marl_stats.checkpoints.description import Team, actor_weights, limit_agents, require_names
+from marl_stats.checkpoints.formats._agilerl_layers import activation_named, evolvable_mlp
+from marl_stats.policies.network import MLP
 
 NAME = "AgileRL 0.1"
 

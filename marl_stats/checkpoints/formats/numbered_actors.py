@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marl_stats.checkpoints.layers import plain_actor
-from marl_stats.checkpoints.per_agent import has_actors_with, numbered_weights
-from marl_stats.checkpoints.team import Team
+from marl_stats.checkpoints.description import Team
+from marl_stats.checkpoints.formats._numbered_agents import has_actors_with, numbered_weights
+from marl_stats.checkpoints.networks import plain_actor
 
 NAME = "numbered actors"
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.layers import SOLE, linear_names, network
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights, has_tensors, require_names
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights, has_tensors, require_names
+from marl_stats.checkpoints.networks import SOLE, linear_names, network
 from marl_stats.policies.planners import MPPI, Feedback, LearnedModel, Planner, Shooting
 
 NAME = "a learned model with a planner"

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from marl_stats.checkpoints.layers import (
+from marl_stats.checkpoints.description import Malformed, Team, actor_weights, require_names
+from marl_stats.checkpoints.networks import (
     SOLE,
     cell_names,
     convolutions,
@@ -14,7 +15,6 @@ from marl_stats.checkpoints.layers import (
     recurrent_cell,
     tensor_of,
 )
-from marl_stats.checkpoints.team import Malformed, Team, actor_weights, require_names
 from marl_stats.policies.world_model import WorldModel, WorldModelPolicy
 
 NAME = "World Models"

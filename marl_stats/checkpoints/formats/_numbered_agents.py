@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.team import Malformed, actor_weights, has_tensors, limit_agents
+from marl_stats.checkpoints.description import Malformed, actor_weights, has_tensors, limit_agents
 
 _ACTOR = re.compile(r"agent_([0-9]{1,9})_actor")
 

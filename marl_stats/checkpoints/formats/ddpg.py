@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from marl_stats.checkpoints.layers import SOLE, linear_chain, linear_names, tensor_of
-from marl_stats.checkpoints.team import Team, actor_weights, has_tensors, require_names
-from marl_stats.policies.mlp import MLP, LayerNorm
+from marl_stats.checkpoints.description import Team, actor_weights, has_tensors, require_names
+from marl_stats.checkpoints.networks import SOLE, linear_chain, linear_names, tensor_of
+from marl_stats.policies.network import MLP, LayerNorm
 
 NAME = "DDPG"
 

@@ -1,0 +1,1 @@
+"""Read files as data. None of their code runs."""

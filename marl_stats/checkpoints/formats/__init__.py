@@ -1,0 +1,1 @@
+"""One module for each trainer. The registry finds the `Format` in each."""
