@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats import defaults
-from marl_stats.analysis.inputs import datasets_of
 from marl_stats.arguments import Runs, flag_option, frame_rate, path_option, whole_option
 from marl_stats.cluster import client_for
 from marl_stats.errors import MarlStatsError, note
@@ -19,6 +18,7 @@ from marl_stats.planning.store_path import default_out
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.on_cluster import run_on_cluster
 from marl_stats.rollout.workers import run_locally
+from marl_stats.store.datasets import datasets_of
 
 
 def collect(

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.inputs import Store, datasets_of, name_of
 from marl_stats.arguments import as_list, frame_rate
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, listed, user_path
 from marl_stats.report.replay import write_replay
+from marl_stats.store.datasets import Store, datasets_of, name_of
 from marl_stats.store.schema import GYMNASIUM_PREFIX
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 import xarray as xr
 
-from marl_stats.analysis.inputs import compute
 from marl_stats.arguments import whole_option
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
 from marl_stats.progress import progress_bar
 from marl_stats.store import chunks
+from marl_stats.store.datasets import compute
 from marl_stats.store.metadata import chunk_files
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.real import Mpe2

@@ -1,1 +1,1 @@
-"""Plain functions from datasets to datasets and data frames."""
+"""The questions that a study can answer: summary, cross-play, comparison and communication."""

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from marl_stats.analysis import aggregates
 from marl_stats.analysis.cohorts import Conditions
 from marl_stats.analysis.entries import IMPROVEMENT, IQM, OPTIMALITY_GAP, PROFILE, Entry
 from marl_stats.analysis.groups import SELF_PLAY
-from marl_stats.analysis.intervals import Estimate
-from marl_stats.analysis.metrics.metric import Metric
 from marl_stats.errors import MarlStatsError, warn
+from marl_stats.measures.metric import Metric
 from marl_stats.naming import listed
+from marl_stats.stats import aggregates
+from marl_stats.stats.intervals import Estimate
 
 _THRESHOLDS = [step / 20 for step in range(21)]
 

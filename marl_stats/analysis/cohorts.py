@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.analysis.environments import distinct_rules
-from marl_stats.analysis.players import Team, identify_teams
+from marl_stats.analysis.identities import Team, identify_teams
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
 from marl_stats.store.schema import FINAL

@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marl_stats.analysis.chunked import tallies
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Lineup
-from marl_stats.analysis.episodes import why_not
-from marl_stats.analysis.evidence import Evidence
-from marl_stats.analysis.information import agreement, entropy, mutual_information
-from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.metrics import listening
 from marl_stats.analysis.signalling import (
     CONSISTENCY,
     COORDINATION,
@@ -23,10 +17,16 @@ from marl_stats.analysis.signalling import (
     pushes_of,
     with_room_to_shuffle,
 )
+from marl_stats.analysis.study import Evidence
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable, unknown
+from marl_stats.measures.chunks import tallies
+from marl_stats.measures.metrics import listening
+from marl_stats.measures.table import why_not
 from marl_stats.naming import natural_key
+from marl_stats.stats.information import agreement, entropy, mutual_information
+from marl_stats.store.datasets import Stores
 
 MEASURES = {
     "entropy": ("bits", "The entropy of the symbols that a speaker sends. Silence counts as a symbol."),

@@ -10,20 +10,20 @@ from typing import Any
 import pandas as pd
 
 from marl_stats import defaults
-from marl_stats.analysis import aggregates
 from marl_stats.analysis.across_scenarios import across_scenarios
 from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.contrasts import Contrast
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, SCORE, Entry
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
-from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.metrics import metric_named
-from marl_stats.analysis.metrics.metric import Metric
+from marl_stats.analysis.study import Evidence
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import NotComparable, Unavailable, warn
+from marl_stats.measures.metric import Metric
+from marl_stats.measures.metrics import metric_named
 from marl_stats.naming import listed
+from marl_stats.stats import aggregates
+from marl_stats.store.datasets import Stores
 from marl_stats.store.schema import DREAM_PREFIX
 
 _OWN_COLUMNS = ("statistic", "baseline", "threshold", "normalisation")

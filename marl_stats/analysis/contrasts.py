@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl_stats.analysis.intervals import (
+from marl_stats.analysis.identities import Team
+from marl_stats.naming import natural_key
+from marl_stats.stats.intervals import (
     Estimate,
     Series,
     jackknife_variance,
@@ -14,8 +16,6 @@ from marl_stats.analysis.intervals import (
     start_variance,
     t_interval,
 )
-from marl_stats.analysis.players import Team
-from marl_stats.naming import natural_key
 
 # The unit of evidence: a model's name and a run's.
 Unit = tuple[str, str]

@@ -11,15 +11,15 @@ import pandas as pd
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, Lineup
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
-from marl_stats.analysis.episodes import Column
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
-from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.intervals import Estimate, Series, share_their_starts, start_variance, t_interval
+from marl_stats.analysis.study import Evidence
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable, warn
+from marl_stats.measures.table import Column
 from marl_stats.naming import natural_key
+from marl_stats.stats.intervals import Estimate, Series, share_their_starts, start_variance, t_interval
+from marl_stats.store.datasets import Stores
 
 MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
 OVER_LINEUPS = "t, with the choice of lineups"

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from marl_stats.analysis.chunked import Tally, tallies
 from marl_stats.analysis.cohorts import Cohort
-from marl_stats.analysis.episodes import Column, subjects
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import group_of
-from marl_stats.analysis.metrics import metric_named
-from marl_stats.analysis.metrics.contacts import pairs_in_contact
-from marl_stats.analysis.metrics.coverage import nearest_agent
-from marl_stats.analysis.metrics.metric import Episodes, Recipe, below, norm
+from marl_stats.analysis.study import Evidence
 from marl_stats.errors import Unavailable
+from marl_stats.measures.chunks import Tally, tallies
+from marl_stats.measures.metric import Episodes, Recipe, below, norm
+from marl_stats.measures.metrics import metric_named
+from marl_stats.measures.metrics.contacts import pairs_in_contact
+from marl_stats.measures.metrics.coverage import nearest_agent
+from marl_stats.measures.table import Column, subjects
 
 ARENA = 1.5
 _BINS = 30

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from marl_stats.analysis.cohorts import Cohort, Conditions
-from marl_stats.analysis.episodes import Column
 from marl_stats.analysis.groups import SELF_PLAY, Group
 from marl_stats.analysis.summary import row_of
+from marl_stats.measures.table import Column
 
 SCORE, DIFFERENCE, IMPROVEMENT = "score", "difference", "probability of improvement"
 IQM, OPTIMALITY_GAP, PROFILE, LEARNING = "interquartile mean", "optimality gap", "profile", "learning curve"

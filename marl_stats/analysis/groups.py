@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, Unit, units_of
-from marl_stats.analysis.intervals import Series, on_shared_starts
-from marl_stats.analysis.players import Team
+from marl_stats.analysis.identities import Team
 from marl_stats.naming import natural_key
+from marl_stats.stats.intervals import Series, on_shared_starts
 
 SELF_PLAY, CROSS_PLAY, GAP = "self-play", "cross-play", "gap"
 CROSS_MODEL, CROSS_MODEL_MIXED, RANDOM_PLAY = "cross-model", "cross-model mixed", "random"

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table, usable_metric
-from marl_stats.analysis.inputs import compute, name_of
 from marl_stats.errors import MarlStatsError, Unavailable, unknown
+from marl_stats.measures.table import Column, chosen_metrics, episode_table, usable_metric
 from marl_stats.naming import listed
+from marl_stats.store.datasets import compute, name_of
 
 RANKS = ("best", "median", "worst")
 USUAL_LINEUPS = 3

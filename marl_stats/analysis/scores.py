@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.chunked import reporting_tasks
 from marl_stats.analysis.cohorts import Cohort, Lineup, datasets_behind
-from marl_stats.analysis.episodes import Column, chosen_metrics, episode_table
-from marl_stats.analysis.inputs import compute
-from marl_stats.analysis.intervals import Series
+from marl_stats.measures.chunks import reporting_tasks
+from marl_stats.measures.table import Column, chosen_metrics, episode_table
 from marl_stats.progress import progress_bar
+from marl_stats.stats.intervals import Series
+from marl_stats.store.datasets import compute
 
 
 class Scores:

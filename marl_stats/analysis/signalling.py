@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from marl_stats.analysis.information import joint_counts
-from marl_stats.analysis.metrics.metric import Episodes
+from marl_stats.measures.metric import Episodes
+from marl_stats.stats.information import joint_counts
 from marl_stats.store.schema import DIRECTIONS
 
 MOVES = ("stay", "+x", "-x", "+y", "-y")

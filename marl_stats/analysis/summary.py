@@ -8,16 +8,16 @@ import pandas as pd
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
-from marl_stats.analysis.episodes import Column
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import Group, group_of, groups_of
-from marl_stats.analysis.inputs import Stores
-from marl_stats.analysis.metrics import metric_named
-from marl_stats.analysis.metrics.metric import SHARE
 from marl_stats.analysis.scores import Scores
+from marl_stats.analysis.study import Evidence
 from marl_stats.arguments import Runs, as_list
 from marl_stats.cluster import client_for
 from marl_stats.errors import unknown
+from marl_stats.measures.metric import SHARE
+from marl_stats.measures.metrics import metric_named
+from marl_stats.measures.table import Column
+from marl_stats.store.datasets import Stores
 
 COLUMNS = (
     *("scenario", "model", "group", "metric", "unit", "agent", "estimate", "low", "high"),

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from marl_stats.analysis import aggregates
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, PROFILE, SCORE
 from marl_stats.analysis.groups import SELF_PLAY
 from marl_stats.report import wording
@@ -12,6 +11,7 @@ from marl_stats.report.records import records
 from marl_stats.report.summary_tables import run_values_note
 from marl_stats.report.table import Table, with_notes
 from marl_stats.report.wording import Row
+from marl_stats.stats import aggregates
 
 _TASK = ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by", "agent")
 _SHOWN_THRESHOLDS = (0.25, 0.5, 0.75)

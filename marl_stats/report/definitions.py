@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pandas as pd
 
 from marl_stats.analysis.communication import MEASURES
-from marl_stats.analysis.metrics import METRICS
 from marl_stats.errors import unknown
+from marl_stats.measures.metrics import METRICS
 from marl_stats.naming import plain_scenario
 from marl_stats.report.table import Table
 

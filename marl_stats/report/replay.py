@@ -13,7 +13,6 @@ import numpy as np
 import xarray as xr
 from PIL import Image
 
-from marl_stats.analysis.inputs import datasets_of
 from marl_stats.analysis.picking import pick_episode, usual_lineups
 from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.naming import is_remote, listed, user_path
@@ -22,6 +21,7 @@ from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import Options, house_style, label
 from marl_stats.report.files import file_format, keep_beside, replacing
 from marl_stats.report.video import Renderer, video_frames
+from marl_stats.store.datasets import datasets_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 
 FORMATS = ("gif", "mp4")

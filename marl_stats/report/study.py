@@ -13,9 +13,8 @@ from marl_stats import defaults
 from marl_stats.analysis.communication import communication_of
 from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.cross_play import cross_play_of
-from marl_stats.analysis.evidence import Evidence
-from marl_stats.analysis.inputs import Stores, name_of
 from marl_stats.analysis.picking import pick_episode
+from marl_stats.analysis.study import Evidence
 from marl_stats.analysis.summary import summary_of
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import MarlStatsWarning, NotComparable, Unavailable, warn
@@ -33,6 +32,7 @@ from marl_stats.report.files import file_format, replacing
 from marl_stats.report.replay import gif_of
 from marl_stats.report.summary_tables import summary_tables
 from marl_stats.report.table import Table
+from marl_stats.store.datasets import Stores, name_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 from marl_stats.store.schema import GYMNASIUM_PREFIX
 

@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 from PIL import Image, ImageDraw, ImageFont
 
-from marl_stats.analysis.inputs import compute, name_of
 from marl_stats.errors import Unavailable
 from marl_stats.report.table import printable
+from marl_stats.store.datasets import compute, name_of
 from marl_stats.store.schema import PICTURE
 
 # Gives the pictures of one lineup's episode from its stored actions.

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import stats
 
 import marl_stats
-from marl_stats.analysis.information import entropy, mutual_information
+from marl_stats.stats.information import entropy, mutual_information
 from marl_stats.store import blueprint
 from tests.analysis.handmade import dataset, team_rows
 from tests.support import LISTENER, SIZES, Actor, constant_actor, reference, save_checkpoint, save_runs

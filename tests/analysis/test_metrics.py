@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import marl_stats
-from marl_stats.analysis.episodes import episode_table, why_not
-from marl_stats.analysis.metrics import METRICS
+from marl_stats.measures.metrics import METRICS
+from marl_stats.measures.table import episode_table, why_not
 from tests.analysis.handmade import dataset
 from tests.support import SIZES, save_runs
 

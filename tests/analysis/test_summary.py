@@ -7,7 +7,7 @@ from scipy import stats
 
 import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning, summarize
-from marl_stats.analysis.intervals import over_episodes
+from marl_stats.stats.intervals import over_episodes
 from tests.analysis.handmade import dataset, matrix, team_rows, with_returns
 from tests.support import reference, save_runs
 

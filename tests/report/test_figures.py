@@ -12,8 +12,8 @@ from PIL import Image
 import marl_stats
 from marl_stats import defaults
 from marl_stats.analysis import distributions
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.picking import pick_episode
+from marl_stats.analysis.study import Evidence
 from marl_stats.report.figures import KINDS
 from marl_stats.report.figures.arena import arenas
 from marl_stats.report.figures.style import Options

@@ -8,9 +8,9 @@ import torch
 import xarray as xr
 
 import marl_stats
-from marl_stats.analysis.episodes import episode_table
-from marl_stats.analysis.metrics import METRICS
 from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.measures.metrics import METRICS
+from marl_stats.measures.table import episode_table
 from marl_stats.policies.choosing import greedy
 from marl_stats.rollout.devices import moved
 from marl_stats.store import blueprint, opening

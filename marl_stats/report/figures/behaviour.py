@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.picking import pick_episode
+from marl_stats.analysis.study import Evidence
 from marl_stats.errors import Unavailable, unknown
 from marl_stats.report import wording
 from marl_stats.report.figures.arena import arenas

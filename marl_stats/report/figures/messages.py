@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.communication import communication_of
-from marl_stats.analysis.evidence import Evidence
+from marl_stats.analysis.study import Evidence
 from marl_stats.errors import Unavailable, unknown
 from marl_stats.report import wording
 from marl_stats.report.figures.style import Options, heat_map, label, panels

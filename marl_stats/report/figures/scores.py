@@ -11,11 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.cross_play import MATRIX, SEAT_EFFECT, cross_play_of
-from marl_stats.analysis.episodes import Column
-from marl_stats.analysis.evidence import Evidence
 from marl_stats.analysis.groups import SELF_PLAY, group_of
-from marl_stats.analysis.metrics import metric_named
+from marl_stats.analysis.study import Evidence
 from marl_stats.errors import Unavailable
+from marl_stats.measures.metrics import metric_named
+from marl_stats.measures.table import Column
 from marl_stats.report import wording
 from marl_stats.report.cross_play_tables import grid_of
 from marl_stats.report.figures.style import HEAT, Options, axis_name, heat_map, label, legend, line_style, panels

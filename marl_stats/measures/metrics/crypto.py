@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl_stats.analysis.metrics.metric import SHARE, Episodes, Metric, Recipe
+from marl_stats.measures.metric import SHARE, Episodes, Metric, Recipe
 
 _CRYPTO = ("simple_crypto",)
 

@@ -1,6 +1,6 @@
 """The simulators' own benchmark data, under their names in the store."""
 
-from marl_stats.analysis.metrics.metric import NOT_NEGATIVE, Metric, Recipe, every_agent, movable_agents
+from marl_stats.measures.metric import NOT_NEGATIVE, Metric, Recipe, every_agent, movable_agents
 
 METRICS = (
     Metric(

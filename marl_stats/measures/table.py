@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.chunked import per_episode
-from marl_stats.analysis.inputs import name_of
-from marl_stats.analysis.metrics import METRICS, metric_named
-from marl_stats.analysis.metrics.metric import Cast, Episodes, Metric, Recipe
 from marl_stats.errors import MarlStatsError, Unavailable, note, warn
+from marl_stats.measures.chunks import per_episode
+from marl_stats.measures.metric import Cast, Episodes, Metric, Recipe
+from marl_stats.measures.metrics import METRICS, metric_named
+from marl_stats.store.datasets import name_of
 
 SELECTIONS = ("headline", "all")
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from marl_stats.analysis.metrics.metric import (
+from marl_stats.measures.metric import (
     NOT_NEGATIVE,
     SHARE,
     Episodes,

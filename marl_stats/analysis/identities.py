@@ -8,9 +8,9 @@ from pathlib import PurePath
 import numpy as np
 import xarray as xr
 
-from marl_stats.analysis.inputs import name_of
 from marl_stats.errors import warn
 from marl_stats.naming import natural_key
+from marl_stats.store.datasets import name_of
 from marl_stats.store.schema import FINAL, RANDOM
 from marl_stats.store.weight_samples import similar_pairs
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import optimize, special
 
-from marl_stats.analysis.intervals import CONFIDENCE, Estimate
+from marl_stats.stats.intervals import CONFIDENCE, Estimate
 
 RESAMPLES = 2000
 BOOTSTRAP = "stratified bootstrap"

@@ -8,15 +8,15 @@ import xarray as xr
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, Lineup, datasets_behind, gather
-from marl_stats.analysis.episodes import cast_of
 from marl_stats.analysis.groups import SELF_PLAY, group_of
-from marl_stats.analysis.inputs import Stores, datasets_of
-from marl_stats.analysis.metrics.metric import Cast
-from marl_stats.analysis.players import warn_of_doubtful_runs
+from marl_stats.analysis.identities import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown, warn
+from marl_stats.measures.metric import Cast
+from marl_stats.measures.table import cast_of
 from marl_stats.naming import natural_key, plain_scenario
+from marl_stats.store.datasets import Stores, datasets_of
 
 
 @dataclass(frozen=True)

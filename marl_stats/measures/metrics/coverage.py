@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marl_stats.analysis.metrics.metric import NOT_NEGATIVE, SHARE, Episodes, Metric, Recipe, below, norm
+from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Episodes, Metric, Recipe, below, norm
 
 _SPREAD = ("simple_spread",)
 _FINAL = ("final_position", "landmark_position")

@@ -12,8 +12,8 @@ from dask.callbacks import Callback
 from dask.delayed import delayed
 
 from marl_stats.analysis.cohorts import Lineup
-from marl_stats.analysis.inputs import compute
-from marl_stats.analysis.metrics.metric import Cast, Episodes
+from marl_stats.measures.metric import Cast, Episodes
+from marl_stats.store.datasets import compute
 from marl_stats.store.schema import EPISODE, VARIABLES
 
 Kernel = Callable[[Episodes], np.ndarray]

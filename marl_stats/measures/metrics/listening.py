@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marl_stats.analysis.metrics.metric import NOT_NEGATIVE, Episodes, Metric, Recipe, every_agent
+from marl_stats.measures.metric import NOT_NEGATIVE, Episodes, Metric, Recipe, every_agent
 
 _SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
 _HINT = "collect with --listening"

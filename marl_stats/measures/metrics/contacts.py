@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl_stats.analysis.metrics.metric import NOT_NEGATIVE, SHARE, Episodes, Metric, Recipe, below, norm
+from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Episodes, Metric, Recipe, below, norm
 
 _SPREAD = ("simple_spread",)
 _CHASES = ("simple_tag", "simple_world_comm")

@@ -1,8 +1,8 @@
 """Every metric, declared once. A new family is a module here and a name in METRICS."""
 
-from marl_stats.analysis.metrics import benchmark, common, contacts, coverage, crypto, goals, listening
-from marl_stats.analysis.metrics.metric import Metric
 from marl_stats.errors import unknown
+from marl_stats.measures.metric import Metric
+from marl_stats.measures.metrics import benchmark, common, contacts, coverage, crypto, goals, listening
 
 METRICS = {
     metric.name: metric

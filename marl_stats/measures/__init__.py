@@ -1,0 +1,1 @@
+"""Metrics, and the episode table: one number for each episode and metric."""

@@ -1,0 +1,1 @@
+"""Intervals and estimates on NumPy arrays. Nothing here knows of runs or stores."""
