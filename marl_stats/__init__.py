@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from marl_stats.analysis.cross_play import crossplay
     from marl_stats.analysis.summary import summarize
     from marl_stats.collecting import collect
-    from marl_stats.importing.stores import import_arrays
     from marl_stats.inspection import inspect
+    from marl_stats.interchange.episodes import export
+    from marl_stats.interchange.npy.importing import import_arrays
     from marl_stats.policies.functions import Player
     from marl_stats.replaying import replay
-    from marl_stats.report.definitions import metrics
-    from marl_stats.report.export import export
+    from marl_stats.report.contents import write_report
     from marl_stats.report.figures import plot, plots
-    from marl_stats.report.study import write_report
+    from marl_stats.report.tables.definitions import metrics
     from marl_stats.store.opening import open_store as open
     from marl_stats.verification import verify
 
@@ -52,17 +52,17 @@ _HOMES = {
     "communication": "analysis.communication.communication",
     "compare": "analysis.comparison.compare",
     "crossplay": "analysis.cross_play.crossplay",
-    "export": "report.export.export",
-    "import_arrays": "importing.stores.import_arrays",
+    "export": "interchange.episodes.export",
+    "import_arrays": "interchange.npy.importing.import_arrays",
     "inspect": "inspection.inspect",
-    "metrics": "report.definitions.metrics",
+    "metrics": "report.tables.definitions.metrics",
     "open": "store.opening.open_store",
     "plot": "report.figures.plot",
     "plots": "report.figures.plots",
     "replay": "replaying.replay",
     "summarize": "analysis.summary.summarize",
     "verify": "verification.verify",
-    "write_report": "report.study.write_report",
+    "write_report": "report.contents.write_report",
 }
 
 

@@ -95,11 +95,11 @@ def collect(
         runner = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
         carry_out(plan, target, overwrite=overwrite, run=runner, progress=progress)
     if save_stats:
-        from marl_stats.report.arrays import export_arrays
+        from marl_stats.interchange.npy.writing import export_arrays
 
         note(f"The .npy arrays are in {export_arrays(datasets_of(target), None)}.")
     if save_gifs:
-        from marl_stats.report.replay import save_first_episodes
+        from marl_stats.report.animation.replay import save_first_episodes
 
         save_first_episodes(target, gif_episodes, fps, progress=progress)
     return target

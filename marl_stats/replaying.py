@@ -12,7 +12,7 @@ from marl_stats import defaults
 from marl_stats.arguments import as_list, frame_rate
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, listed, user_path
-from marl_stats.report.replay import write_replay
+from marl_stats.report.animation.replay import write_replay
 from marl_stats.store.datasets import Store, datasets_of, name_of
 from marl_stats.store.schema import GYMNASIUM_PREFIX
 

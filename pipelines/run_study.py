@@ -15,10 +15,10 @@ import click
 import marl_stats
 from marl_stats.checkpoints.discovery import EXAMPLES
 from marl_stats.config import named_options, read_toml
-from marl_stats.report.comparison_tables import comparison_tables
 from marl_stats.report.figures import save_figure
-from marl_stats.report.summary_tables import summary_tables
-from marl_stats.report.table import latex
+from marl_stats.report.tables.comparison import comparison_tables
+from marl_stats.report.tables.summary import summary_tables
+from marl_stats.report.tables.table import latex
 
 STUDY_KEYS = ("title", "out", "compare", "figures", "shared", "collect")
 COLLECT_KEYS = [name for name in inspect.signature(marl_stats.collect).parameters if name != "out"]

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import marl_stats
-from marl_stats.report.arrays import _arrays
+from marl_stats.interchange.npy.writing import _arrays
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenarios import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld

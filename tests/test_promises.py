@@ -9,7 +9,7 @@ import xarray as xr
 
 import marl_stats
 from marl_stats.cli import main
-from marl_stats.report.records import records
+from marl_stats.interchange.text import records
 from pipelines.refresh_docs import plain_signature
 from tests.support import ROOT
 

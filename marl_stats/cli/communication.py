@@ -16,7 +16,7 @@ def communication(stores: tuple[str, ...], format_: str, **more: Any) -> None:
     Shows the signalling measures, each run's table from goal to symbol, how far runs agree, and the listening
     tests of `collect --listening`.
     """
-    from marl_stats.report.communication_tables import as_one_frame, communication_tables
+    from marl_stats.report.tables.communication import as_one_frame, communication_tables
 
     result = marl_stats.communication(*stores, progress=True, **more)
     options.show(

@@ -22,7 +22,7 @@ def compare(stores: tuple[str, ...], each_agent: bool, format_: str, **more: Any
     Gives differences and the probability of improvement; across scenarios the interquartile mean, the optimality
     gap and performance profiles; and learning curves from `collect --incremental all`.
     """
-    from marl_stats.report.comparison_tables import comparison_tables
+    from marl_stats.report.tables.comparison import comparison_tables
 
     result = marl_stats.compare(*stores, progress=True, **more)
     options.show(result, format_, lambda: comparison_tables(result, each_agent=each_agent))

@@ -18,7 +18,7 @@ def crossplay(stores: tuple[str, ...], each_agent: bool, format_: str, **more: A
     Two seats or sides give a matrix. More give the score by the number of distinct runs, and each run's effect
     in each seat.
     """
-    from marl_stats.report.cross_play_tables import cross_play_tables
+    from marl_stats.report.tables.cross_play import cross_play_tables
 
     result = marl_stats.crossplay(*stores, progress=True, **more)
     options.show(result, format_, lambda: cross_play_tables(result, each_agent=each_agent))

@@ -15,7 +15,7 @@ def inspect(path: str, scenario: str | None, format_: str) -> None:
 
     A checkpoint is played under each rule set beside random play, to see which of them it rules out.
     """
-    from marl_stats.report.description_tables import description_tables
+    from marl_stats.report.tables.description import description_tables
 
     about = marl_stats.inspect(path, scenario=scenario, progress=True)
     if format_ == "json":

@@ -9,7 +9,7 @@ from marl_stats.cli import options
 @options.table_format
 def metrics(scenario: str | None, format_: str) -> None:
     """List the metrics with their definitions."""
-    from marl_stats.report.definitions import definition_tables
+    from marl_stats.report.tables.definitions import definition_tables
 
     definitions = marl_stats.metrics(scenario)
     options.show(definitions, format_, lambda: definition_tables(definitions))

@@ -12,7 +12,7 @@ from marl_stats.errors import note
 if TYPE_CHECKING:
     import pandas as pd
 
-    from marl_stats.report.table import Table
+    from marl_stats.report.tables.table import Table
 
 stores = click.argument("stores", nargs=-1, metavar="[STORE or FOLDER]...")
 table_format = click.option(
@@ -96,7 +96,8 @@ def show(
     frame: "pd.DataFrame", format_: str, tables: Callable[[], Sequence["Table"]], findings: Sequence[str] = ()
 ) -> None:
     """Print a result: every row for programs, or its tables for people."""
-    from marl_stats.report import records, table
+    from marl_stats.interchange import text as records
+    from marl_stats.report.tables import table
 
     if format_ == "table":
         print_tables([*[table.Table("Findings", "", [], [], findings)] * bool(findings), *tables()])
@@ -111,7 +112,7 @@ def show(
 def print_tables(tables: Sequence["Table"]) -> None:
     from rich.console import Console
 
-    from marl_stats.report import table
+    from marl_stats.report.tables import table
 
     console = Console()
     # A file or a pipe has no width to fold to.

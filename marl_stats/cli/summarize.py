@@ -24,7 +24,7 @@ def summarize(stores: tuple[str, ...], metric: tuple[str, ...], each_agent: bool
 
     Reads the given stores, and all stores under the given folders (outputs/ by default).
     """
-    from marl_stats.report.summary_tables import summary_tables
+    from marl_stats.report.tables.summary import summary_tables
 
     usual = "all" if format_ in ("csv", "json") else "headline"
     summary = marl_stats.summarize(*stores, metric=metric or usual, progress=True, **more)

@@ -1,1 +1,1 @@
-"""Tables, figures, animations, the HTML report and exports."""
+"""Tables, figures, animations and the HTML page. They show what the analyses have computed."""

@@ -8,8 +8,8 @@ from marl_stats.analysis.cohorts import CONDITIONS
 from marl_stats.analysis.entries import DIFFERENCE
 from marl_stats.analysis.groups import CROSS_PLAY, GAP, SELF_PLAY
 from marl_stats.errors import counted
+from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.records import records
 from marl_stats.report.wording import Row
 
 

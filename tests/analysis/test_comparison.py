@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from marl_stats import MarlStatsError, MarlStatsWarning, compare
-from marl_stats.report.comparison_tables import comparison_tables
+from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.stats import aggregates
 from pipelines import interval_coverage
 from tests.analysis.handmade import dataset, with_returns

@@ -13,7 +13,7 @@ from mpe2 import simple_v3
 
 import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning, summarize
-from marl_stats.report.summary_tables import summary_tables
+from marl_stats.report.tables.summary import summary_tables
 from tests.analysis.handmade import matrix, team_rows, with_returns
 from tests.support import LISTENER, SIZES, actors, save_checkpoint, save_runs
 

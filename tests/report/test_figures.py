@@ -14,10 +14,10 @@ from marl_stats import defaults
 from marl_stats.analysis import distributions
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.analysis.study import Evidence
+from marl_stats.report.animation.replay import caption
 from marl_stats.report.figures import KINDS
 from marl_stats.report.figures.arena import arenas
 from marl_stats.report.figures.style import Options
-from marl_stats.report.replay import caption
 from marl_stats.store import blueprint
 from tests.analysis.test_comparison import two_scenarios
 from tests.support import LISTENER, SIZES, needs, save_runs

@@ -14,11 +14,11 @@ from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
 from marl_stats.analysis.study import Evidence
 from marl_stats.arguments import Runs, as_list, refusal
 from marl_stats.errors import MarlStatsError, Unavailable, unknown
+from marl_stats.interchange.files import file_format, replacing
 from marl_stats.measures.table import usable_metric
 from marl_stats.naming import PathLike, file_name, listed, user_path
 from marl_stats.report.figures import behaviour, comparisons, messages, scores
 from marl_stats.report.figures.style import Options, house_style
-from marl_stats.report.files import file_format, replacing
 from marl_stats.store.datasets import Stores
 
 

@@ -17,9 +17,9 @@ from marl_stats.analysis.groups import CROSS_PLAY, GAP
 from marl_stats.analysis.study import Evidence
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import Unavailable
+from marl_stats.interchange.text import records
 from marl_stats.report import wording
 from marl_stats.report.figures.style import COLOURS, MARKERS, Options, axis_name, label, legend, line_style, panels
-from marl_stats.report.records import records
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 from marl_stats.store.schema import FINAL

@@ -9,9 +9,9 @@ from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.communication import communication_of
 from marl_stats.analysis.study import Evidence
 from marl_stats.errors import Unavailable, unknown
+from marl_stats.interchange.text import records
 from marl_stats.report import wording
 from marl_stats.report.figures.style import Options, heat_map, label, panels
-from marl_stats.report.records import records
 from marl_stats.report.wording import Row
 
 

@@ -14,12 +14,12 @@ from marl_stats.analysis.cross_play import MATRIX, SEAT_EFFECT, cross_play_of
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.study import Evidence
 from marl_stats.errors import Unavailable
+from marl_stats.interchange.text import records
 from marl_stats.measures.metrics import metric_named
 from marl_stats.measures.table import Column
 from marl_stats.report import wording
-from marl_stats.report.cross_play_tables import grid_of
 from marl_stats.report.figures.style import HEAT, Options, axis_name, heat_map, label, legend, line_style, panels
-from marl_stats.report.records import records
+from marl_stats.report.tables.cross_play import grid_of
 from marl_stats.report.wording import Row
 
 _QUANTILES = np.linspace(0, 1, 201)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from marl_stats import defaults
 from marl_stats.errors import Unavailable, unknown
 from marl_stats.report import wording
-from marl_stats.report.table import printable
+from marl_stats.report.tables.table import printable
 from marl_stats.report.wording import Row
 
 # Okabe and Ito's palette. Lines differ in dash and marker as well.

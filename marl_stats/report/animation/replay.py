@@ -15,12 +15,12 @@ from PIL import Image
 
 from marl_stats.analysis.picking import pick_episode, usual_lineups
 from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.interchange.files import file_format, keep_beside, replacing
 from marl_stats.naming import is_remote, listed, user_path
 from marl_stats.progress import progress_bar, tracked
+from marl_stats.report.animation.video import Renderer, video_frames
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import Options, house_style, label
-from marl_stats.report.files import file_format, keep_beside, replacing
-from marl_stats.report.video import Renderer, video_frames
 from marl_stats.store.datasets import datasets_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 

@@ -8,7 +8,7 @@ from marl_stats.analysis.communication import MEASURES
 from marl_stats.errors import unknown
 from marl_stats.measures.metrics import METRICS
 from marl_stats.naming import plain_scenario
-from marl_stats.report.table import Table
+from marl_stats.report.tables.table import Table
 
 _SIGNALLING = "communication"
 

@@ -18,20 +18,21 @@ from marl_stats.analysis.study import Evidence
 from marl_stats.analysis.summary import summary_of
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import MarlStatsWarning, NotComparable, Unavailable, warn
+from marl_stats.interchange.files import file_format, replacing
 from marl_stats.naming import PathLike, user_path
 from marl_stats.progress import progress_bar
-from marl_stats.report import findings, html, wording
-from marl_stats.report.communication_tables import communication_tables
-from marl_stats.report.comparison_tables import comparison_tables
-from marl_stats.report.cross_play_tables import cross_play_tables
-from marl_stats.report.definitions import definition_tables, metrics
+from marl_stats.report import findings, wording
+from marl_stats.report.animation.replay import gif_of
 from marl_stats.report.figures import figures_of, rendered
 from marl_stats.report.figures.behaviour import showcase
 from marl_stats.report.figures.style import Options
-from marl_stats.report.files import file_format, replacing
-from marl_stats.report.replay import gif_of
-from marl_stats.report.summary_tables import summary_tables
-from marl_stats.report.table import Table
+from marl_stats.report.html import page as html
+from marl_stats.report.tables.communication import communication_tables
+from marl_stats.report.tables.comparison import comparison_tables
+from marl_stats.report.tables.cross_play import cross_play_tables
+from marl_stats.report.tables.definitions import definition_tables, metrics
+from marl_stats.report.tables.summary import summary_tables
+from marl_stats.report.tables.table import Table
 from marl_stats.store.datasets import Stores, name_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 from marl_stats.store.schema import GYMNASIUM_PREFIX

@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.errors import MarlStatsError, note, warn
+from marl_stats.interchange.files import replacing
+from marl_stats.interchange.npy import names as array_files
 from marl_stats.naming import file_name, listed, user_path
-from marl_stats.report.files import replacing
-from marl_stats.store import array_files
 from marl_stats.store.datasets import compute, name_of
 
 _EPISODES_AT_ONCE = 4096

@@ -10,10 +10,10 @@ import numpy as np
 
 from marl_stats.arguments import pairs_option
 from marl_stats.errors import note
-from marl_stats.importing.arrays import Arrays, fitted_world, has_self_contact, load_arrays, store_variables
+from marl_stats.interchange.npy.names import POSITIONS
+from marl_stats.interchange.npy.reading import Arrays, fitted_world, has_self_contact, load_arrays, store_variables
 from marl_stats.naming import PathLike, file_name, is_remote, run_name, user_path
 from marl_stats.planning.plan import library_versions
-from marl_stats.store.array_files import POSITIONS
 from marl_stats.store.blueprint import Blueprint, block_shape
 from marl_stats.store.remote import RemoteStore
 from marl_stats.store.schema import FINAL, FORMAT_VERSION, VARIABLES, VERSION_ATTRIBUTE, Layout

@@ -8,7 +8,7 @@ import xarray as xr
 from PIL import Image, ImageDraw, ImageFont
 
 from marl_stats.errors import Unavailable
-from marl_stats.report.table import printable
+from marl_stats.report.tables.table import printable
 from marl_stats.store.datasets import compute, name_of
 from marl_stats.store.schema import PICTURE
 

@@ -17,11 +17,11 @@ from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Evidence
 from marl_stats.arguments import Runs, as_list, choice_option
 from marl_stats.errors import MarlStatsError, note, warn
+from marl_stats.interchange.files import replacing
+from marl_stats.interchange.npy.writing import export_arrays
+from marl_stats.interchange.text import to_csv
 from marl_stats.measures.table import Column
 from marl_stats.naming import PathLike, natural_key, user_path
-from marl_stats.report.arrays import export_arrays
-from marl_stats.report.files import replacing
-from marl_stats.report.records import to_csv
 from marl_stats.store.datasets import Stores, datasets_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 from marl_stats.store.schema import FINAL

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.store import array_files
-from marl_stats.store.array_files import ACTIONS, COMMUNICATIONS, INFOS, OBSERVATIONS, POSITIONS
+from marl_stats.interchange.npy import names as array_files
+from marl_stats.interchange.npy.names import ACTIONS, COMMUNICATIONS, INFOS, OBSERVATIONS, POSITIONS
 from marl_stats.store.schema import VARIABLES
 from marl_stats.worlds.particle.controls import accepted_controls
 from marl_stats.worlds.particle.rules import Rules

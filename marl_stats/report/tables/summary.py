@@ -5,9 +5,9 @@ import pandas as pd
 from marl_stats.analysis.cohorts import CONDITIONS
 from marl_stats.analysis.groups import CROSS_PLAY, GAP
 from marl_stats.errors import counted
+from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.records import records
-from marl_stats.report.table import Table, with_notes
+from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 
 

@@ -7,7 +7,7 @@ from rich.filesize import decimal
 from marl_stats.errors import counted
 from marl_stats.naming import listed
 from marl_stats.report import wording
-from marl_stats.report.table import Table
+from marl_stats.report.tables.table import Table
 
 About = dict[str, Any]
 

@@ -7,10 +7,10 @@ import pandas as pd
 from marl_stats.analysis.cohorts import CONDITIONS
 from marl_stats.analysis.communication import Communication
 from marl_stats.analysis.signalling import CONSISTENCY, COORDINATION, GOAL_INFORMATION
+from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.records import records
-from marl_stats.report.summary_tables import summary_tables
-from marl_stats.report.table import Table, with_notes
+from marl_stats.report.tables.summary import summary_tables
+from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 
 _HEADINGS = {

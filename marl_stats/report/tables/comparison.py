@@ -6,10 +6,10 @@ import pandas as pd
 
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, PROFILE, SCORE
 from marl_stats.analysis.groups import SELF_PLAY
+from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.records import records
-from marl_stats.report.summary_tables import run_values_note
-from marl_stats.report.table import Table, with_notes
+from marl_stats.report.tables.summary import run_values_note
+from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 

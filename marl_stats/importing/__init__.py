@@ -1,1 +1,0 @@
-"""Turn the .npy arrays of older evaluation scripts into stores."""

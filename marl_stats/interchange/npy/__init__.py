@@ -1,0 +1,1 @@
+"""The five .npy arrays of maddpg-pytorch's evaluation scripts."""
