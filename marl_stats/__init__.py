@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from marl_stats.analysis.comparison import compare
     from marl_stats.analysis.cross_play import crossplay
     from marl_stats.analysis.summary import summarize
-    from marl_stats.collecting import collect
-    from marl_stats.inspection import inspect
+    from marl_stats.api.collect import collect
+    from marl_stats.api.inspect import inspect
+    from marl_stats.api.replay import replay
+    from marl_stats.api.verify import verify
     from marl_stats.interchange.episodes import export
     from marl_stats.interchange.npy.importing import import_arrays
     from marl_stats.policies.functions import Player
-    from marl_stats.replaying import replay
     from marl_stats.report.contents import write_report
     from marl_stats.report.figures import plot, plots
     from marl_stats.report.tables.definitions import metrics
     from marl_stats.store.opening import open_store as open
-    from marl_stats.verification import verify
 
 __all__ = [
     "MarlStatsError",
@@ -48,20 +48,20 @@ __all__ = [
 
 _HOMES = {
     "Player": "policies.functions.Player",
-    "collect": "collecting.collect",
+    "collect": "api.collect.collect",
     "communication": "analysis.communication.communication",
     "compare": "analysis.comparison.compare",
     "crossplay": "analysis.cross_play.crossplay",
     "export": "interchange.episodes.export",
     "import_arrays": "interchange.npy.importing.import_arrays",
-    "inspect": "inspection.inspect",
+    "inspect": "api.inspect.inspect",
     "metrics": "report.tables.definitions.metrics",
     "open": "store.opening.open_store",
     "plot": "report.figures.plot",
     "plots": "report.figures.plots",
-    "replay": "replaying.replay",
+    "replay": "api.replay.replay",
     "summarize": "analysis.summary.summarize",
-    "verify": "verification.verify",
+    "verify": "api.verify.verify",
     "write_report": "report.contents.write_report",
 }
 

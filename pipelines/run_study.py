@@ -14,7 +14,7 @@ import click
 
 import marl_stats
 from marl_stats.checkpoints.discovery import EXAMPLES
-from marl_stats.config import named_options, read_toml
+from marl_stats.cli.config import named_options, read_toml
 from marl_stats.report.figures import save_figure
 from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.report.tables.summary import summary_tables

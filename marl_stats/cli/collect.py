@@ -7,7 +7,7 @@ from click.core import ParameterSource
 import marl_stats
 from marl_stats import defaults
 from marl_stats.cli import options
-from marl_stats.config import named_options, read_toml
+from marl_stats.cli.config import named_options, read_toml
 from marl_stats.errors import MarlStatsError, note
 
 DEFAULT_CONFIG = Path("configs", "default.toml")
