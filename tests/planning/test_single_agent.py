@@ -5,8 +5,8 @@ import pytest
 from torch import nn
 
 import marl_stats
-from tests.single_agent import networks
-from tests.single_agent.networks import Parts, collected, mlp, saved
+from tests.checkpoints.formats import networks
+from tests.checkpoints.formats.networks import Parts, collected, mlp, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore:builtin type [sS]wig.*:DeprecationWarning")
 AT_RANDOM = {"seats": {"agent_0": "random"}, "episodes": 1}

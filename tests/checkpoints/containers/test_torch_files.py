@@ -16,7 +16,7 @@ from marl_stats.checkpoints.containers.inert import Record, to_array
 from marl_stats.checkpoints.containers.torch_files import unpickle
 from marl_stats.checkpoints.description import Malformed
 from marl_stats.checkpoints.loading import read_team
-from tests.single_agent.networks import Parts, Statistics, mlp
+from tests.checkpoints.formats.networks import Parts, Statistics, mlp
 from tests.support import ROOT, actors
 
 

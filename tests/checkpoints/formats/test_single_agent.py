@@ -17,8 +17,8 @@ from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.external.take_cover import prepared
 from tests.analysis.handmade import team_rows
-from tests.single_agent import networks
-from tests.single_agent.networks import Parts, Statistics, collected, mlp, saved
+from tests.checkpoints.formats import networks
+from tests.checkpoints.formats.networks import Parts, Statistics, collected, mlp, saved
 from tests.support import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore:builtin type [sS]wig.*:DeprecationWarning")

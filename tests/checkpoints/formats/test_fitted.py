@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import marl_stats
 from tests.analysis.handmade import team_rows
-from tests.single_agent.networks import DDPGActor, Parts, QNetwork, mlp, saved
+from tests.checkpoints.formats.networks import DDPGActor, Parts, QNetwork, mlp, saved
 
 pytestmark = pytest.mark.slow
 
