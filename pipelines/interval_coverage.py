@@ -13,7 +13,7 @@ import numpy as np
 
 from marl_stats.analysis.contrasts import Contrast, Sample
 from marl_stats.analysis.cross_play import seat_effects
-from marl_stats.planning.mixing import mixed_seatings
+from marl_stats.planning.mixing import mixed_assignments
 from marl_stats.stats import aggregates
 from marl_stats.stats.intervals import Estimate, Series, over_episodes
 
@@ -80,9 +80,13 @@ def lineup_trials(random: np.random.Generator, effects: Effects, runs: int) -> I
         for shift in ((0, 1, 2), (0, 2, 1), (0, 3, 1))
     ]
     yield "Three distinct runs, from a balanced sample", Contrast(triples, mixes_runs=True).estimate(), -1.0 * GAP
-    seatings = list(itertools.product(range(3), repeat=3))
-    series = [sample(sum(in_seat["a"][run, seat] for seat, run in enumerate(seating))).series for seating in seatings]
-    found = seat_effects([list(map(str, seating)) for seating in seatings], [len(set(s)) for s in seatings], series)
+    assignments = list(itertools.product(range(3), repeat=3))
+    series = [
+        sample(sum(in_seat["a"][run, seat] for seat, run in enumerate(assignment))).series for assignment in assignments
+    ]
+    found = seat_effects(
+        [list(map(str, assignment)) for assignment in assignments], [len(set(s)) for s in assignments], series
+    )
     yield "A run's effect in a seat, over episodes", found[0, "0"], in_seat["a"][0, 0] - in_seat["a"][:3, 0].mean()
 
 
@@ -90,9 +94,9 @@ def sampled_design_trial(random: np.random.Generator, effects: Effects, runs: in
     """Three seats, whose runs interact in pairs, and a fifth of the lineups. The truth is the whole design's effect."""
     pairs = effects(random, (3, runs, runs))
     means = effects(random, runs)[:, None, None] + pairs[0][:, :, None] + pairs[1][:, None, :] + pairs[2][None]
-    seatings = mixed_seatings(runs, 3, range(runs), runs**3 // 5, int(random.integers(2**32)))
-    series = [Series(STARTS, means[one] + EPISODE_NOISE * random.normal(size=len(STARTS))) for one in seatings]
-    found = seat_effects([list(map(str, one)) for one in seatings], [len(set(one)) for one in seatings], series)
+    assignments = mixed_assignments(runs, 3, range(runs), runs**3 // 5, int(random.integers(2**32)))
+    series = [Series(STARTS, means[one] + EPISODE_NOISE * random.normal(size=len(STARTS))) for one in assignments]
+    found = seat_effects([list(map(str, one)) for one in assignments], [len(set(one)) for one in assignments], series)
     return "A run's effect in a seat, from a balanced sample", found[0, "0"], means[0].mean() - means.mean()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.analysis.environments import distinct_rules
-from marl_stats.analysis.identities import Team, identify_teams
+from marl_stats.analysis.identities import Seating, identify_seatings
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
 from marl_stats.store.schema import FINAL
@@ -50,9 +50,9 @@ class Part:
 
 
 @dataclass
-class Lineup:
+class PlayedLineup:
     label: str
-    team: Team
+    seating: Seating
     parts: list[Part] = field(default_factory=list)
     excluded: bool = False
 
@@ -72,10 +72,10 @@ class Cohort:
     conditions: Conditions
     agents: tuple[str, ...]
     sides: tuple[str, ...]
-    lineups: list[Lineup] = field(default_factory=list)
+    lineups: list[PlayedLineup] = field(default_factory=list)
 
     @property
-    def included(self) -> list[Lineup]:
+    def included(self) -> list[PlayedLineup]:
         return [lineup for lineup in self.lineups if not lineup.excluded]
 
 
@@ -85,27 +85,27 @@ CONDITIONS = tuple(condition.name for condition in fields(Conditions))
 def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()) -> list[Cohort]:
     """Sort lineups into cohorts, reading only labels."""
     cohorts: dict[Conditions, Cohort] = {}
-    lineups: dict[tuple[Conditions, Team], Lineup] = {}
+    lineups: dict[tuple[Conditions, Seating], PlayedLineup] = {}
     seeds = sorted({dataset.attrs["seed"] for dataset in datasets})
     rules = distinct_rules(datasets)
-    for index, (dataset, teams) in enumerate(zip(datasets, identify_teams(datasets), strict=True)):
+    for index, (dataset, seatings) in enumerate(zip(datasets, identify_seatings(datasets), strict=True)):
         agents, sides = (tuple(dataset[name].values.tolist()) for name in ("agent", "side"))
         episodes, firsts = np.unique(dataset["episode"].values, return_index=True)
         starts = seeds.index(dataset.attrs["seed"]) * _SEED_STRIDE + episodes
         in_order = np.array_equal(firsts, np.arange(dataset.sizes["episode"]))
-        for position, (label, team) in enumerate(zip(dataset["lineup"].values.tolist(), teams, strict=True)):
-            conditions = _conditions(dataset.attrs | {"rules": rules[index]}, team, agents, sides)
+        for position, (label, seating) in enumerate(zip(dataset["lineup"].values.tolist(), seatings, strict=True)):
+            conditions = _conditions(dataset.attrs | {"rules": rules[index]}, seating, agents, sides)
             cohort = cohorts.setdefault(conditions, Cohort(conditions, agents, sides))
             if cohort.agents != agents:
                 raise MarlStatsError("Two stores hold their agents in different orders. Keep the order as collected.")
-            if (lineup := lineups.get((conditions, team))) is None:
-                lineup = lineups[conditions, team] = Lineup(label, team)
+            if (lineup := lineups.get((conditions, seating))) is None:
+                lineup = lineups[conditions, seating] = PlayedLineup(label, seating)
                 cohort.lineups.append(lineup)
             lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
     _join_own_teams_to_tournaments(cohorts)
     # A copy of another run has no lineups of its own, so there is nothing to leave out.
     copies = {run for data in datasets for run in data["source_run"].values.flat} - {
-        one.run for _, team in lineups for one in team
+        one.run for _, seating in lineups for one in seating
     }
     _exclude(list(lineups.values()), [run for run in map(run_name, exclude_run) if run not in copies])
     return sorted((cohort for cohort in cohorts.values() if cohort.included), key=_reading_order)
@@ -115,11 +115,11 @@ def datasets_behind(cohorts: Iterable[Cohort]) -> list[int]:
     return sorted({part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts})
 
 
-def _conditions(attributes: dict, team: Team, agents: tuple[str, ...], sides: tuple[str, ...]) -> Conditions:
-    stages = list(dict.fromkeys(player.stage for player in team if not player.is_random)) or [FINAL]
+def _conditions(attributes: dict, seating: Seating, agents: tuple[str, ...], sides: tuple[str, ...]) -> Conditions:
+    stages = list(dict.fromkeys(seated.stage for seated in seating if not seated.is_random)) or [FINAL]
     models = [
-        player.model if len(stages) == 1 or player.stage == FINAL else f"{player.model}@{player.stage}"
-        for player in team
+        seated.model if len(stages) == 1 or seated.stage == FINAL else f"{seated.model}@{seated.stage}"
+        for seated in seating
     ]
     if len(set(models)) == 1:
         model = models[0]
@@ -138,33 +138,33 @@ def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:
         tournament = cohorts.get(replace(conditions, mix_by="side"), cohort)
         if tournament is cohort:
             continue
-        own: dict[Team, Lineup] = {}
+        own: dict[Seating, PlayedLineup] = {}
         for lineup in [*tournament.lineups, *cohort.lineups]:
-            if len(set(lineup.team)) == 1 and own.setdefault(lineup.team, lineup) is not lineup:
-                own[lineup.team].parts += lineup.parts
+            if len(set(lineup.seating)) == 1 and own.setdefault(lineup.seating, lineup) is not lineup:
+                own[lineup.seating].parts += lineup.parts
         for one in (tournament, cohort):
-            one.lineups = [*own.values(), *(lineup for lineup in one.lineups if lineup.team not in own)]
+            one.lineups = [*own.values(), *(lineup for lineup in one.lineups if lineup.seating not in own)]
         if len(cohort.lineups) == len(own):
             del cohorts[conditions]
 
 
-def _exclude(lineups: list[Lineup], names: list[str]) -> None:
+def _exclude(lineups: list[PlayedLineup], names: list[str]) -> None:
     """A name is a run of any model, or MODEL/RUN."""
-    players = {player for lineup in lineups for player in lineup.team if not player.is_random}
+    seated_runs = {seated for lineup in lineups for seated in lineup.seating if not seated.is_random}
     for name in names:
-        meant = {player for player in players if name in (player.run, f"{player.model}/{player.run}")}
+        meant = {seated for seated in seated_runs if name in (seated.run, f"{seated.model}/{seated.run}")}
         if not meant:
-            there = sorted({player.run for player in players}, key=natural_key)
+            there = sorted({seated.run for seated in seated_runs}, key=natural_key)
             raise MarlStatsError(f"There is no {name} to exclude. Choose from: {listed(there, most=50)}.")
         for lineup in lineups:
-            lineup.excluded |= not meant.isdisjoint(lineup.team)
+            lineup.excluded |= not meant.isdisjoint(lineup.seating)
     if all(lineup.excluded for lineup in lineups):
         raise MarlStatsError("--exclude-run leaves no lineup. Exclude fewer runs.")
 
 
 def _reading_order(cohort: Cohort) -> tuple:
     conditions = cohort.conditions
-    several_models = len({player.model for player in cohort.lineups[0].team}) > 1
+    several_models = len({seated.model for seated in cohort.lineups[0].seating}) > 1
     return (
         conditions.scenario,
         several_models,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Lineup
+from marl_stats.analysis.cohorts import CONDITIONS, Cohort, PlayedLineup
 from marl_stats.analysis.signalling import (
     CONSISTENCY,
     COORDINATION,
@@ -17,7 +17,7 @@ from marl_stats.analysis.signalling import (
     pushes_of,
     with_room_to_shuffle,
 )
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable, unknown
@@ -71,19 +71,19 @@ def communication(
     """
     if by not in (None, "lineup"):
         raise unknown("--by", by, ["lineup"])
-    evidence = Evidence.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, progress=progress)
-    return communication_of(evidence.latest(), by_lineup=by == "lineup")
+    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, progress=progress)
+    return communication_of(study.latest(), by_lineup=by == "lineup")
 
 
-def communication_of(evidence: Evidence, *, by_lineup: bool = False, brief: bool = False) -> Communication:
+def communication_of(study: Study, *, by_lineup: bool = False, brief: bool = False) -> Communication:
     """`brief` counts symbols and goals only: no moves, chance levels or listening tests."""
-    evidence = evidence.having("message")
-    if not evidence.cohorts:
+    study = study.having("message")
+    if not study.cohorts:
         raise Unavailable("These stores hold no messages: no agent speaks in their scenarios, or none were stored.")
     signalling: list[dict[str, Any]] = []
     frequencies, codes, pairs, findings = [], [], [], []
-    for cohort in evidence.cohorts:
-        voices = list(_voices(evidence, cohort, by_lineup, brief))
+    for cohort in study.cohorts:
+        voices = list(_voices(study, cohort, by_lineup, brief))
         for voice in voices:
             signalling += () if brief else voice.measures()
             frequencies += voice.frequencies()
@@ -100,7 +100,7 @@ def communication_of(evidence: Evidence, *, by_lineup: bool = False, brief: bool
         frame_of(frequencies, (*_WHO, "symbol", "share")),
         frame_of(codes, (*_WHO, "goal", "symbol", "share")),
         frame_of(pairs, (*CONDITIONS, "speaker", "run", "other_run", "agreement", "relabelled_agreement")),
-        frame_of([], COLUMNS) if brief else _listening(evidence, by_lineup),
+        frame_of([], COLUMNS) if brief else _listening(study, by_lineup),
         findings,
     )
 
@@ -170,16 +170,14 @@ def _shares(shares: np.ndarray) -> list[dict[str, Any]]:
     return [{"symbol": s, "share": float(share)} for s, share in zip(symbols, shares, strict=True) if s >= 0 or share]
 
 
-def _voices(evidence: Evidence, cohort: Cohort, by_lineup: bool, brief: bool) -> Iterator[_Voice]:
-    cast = evidence.cast(cohort)
-    dataset = next(
-        data for needs in (["action"], []) if (data := evidence.dataset(cohort, "message", *needs)) is not None
-    )
+def _voices(study: Study, cohort: Cohort, by_lineup: bool, brief: bool) -> Iterator[_Voice]:
+    world = study.facts(cohort)
+    dataset = next(data for needs in (["action"], []) if (data := study.dataset(cohort, "message", *needs)) is not None)
     needs = [name for name in ("message", "assigned_goal", *["action"] * (not brief)) if name in dataset]
-    chosen: dict[tuple[str, str], Lineup] = {}
-    for lineup in sorted(cohort.included, key=lambda lineup: len(set(lineup.team)) > 1):
-        for speaker in cast.speakers:
-            run = lineup.team[cast.agents.index(speaker)].run
+    chosen: dict[tuple[str, str], PlayedLineup] = {}
+    for lineup in sorted(cohort.included, key=lambda lineup: len(set(lineup.seating)) > 1):
+        for speaker in world.speakers:
+            run = lineup.seating[world.agents.index(speaker)].run
             chosen.setdefault((speaker, lineup.label if by_lineup else run), lineup)
     lineups = list({id(lineup): lineup for lineup in chosen.values()}.values())
     tally = SignalTally(
@@ -188,19 +186,19 @@ def _voices(evidence: Evidence, cohort: Cohort, by_lineup: bool, brief: bool) ->
         pushes=pushes_of(dataset) if "action" in needs else None,
         shuffles=0 if brief else _SHUFFLES if dataset.sizes["episode"] <= _MANY_EPISODES else _FEW_SHUFFLES,
     )
-    datasets = [with_room_to_shuffle(data) for data in evidence.datasets]
-    counted = dict(zip(map(id, lineups), tallies(datasets, lineups, cast, needs, tally), strict=True))
+    datasets = [with_room_to_shuffle(data) for data in study.datasets]
+    counted = dict(zip(map(id, lineups), tallies(datasets, lineups, world, needs, tally), strict=True))
     for (speaker, _), lineup in sorted(
-        chosen.items(), key=lambda item: (cast.speakers.index(item[0][0]), natural_key(item[0][1]))
+        chosen.items(), key=lambda item: (world.speakers.index(item[0][0]), natural_key(item[0][1]))
     ):
-        who = {"speaker": speaker, "run": lineup.team[cast.agents.index(speaker)].run, "lineup": lineup.label}
+        who = {"speaker": speaker, "run": lineup.seating[world.agents.index(speaker)].run, "lineup": lineup.label}
         own = {
             (measure, listener): counts
             for (measure, name, listener), counts in counted[id(lineup)].items()
             if name == speaker
         }
         if own:
-            yield _Voice(cohort.conditions.as_row() | who, own, bool(cast.hears[cast.speakers.index(speaker)].any()))
+            yield _Voice(cohort.conditions.as_row() | who, own, bool(world.hears[world.speakers.index(speaker)].any()))
 
 
 def _agreements(voices: list[_Voice]) -> Iterator[dict[str, Any]]:
@@ -234,7 +232,7 @@ def _agreement_findings(pairs: list[dict[str, Any]], voices: list[_Voice]) -> It
         )
 
 
-def _listening(evidence: Evidence, by_lineup: bool) -> pd.DataFrame:
-    tested = evidence.having("muted_reward")
+def _listening(study: Study, by_lineup: bool) -> pd.DataFrame:
+    tested = study.having("muted_reward")
     names = [metric.name for metric in listening.METRICS if any(not why_not(metric, data) for data in tested.used)]
     return summary_of(tested, *names, by_lineup=by_lineup) if names else frame_of([], COLUMNS)

@@ -15,7 +15,7 @@ from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.contrasts import Contrast
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, SCORE, Entry
 from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import NotComparable, Unavailable, warn
@@ -54,20 +54,16 @@ def compare(
     `bounds` gives a scenario the values for 0 and 1; `seed` seeds their bootstrap. Incremental checkpoints give
     "learning curve" rows.
     """
-    evidence = Evidence.of(
-        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
-    )
-    return comparison_of(evidence, metric, bounds or {}, seed)
+    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress)
+    return comparison_of(study, metric, bounds or {}, seed)
 
 
-def comparison_of(
-    evidence: Evidence, name: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0
-) -> pd.DataFrame:
+def comparison_of(study: Study, name: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0) -> pd.DataFrame:
     metric = metric_named(name)
-    evidence = evidence.of_single_models()
-    evidence = evidence.only(map(_dream_as_a_model, evidence.cohorts))
-    curves = learning_rows(evidence, metric.name) if evidence.cohorts else []
-    latest = evidence.latest()
+    study = study.of_single_models()
+    study = study.only(map(_dream_as_a_model, study.cohorts))
+    curves = learning_rows(study, metric.name) if study.cohorts else []
+    latest = study.latest()
     _refuse_unlike(latest.cohorts)
     tasks: dict[tuple, list[Entry]] = {}
     for entry in _entries(latest, metric.name) if latest.cohorts else ():
@@ -77,9 +73,7 @@ def comparison_of(
             entries.append(entry)
     contests = [entries for entries in tasks.values() if len(entries) > 1]
     if not contests and not curves:
-        there = (
-            listed(dict.fromkeys(f"{c.conditions.scenario} {c.conditions.model}" for c in evidence.cohorts)) or "none"
-        )
+        there = listed(dict.fromkeys(f"{c.conditions.scenario} {c.conditions.model}" for c in study.cohorts)) or "none"
         raise Unavailable(
             f"compare needs two models' own teams in one scenario, and found: {there}. "
             "Collect another model, or --incremental all for learning curves. "
@@ -104,20 +98,20 @@ def _dream_as_a_model(cohort: Cohort) -> Cohort:
     return replace(cohort, conditions=awake)
 
 
-def learning_rows(evidence: Evidence, metric: str) -> list[dict[str, Any]]:
+def learning_rows(study: Study, metric: str) -> list[dict[str, Any]]:
     """Each stage's score, for the models that have more than one stage."""
     courses: dict[Conditions, list[Cohort]] = {}
-    for cohort in evidence.cohorts:
+    for cohort in study.cohorts:
         courses.setdefault(replace(cohort.conditions, checkpoint=""), []).append(cohort)
-    staged = evidence.only(cohort for cohorts in courses.values() if len(cohorts) > 1 for cohort in cohorts)
+    staged = study.only(cohort for cohorts in courses.values() if len(cohorts) > 1 for cohort in cohorts)
     entries = list(_entries(staged, metric)) if staged.cohorts else []
     points = Counter((entry.task, entry.model) for entry in entries)
     return [entry.row(LEARNING) for entry in entries if points[entry.task, entry.model] > 1]
 
 
-def _entries(evidence: Evidence, metric: str) -> Iterator[Entry]:
-    scores = evidence.scores(metric)
-    for cohort in evidence.cohorts:
+def _entries(study: Study, metric: str) -> Iterator[Entry]:
+    scores = study.scores(metric)
+    for cohort in study.cohorts:
         for column in scores.columns(cohort):
             groups = list(groups_of(cohort, scores.series(cohort, column)))
             # A focal run's own team stands for the model only where there is no other.

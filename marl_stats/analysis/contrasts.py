@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marl_stats.analysis.identities import Team
+from marl_stats.analysis.identities import Seating
 from marl_stats.naming import natural_key
 from marl_stats.stats.intervals import (
     Estimate,
@@ -21,8 +21,8 @@ from marl_stats.stats.intervals import (
 Unit = tuple[str, str]
 
 
-def units_of(team: Team) -> frozenset[Unit]:
-    return frozenset((player.model, player.run) for player in team if not player.is_random)
+def units_of(seating: Seating) -> frozenset[Unit]:
+    return frozenset((seated.model, seated.run) for seated in seating if not seated.is_random)
 
 
 @dataclass(frozen=True)

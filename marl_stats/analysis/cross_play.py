@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from marl_stats import defaults
-from marl_stats.analysis.cohorts import Cohort, Lineup
+from marl_stats.analysis.cohorts import Cohort, PlayedLineup
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
 from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable, warn
@@ -40,21 +40,19 @@ def crossplay(
     Two seats, or two sides, give the cells of a "matrix". More seats give the score by the number of
     "distinct runs" in a lineup, and each run's "seat effect".
     """
-    evidence = Evidence.of(
-        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
-    )
-    return cross_play_of(evidence, metric)
+    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress)
+    return cross_play_of(study, metric)
 
 
-def cross_play_of(evidence: Evidence, metric: str) -> pd.DataFrame:
-    evidence = evidence.only(cohort for cohort in evidence.cohorts if len(places_of(cohort)) > 1)
-    if not evidence.cohorts:
+def cross_play_of(study: Study, metric: str) -> pd.DataFrame:
+    study = study.only(cohort for cohort in study.cohorts if len(places_of(cohort)) > 1)
+    if not study.cohorts:
         raise Unavailable(
             "These stores have no mixed lineups. Collect with --mixed or --seat, in a world with two seats or more."
         )
-    scores = evidence.scores(metric)
+    scores = study.scores(metric)
     rows: list[dict[str, Any]] = []
-    for cohort in evidence.cohorts:
+    for cohort in study.cohorts:
         places = places_of(cohort)
         for column in scores.columns(cohort):
             series = scores.series(cohort, column)
@@ -74,15 +72,17 @@ def cross_play_of(evidence: Evidence, metric: str) -> pd.DataFrame:
 
 def _of_mixing_runs(cohort: Cohort, series: Sequence[Series | None]) -> list[Series | None]:
     """A run that played only in its own team has no effect that could be told from its company's."""
-    mixing = {player for lineup in cohort.included if len(set(lineup.team)) > 1 for player in lineup.team}
-    return [values if lineup.team[0] in mixing else None for lineup, values in zip(cohort.lineups, series, strict=True)]
+    mixing = {seated for lineup in cohort.included if len(set(lineup.seating)) > 1 for seated in lineup.seating}
+    return [
+        values if lineup.seating[0] in mixing else None for lineup, values in zip(cohort.lineups, series, strict=True)
+    ]
 
 
 def places_of(cohort: Cohort) -> dict[str, int]:
     """The seats that are filled apart from each other. Seats that always go together are one place."""
     together: dict[tuple, list[int]] = {}
     for seat in range(len(cohort.agents)):
-        together.setdefault(tuple(lineup.team[seat] for lineup in cohort.included), []).append(seat)
+        together.setdefault(tuple(lineup.seating[seat] for lineup in cohort.included), []).append(seat)
 
     def name(seats: list[int]) -> str:
         side = cohort.sides[seats[0]]
@@ -93,18 +93,18 @@ def places_of(cohort: Cohort) -> dict[str, int]:
 
 
 def _cells(
-    cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[Lineup, Series]]
+    cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[PlayedLineup, Series]]
 ) -> Iterator[dict[str, Any]]:
     (row_seat, first), (column_seat, second) = places.items()
     for lineup, values in played:
-        group = Group(group_of(lineup.team), Contrast([Sample(units_of(lineup.team), values)]))
+        group = Group(group_of(lineup.seating), Contrast([Sample(units_of(lineup.seating), values)]))
         yield row_of(cohort, column, group) | {
             "view": MATRIX,
             "lineup": lineup.label,
             "row_seat": row_seat,
-            "row_run": lineup.team[first].run,
+            "row_run": lineup.seating[first].run,
             "column_seat": column_seat,
-            "column_run": lineup.team[second].run,
+            "column_run": lineup.seating[second].run,
         }
 
 
@@ -123,13 +123,13 @@ def _by_distinct_runs(cohort: Cohort, column: Column, series: Sequence[Series | 
 
 
 def _seat_effects(
-    cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[Lineup, Series]]
+    cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[PlayedLineup, Series]]
 ) -> Iterator[dict[str, Any]]:
-    everything = Contrast([Sample(units_of(lineup.team), values) for lineup, values in played])
+    everything = Contrast([Sample(units_of(lineup.seating), values) for lineup, values in played])
     template = row_of(cohort, column, Group("all lineups", everything)) | {"view": SEAT_EFFECT, "run_values": None}
-    seated = [[lineup.team[seat].run for seat in places.values()] for lineup, _ in played]
+    placed = [[lineup.seating[seat].run for seat in places.values()] for lineup, _ in played]
     distinct = [len(sample.units) for sample in everything.added]
-    for (place, run), estimate in seat_effects(seated, distinct, [values for _, values in played]).items():
+    for (place, run), estimate in seat_effects(placed, distinct, [values for _, values in played]).items():
         yield template | vars(estimate) | {"seat": list(places)[place], "run": run}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, Unit, units_of
-from marl_stats.analysis.identities import Team
+from marl_stats.analysis.identities import Seating
 from marl_stats.naming import natural_key
 from marl_stats.stats.intervals import Series, on_shared_starts
 
@@ -22,34 +22,34 @@ class Group:
     remark: str | None = None
 
 
-def group_of(team: Team) -> str:
-    units = units_of(team)
+def group_of(seating: Seating) -> str:
+    units = units_of(seating)
     if not units:
         return RANDOM_PLAY
-    if len({player.model for player in team}) == 1:
+    if len({seated.model for seated in seating}) == 1:
         return SELF_PLAY if len(units) == 1 else CROSS_PLAY
-    mixes = len({(player.model, player.stage) for player in team}) < len(set(team))
+    mixes = len({(seated.model, seated.stage) for seated in seating}) < len(set(seating))
     return CROSS_MODEL_MIXED if mixes else CROSS_MODEL
 
 
 def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group]:
     samples: dict[str, list[Sample]] = {}
-    kept: dict[str, list[Team]] = {}
-    played: dict[str, list[Team]] = {}
+    kept: dict[str, list[Seating]] = {}
+    played: dict[str, list[Seating]] = {}
     for lineup, values in zip(cohort.lineups, series, strict=True):
-        name = group_of(lineup.team)
+        name = group_of(lineup.seating)
         if values or lineup.excluded:
-            played.setdefault(name, []).append(lineup.team)
+            played.setdefault(name, []).append(lineup.seating)
         if values:
-            kept.setdefault(name, []).append(lineup.team)
-            samples.setdefault(name, []).append(Sample(units_of(lineup.team), values))
+            kept.setdefault(name, []).append(lineup.seating)
+            samples.setdefault(name, []).append(Sample(units_of(lineup.seating), values))
 
     for name in (RANDOM_PLAY, CROSS_MODEL, CROSS_MODEL_MIXED):
         if name in samples:
             yield from _meetings(name, samples[name], played[name])
     own, cross = samples.get(SELF_PLAY, []), samples.get(CROSS_PLAY, [])
     # Leaving a run out keeps a fair sample fair, and can make a whole matrix of what is left.
-    designs = [_focal_runs(teams.get(SELF_PLAY, []), teams[CROSS_PLAY]) for teams in (kept, played) if cross]
+    designs = [_focal_runs(seatings.get(SELF_PLAY, []), seatings[CROSS_PLAY]) for seatings in (kept, played) if cross]
     focal = designs[0] if designs and all(designs) else []
     if own and not (len(own) == 1 and own[0].units in focal):
         yield Group(SELF_PLAY, Contrast(own))
@@ -77,21 +77,21 @@ def _cross_play(every_own: list[Sample], cross: list[Sample], fixed: frozenset[U
         yield Group(GAP, gap, name, ", and ".join(remarks) or None)
 
 
-def _is_balanced(teams: Sequence[Team], ignoring: frozenset[Unit] = frozenset()) -> bool:
+def _is_balanced(seatings: Sequence[Seating], ignoring: frozenset[Unit] = frozenset()) -> bool:
     """Whether every run holds each seat of its model as often as the others, as in a whole matrix."""
-    units = {unit for team in teams for unit in units_of(team)} - ignoring
-    for seat in zip(*teams, strict=True):
-        counts = Counter(player.run for player in seat)
+    units = {unit for seating in seatings for unit in units_of(seating)} - ignoring
+    for seat in zip(*seatings, strict=True):
+        counts = Counter(seated.run for seated in seat)
         if not seat[0].is_random and len({counts[run] for model, run in units if model == seat[0].model}) > 1:
             return False
     return True
 
 
-def _focal_runs(own: Sequence[Team], cross: Sequence[Team]) -> list[frozenset[Unit]]:
+def _focal_runs(own: Sequence[Seating], cross: Sequence[Seating]) -> list[frozenset[Unit]]:
     """Nothing where the lineups speak for all runs alike; else the runs that they were built around."""
-    lineups = [units_of(team) for team in cross]
+    lineups = [units_of(seating) for seating in cross]
     units, everywhere = frozenset.union(*lineups), frozenset.intersection(*lineups)
-    with_own_team = {unit for team in own for unit in units_of(team)} & units
+    with_own_team = {unit for seating in own for unit in units_of(seating)} & units
     if (_is_balanced(cross) and len(with_own_team) in (0, len(units))) or (len(cross) == 1 and not with_own_team):
         return []
     if len(everywhere) > 1 and units - everywhere:
@@ -116,15 +116,15 @@ def _most_seen(lineups: Sequence[frozenset[Unit]], preferred: set[Unit]) -> list
     return sorted(focal, key=lambda unit: (unit[0], natural_key(unit[1])))
 
 
-def _meetings(name: str, samples: list[Sample], teams: list[Team]) -> Iterator[Group]:
+def _meetings(name: str, samples: list[Sample], seatings: list[Seating]) -> Iterator[Group]:
     """Lineups of several models, or with random players. A run that is in all of them is held fixed."""
     mixes_runs = name == CROSS_MODEL_MIXED
-    everywhere = frozenset.intersection(*(units_of(team) for team in teams))
-    rest = [team for team in teams if units_of(team) - everywhere]
-    if _is_balanced(teams, ignoring=everywhere) or not rest:
+    everywhere = frozenset.intersection(*(units_of(seating) for seating in seatings))
+    rest = [seating for seating in seatings if units_of(seating) - everywhere]
+    if _is_balanced(seatings, ignoring=everywhere) or not rest:
         parts = [samples]
     else:
-        focal = _most_seen([units_of(team) - everywhere for team in rest], set())
+        focal = _most_seen([units_of(seating) - everywhere for seating in rest], set())
         parts = [[sample for sample in samples if unit in sample.units] for unit in focal]
     for part in filter(None, parts):
         fixed = frozenset.intersection(*(sample.units for sample in part))

@@ -16,7 +16,7 @@ from marl_stats.store.weight_samples import similar_pairs
 
 
 @dataclass(frozen=True)
-class Player:
+class SeatedRun:
     """A run at a stage of training. Runs with the same weights have one name here."""
 
     model: str
@@ -29,7 +29,7 @@ class Player:
         return self.weights == RANDOM
 
 
-Team = tuple[Player, ...]
+Seating = tuple[SeatedRun, ...]
 
 
 @dataclass
@@ -48,12 +48,12 @@ class _Family:
         return (self.scenario, self.model) == (other.scenario, other.model) and bool(related) and agree
 
 
-def identify_teams(datasets: Sequence[xr.Dataset]) -> list[list[Team]]:
+def identify_seatings(datasets: Sequence[xr.Dataset]) -> list[list[Seating]]:
     """For each dataset, the players of each lineup."""
-    seated = [_seated(dataset) for dataset in datasets]
+    stored = [_stored_seatings(dataset) for dataset in datasets]
     families: list[_Family] = []
-    for index, (dataset, lineups) in enumerate(zip(datasets, seated, strict=True)):
-        for family in _families_in(dataset, index, {player for team in lineups for player in team}):
+    for index, (dataset, lineups) in enumerate(zip(datasets, stored, strict=True)):
+        for family in _families_in(dataset, index, {seated for seating in lineups for seated in seating}):
             for other in list(families):
                 if family.continues(other):
                     families.remove(other)
@@ -62,7 +62,7 @@ def identify_teams(datasets: Sequence[xr.Dataset]) -> list[list[Team]]:
                     family.datasets = [*other.datasets, *family.datasets]
             families.append(family)
 
-    known: dict[tuple[int, Player], Player] = {}
+    known: dict[tuple[int, SeatedRun], SeatedRun] = {}
     for family, name in zip(families, _distinct_names(families, datasets), strict=True):
         first_with: dict[tuple[str, str], str] = {}
         for (run, stage), weights in sorted(family.weights.items(), key=lambda item: natural_key(item[0][0])):
@@ -70,17 +70,17 @@ def identify_teams(datasets: Sequence[xr.Dataset]) -> list[list[Team]]:
             if unit != run:
                 warn(f"{name}: {unit} and {run} have the same weights, so they count as one run.")
             for index in family.datasets:
-                known[index, Player(family.model, run, stage, weights)] = Player(name, unit, stage, weights)
-    teams = [
-        [tuple(known.get((index, player), player) for player in team) for team in lineups]
-        for index, lineups in enumerate(seated)
+                known[index, SeatedRun(family.model, run, stage, weights)] = SeatedRun(name, unit, stage, weights)
+    seatings = [
+        [tuple(known.get((index, seated), seated) for seated in seating) for seating in lineups]
+        for index, lineups in enumerate(stored)
     ]
-    return teams
+    return seatings
 
 
-def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], players: set[Player]) -> None:
+def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[SeatedRun]) -> None:
     """Warn of untrained and dependent runs among those that are still in the analysis."""
-    names = {player.weights: f"{player.model}/{player.run}" for player in players}
+    names = {seated.weights: f"{seated.model}/{seated.run}" for seated in seated_runs}
     measured: dict[frozenset[str], float] = {}
     samples: dict[tuple[str, str, str], dict[str, list[str]]] = {}
     messages = []
@@ -107,22 +107,22 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], players: set[Player]) 
         warn(message)
 
 
-def _seated(dataset: xr.Dataset) -> list[Team]:
+def _stored_seatings(dataset: xr.Dataset) -> list[Seating]:
     names = ("source_model", "source_run", "source_checkpoint", "source_weights")
     table = np.stack([dataset[name].transpose("lineup", "agent").values for name in names], axis=-1)
-    return [tuple(Player(*seat) for seat in lineup) for lineup in table.tolist()]
+    return [tuple(SeatedRun(*seat) for seat in lineup) for lineup in table.tolist()]
 
 
-def _families_in(dataset: xr.Dataset, index: int, players: set[Player]) -> list[_Family]:
+def _families_in(dataset: xr.Dataset, index: int, seated_runs: set[SeatedRun]) -> list[_Family]:
     folders = {
         (entry["model"], entry["weights"]): entry["model_folder"] for entry in json.loads(dataset.attrs["checkpoints"])
     }
     families: dict[str, _Family] = {}
     # What one collect has put under one model's name is one model.
-    for player in sorted((player for player in players if not player.is_random), key=lambda player: player.model):
-        family = families.setdefault(player.model, _Family(dataset.attrs["scenario"], player.model, set(), {}, [index]))
-        family.folders.add(folders.get((player.model, player.weights), ""))
-        family.weights[player.run, player.stage] = player.weights
+    for seated in sorted((seated for seated in seated_runs if not seated.is_random), key=lambda seated: seated.model):
+        family = families.setdefault(seated.model, _Family(dataset.attrs["scenario"], seated.model, set(), {}, [index]))
+        family.folders.add(folders.get((seated.model, seated.weights), ""))
+        family.weights[seated.run, seated.stage] = seated.weights
     return list(families.values())
 
 

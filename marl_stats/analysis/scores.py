@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.cohorts import Cohort, Lineup, datasets_behind
+from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind
 from marl_stats.measures.chunks import reporting_tasks
 from marl_stats.measures.table import Column, chosen_metrics, episode_table
 from marl_stats.progress import progress_bar
@@ -47,7 +47,7 @@ class Scores:
         """For each lineup, its values and their starts; None where it is left out or has no value."""
         places = {index: columns.index(column) for index, (columns, _) in self._tables.items() if column in columns}
 
-        def of(lineup: Lineup) -> Series | None:
+        def of(lineup: PlayedLineup) -> Series | None:
             parts = lineup.distinct_parts(lambda dataset: dataset in places)
             if lineup.excluded or not parts:
                 return None

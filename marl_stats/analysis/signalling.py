@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from marl_stats.measures.metric import Episodes
+from marl_stats.measures.metric import Chunk
 from marl_stats.stats.information import joint_counts
 from marl_stats.store.schema import DIRECTIONS
 
@@ -30,7 +30,7 @@ def pushes_of(dataset: xr.Dataset) -> np.ndarray | None:
     return pushes.transpose(0, 2, 1) if np.all(pushes[dataset["movable"].values].any(axis=(1, 2))) else None
 
 
-def moves_of(e: Episodes, pushes: np.ndarray, seat: int) -> np.ndarray:
+def moves_of(e: Chunk, pushes: np.ndarray, seat: int) -> np.ndarray:
     """(step, episode): an index into MOVES, by the push's stronger axis; -1 where the agent did not act."""
     action = e["action"][:, seat]
     x, y = np.moveaxis(pushes[seat] @ np.nan_to_num(action), 1, 0)
@@ -38,7 +38,7 @@ def moves_of(e: Episodes, pushes: np.ndarray, seat: int) -> np.ndarray:
     return np.where(np.isnan(action[:, 0]), -1, np.where((x == 0) & (y == 0), 0, move))
 
 
-def symbols_of(e: Episodes, speaker: int, symbols: int) -> np.ndarray:
+def symbols_of(e: Chunk, speaker: int, symbols: int) -> np.ndarray:
     """(step, episode): the symbol sent, `symbols` for silence, and -1 for a step that was not played."""
     message = e["message"][:, speaker].astype(int)
     return np.where(e.played, np.where(message < 0, symbols, message), -1)
@@ -53,8 +53,8 @@ class SignalTally:
     pushes: np.ndarray | None
     shuffles: int
 
-    def __call__(self, e: Episodes) -> dict[Any, np.ndarray]:
-        cast = e.cast
+    def __call__(self, e: Chunk) -> dict[Any, np.ndarray]:
+        world = e.world
         counts: dict[tuple[str, str, str | None], np.ndarray] = {}
         episodes = len(e["length"])
         # Steps of an episode share a goal, so whole episodes are shuffled and never single steps.
@@ -64,25 +64,25 @@ class SignalTally:
         def against(sent: np.ndarray, other: np.ndarray, size: int) -> np.ndarray:
             return np.stack([joint_counts(other[:, order], sent, (size, self.symbols + 1)) for order in orders])
 
-        for speaker, name in enumerate(cast.speakers):
-            seat, sent = cast.agents.index(name), symbols_of(e, speaker, self.symbols)
+        for speaker, name in enumerate(world.speakers):
+            seat, sent = world.agents.index(name), symbols_of(e, speaker, self.symbols)
             counts["symbols", name, None] = np.bincount(sent[sent >= 0], minlength=self.symbols + 1)
             following = sent[1:] >= 0
             counts["switches", name, None] = np.array([((sent[1:] != sent[:-1]) & following).sum(), following.sum()])
             if self.goals and (goal := e["assigned_goal"][seat].astype(int)).max() >= 0:
                 counts[GOAL_INFORMATION, name, None] = against(sent, goal[None], self.goals)
-            if self.pushes is not None and cast.movable[seat]:
+            if self.pushes is not None and world.movable[seat]:
                 counts[CONSISTENCY, name, None] = against(sent, moves_of(e, self.pushes, seat), len(MOVES))
-            for listener in np.flatnonzero(cast.hears[speaker]).tolist():
+            for listener in np.flatnonzero(world.hears[speaker]).tolist():
                 if (response := self._response(e, listener)) is not None:
                     acts, size = response
-                    counts[COORDINATION, name, cast.agents[listener]] = against(sent[:-1], acts[1:], size)
+                    counts[COORDINATION, name, world.agents[listener]] = against(sent[:-1], acts[1:], size)
         return counts
 
-    def _response(self, e: Episodes, seat: int) -> tuple[np.ndarray, int] | None:
+    def _response(self, e: Chunk, seat: int) -> tuple[np.ndarray, int] | None:
         """A listener's moves, or its symbols where it cannot move."""
-        if e.cast.movable[seat]:
+        if e.world.movable[seat]:
             return None if self.pushes is None else (moves_of(e, self.pushes, seat), len(MOVES))
-        if e.cast.agents[seat] not in e.cast.speakers:
+        if e.world.agents[seat] not in e.world.speakers:
             return None
-        return symbols_of(e, e.cast.speakers.index(e.cast.agents[seat]), self.symbols), self.symbols + 1
+        return symbols_of(e, e.world.speakers.index(e.world.agents[seat]), self.symbols), self.symbols + 1

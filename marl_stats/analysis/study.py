@@ -7,20 +7,20 @@ from dataclasses import dataclass, field, replace
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.analysis.cohorts import Cohort, Lineup, datasets_behind, gather
+from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind, gather
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.identities import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown, warn
-from marl_stats.measures.metric import Cast
-from marl_stats.measures.table import cast_of
+from marl_stats.measures.metric import WorldFacts
+from marl_stats.measures.table import facts_of
 from marl_stats.naming import natural_key, plain_scenario
 from marl_stats.store.datasets import Stores, datasets_of
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Study:
     datasets: Sequence[xr.Dataset]
     cohorts: Sequence[Cohort]
     radius: float = defaults.REACH_RADIUS
@@ -37,7 +37,7 @@ class Evidence:
         exclude_run: Runs = None,
         radius: float = defaults.REACH_RADIUS,
         progress: bool = False,
-    ) -> "Evidence":
+    ) -> "Study":
         datasets = datasets_of(*stores)
         cohorts = gather(datasets, as_list(exclude_run))
         stored = {cohort.conditions.scenario for cohort in cohorts}
@@ -52,7 +52,7 @@ class Evidence:
                 cohort for name in names for cohort in cohorts if getattr(cohort.conditions, kind) == name
             ] or cohorts
         warn_of_doubtful_runs(
-            datasets, {player for cohort in cohorts for lineup in cohort.included for player in lineup.team}
+            datasets, {seated for cohort in cohorts for lineup in cohort.included for seated in lineup.seating}
         )
         return cls(datasets, cohorts, radius, progress)
 
@@ -60,13 +60,13 @@ class Evidence:
     def used(self) -> list[xr.Dataset]:
         return [self.datasets[index] for index in datasets_behind(self.cohorts)]
 
-    def only(self, cohorts: Iterable[Cohort]) -> "Evidence":
+    def only(self, cohorts: Iterable[Cohort]) -> "Study":
         return replace(self, cohorts=list(cohorts))
 
-    def having(self, variable: str) -> "Evidence":
+    def having(self, variable: str) -> "Study":
         """Only the episodes in stores that have this variable."""
 
-        def kept(lineup: Lineup) -> Lineup:
+        def kept(lineup: PlayedLineup) -> PlayedLineup:
             return replace(lineup, parts=[part for part in lineup.parts if variable in self.datasets[part.dataset]])
 
         cohorts = [
@@ -74,20 +74,20 @@ class Evidence:
         ]
         return self.only(cohort for cohort in cohorts if cohort.included)
 
-    def of_single_models(self) -> "Evidence":
+    def of_single_models(self) -> "Study":
         """Without random players and meetings of models."""
         return self.only(
             cohort
             for cohort in self.cohorts
-            if len({(one.model, one.stage) for one in cohort.included[0].team}) == 1
-            and not cohort.included[0].team[0].is_random
+            if len({(one.model, one.stage) for one in cohort.included[0].seating}) == 1
+            and not cohort.included[0].seating[0].is_random
         )
 
-    def latest(self) -> "Evidence":
+    def latest(self) -> "Study":
         """Each model's final checkpoints; without those, the last stage that the most of its runs reached."""
 
         def own_teams(cohort: Cohort) -> int:
-            return sum(group_of(lineup.team) == SELF_PLAY for lineup in cohort.included)
+            return sum(group_of(lineup.seating) == SELF_PLAY for lineup in cohort.included)
 
         def age(cohort: Cohort) -> float:
             stage = cohort.conditions.checkpoint
@@ -132,5 +132,5 @@ class Evidence:
         found = (self.datasets[part.dataset] for lineup in cohort.included for part in lineup.parts)
         return next((dataset for dataset in found if all(name in dataset for name in needs)), None)
 
-    def cast(self, cohort: Cohort) -> Cast:
-        return cast_of(self.datasets[cohort.included[0].parts[0].dataset], self.radius)
+    def facts(self, cohort: Cohort) -> WorldFacts:
+        return facts_of(self.datasets[cohort.included[0].parts[0].dataset], self.radius)

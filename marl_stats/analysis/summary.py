@@ -10,7 +10,7 @@ from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
 from marl_stats.analysis.groups import Group, group_of, groups_of
 from marl_stats.analysis.scores import Scores
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.arguments import Runs, as_list
 from marl_stats.cluster import client_for
 from marl_stats.errors import unknown
@@ -50,14 +50,14 @@ def summarize(
     if by not in (None, "lineup"):
         raise unknown("--by", by, ["lineup"])
     with client_for(scheduler):
-        evidence = Evidence.of(
+        study = Study.of(
             stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
         )
-        return summary_of(evidence, *as_list(metric), by_lineup=by == "lineup")
+        return summary_of(study, *as_list(metric), by_lineup=by == "lineup")
 
 
-def summary_of(evidence: Evidence, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:
-    return frame_of(_rows(evidence.cohorts, evidence.scores(*metrics), by_lineup), COLUMNS)
+def summary_of(study: Study, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:
+    return frame_of(_rows(study.cohorts, study.scores(*metrics), by_lineup), COLUMNS)
 
 
 def _rows(cohorts: Sequence[Cohort], scores: Scores, by_lineup: bool) -> Iterator[dict[str, Any]]:
@@ -69,7 +69,7 @@ def _rows(cohorts: Sequence[Cohort], scores: Scores, by_lineup: bool) -> Iterato
                 continue
             for lineup, values in zip(cohort.lineups, series, strict=True):
                 if values:
-                    group = Group(group_of(lineup.team), Contrast([Sample(units_of(lineup.team), values)]))
+                    group = Group(group_of(lineup.seating), Contrast([Sample(units_of(lineup.seating), values)]))
                     yield row_of(cohort, column, group) | {"lineup": lineup.label}
 
 

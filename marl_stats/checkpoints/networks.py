@@ -7,7 +7,7 @@ from torch import Tensor
 
 from marl_stats.checkpoints.description import Malformed, require_names
 from marl_stats.policies.convolution import Convolutions
-from marl_stats.policies.network import MLP, Layer
+from marl_stats.policies.network import Layer, Network
 from marl_stats.policies.recurrence import Cell
 
 SOLE = "the agent"
@@ -53,10 +53,10 @@ def require_chain(layers: list[Layer], owner: str) -> list[Layer]:
 
 def plain_actor(
     weights: Mapping[str, Tensor], names: Sequence[str], owner: str, last: str, *, discrete: bool = False
-) -> MLP:
+) -> Network:
     """Linear layers with ReLU between them, and nothing else."""
     require_names(weights, linear_names(names), owner)
-    return MLP(linear_chain(weights, names, owner, last=last), discrete=discrete)
+    return Network(linear_chain(weights, names, owner, last=last), discrete=discrete)
 
 
 def convolutions(weights: Mapping[str, Tensor], strides: Mapping[str, int], side: int, owner: str) -> Convolutions:
@@ -85,6 +85,6 @@ def recurrent_cell(
 
 def network(
     weights: Mapping[str, Tensor], names: Sequence[str], inputs: int | None, last: str = "none", hidden: str = "relu"
-) -> MLP:
+) -> Network:
     """A part of a single agent's network."""
-    return MLP(linear_chain(weights, names, SOLE, hidden=hidden, last=last, inputs=inputs))
+    return Network(linear_chain(weights, names, SOLE, hidden=hidden, last=last, inputs=inputs))

@@ -14,7 +14,7 @@ from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.scores import Scores
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.arguments import Runs, as_list, choice_option
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.interchange.files import replacing
@@ -56,21 +56,19 @@ def export(
             raise MarlStatsError("The .npy format holds whole stores. Drop --scenario, --model and --exclude-run.")
         return export_arrays(datasets_of(*stores), None if out is None else user_path(out))
     target = DEFAULT_FOLDER / _FILES[kind] if out is None else user_path(out)
-    evidence = Evidence.of(
-        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
-    )
-    scores = evidence.scores(*as_list(metric))
-    nested = json.dumps(_for_marl_eval(evidence, scores)) if kind == "marl-eval" else ""
+    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress)
+    scores = study.scores(*as_list(metric))
+    nested = json.dumps(_for_marl_eval(study, scores)) if kind == "marl-eval" else ""
     with replacing(target) as draft:
         if kind == "marl-eval":
             draft.write_text(nested, encoding="utf-8")
         elif kind == "csv":
             with draft.open("w", encoding="utf-8", newline="") as file:
-                for index, frame in enumerate(_episode_frames(evidence, scores)):
+                for index, frame in enumerate(_episode_frames(study, scores)):
                     file.write(to_csv(frame, header=index == 0))
         else:
             tables = (
-                pyarrow.Table.from_pandas(frame, preserve_index=False) for frame in _episode_frames(evidence, scores)
+                pyarrow.Table.from_pandas(frame, preserve_index=False) for frame in _episode_frames(study, scores)
             )
             first = next(tables)
             with pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
@@ -84,26 +82,26 @@ def _name(column: Column) -> str:
     return f"{column.metric}.{column.agent}" if column.agent else column.metric
 
 
-def _episode_frames(evidence: Evidence, scores: Scores) -> Iterator[pd.DataFrame]:
+def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
     """Frames with the same columns, each of a bounded size."""
-    names = list(dict.fromkeys(_name(column) for cohort in evidence.cohorts for column in scores.columns(cohort)))
-    agents = list(dict.fromkeys(agent for cohort in evidence.cohorts for agent in cohort.agents))
+    names = list(dict.fromkeys(_name(column) for cohort in study.cohorts for column in scores.columns(cohort)))
+    agents = list(dict.fromkeys(agent for cohort in study.cohorts for agent in cohort.agents))
     written: set[int] = set()
-    for cohort in evidence.cohorts:
+    for cohort in study.cohorts:
         series = {_name(column): scores.series(cohort, column) for column in scores.columns(cohort)}
         for place, lineup in enumerate(cohort.lineups):
             # The cohorts mixed by seat and by side hold the same own teams.
             if id(lineup) in written:
                 continue
             written.add(id(lineup))
-            runs = {agent: player.run for agent, player in zip(cohort.agents, lineup.team, strict=True)}
-            labels = vars(cohort.conditions) | {"group": group_of(lineup.team), "lineup": lineup.label}
+            runs = {agent: seated.run for agent, seated in zip(cohort.agents, lineup.seating, strict=True)}
+            labels = vars(cohort.conditions) | {"group": group_of(lineup.seating), "lineup": lineup.label}
             labels |= {f"run.{agent}": runs.get(agent, "") for agent in agents}
             own = {name: pd.Series(one.values, one.starts) for name, all_ in series.items() if (one := all_[place])}
             for part in [] if lineup.excluded else lineup.distinct_parts():
                 for first in range(0, len(part.starts), _ROWS_AT_ONCE):
                     rows = slice(first, first + _ROWS_AT_ONCE)
-                    index = {"seed": evidence.datasets[part.dataset].attrs["seed"], "episode": part.episodes[rows]}
+                    index = {"seed": study.datasets[part.dataset].attrs["seed"], "episode": part.episodes[rows]}
                     values = {
                         name: own[name].reindex(part.starts[rows]).to_numpy() if name in own else np.float32("nan")
                         for name in names
@@ -111,11 +109,11 @@ def _episode_frames(evidence: Evidence, scores: Scores) -> Iterator[pd.DataFrame
                     yield pd.DataFrame(labels | index | values)
 
 
-def _for_marl_eval(evidence: Evidence, scores: Scores) -> dict[str, Any]:
+def _for_marl_eval(study: Study, scores: Scores) -> dict[str, Any]:
     """environment > task > algorithm > run > step_<k> or absolute_metrics > metric > episodes."""
     stages: dict[tuple[str, str, str, str], dict[str, Any]] = {}
     settings: dict[tuple[str, str], set[tuple]] = {}
-    for cohort in evidence.cohorts:
+    for cohort in study.cohorts:
         conditions = cohort.conditions
         for run, values in _own_teams(cohort, scores):
             # marl-eval refuses commas in an algorithm's name.
@@ -161,8 +159,8 @@ def _for_marl_eval(evidence: Evidence, scores: Scores) -> dict[str, Any]:
 def _own_teams(cohort: Cohort, scores: Scores) -> Iterator[tuple[str, dict[str, list[float]]]]:
     series = {_name(column): scores.series(cohort, column) for column in scores.columns(cohort)}
     for place, lineup in enumerate(cohort.lineups):
-        if group_of(lineup.team) == SELF_PLAY and not lineup.excluded:
+        if group_of(lineup.seating) == SELF_PLAY and not lineup.excluded:
             yield (
-                lineup.team[0].run,
+                lineup.seating[0].run,
                 {name: one.values.tolist() for name, all_ in series.items() if (one := all_[place])},
             )

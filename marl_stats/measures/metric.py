@@ -12,7 +12,7 @@ NOT_NEGATIVE = (0.0, math.inf)
 
 
 @dataclass(frozen=True)
-class Cast:
+class WorldFacts:
     """What is the same in every episode of a dataset."""
 
     agents: tuple[str, ...]
@@ -33,11 +33,11 @@ class Cast:
         return self.sides == "good"
 
 
-class Episodes:
+class Chunk:
     """A chunk of a dataset as NumPy arrays whose last axis is the episode."""
 
-    def __init__(self, cast: Cast, arrays: Mapping[str, np.ndarray]) -> None:
-        self.cast, self._arrays = cast, arrays
+    def __init__(self, world: WorldFacts, arrays: Mapping[str, np.ndarray]) -> None:
+        self.world, self._arrays = world, arrays
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._arrays[name]
@@ -45,7 +45,7 @@ class Episodes:
     @cached_property
     def played(self) -> np.ndarray:
         """(step, episode)"""
-        return np.arange(self.cast.steps)[:, None] < self["length"]
+        return np.arange(self.world.steps)[:, None] < self["length"]
 
     @cached_property
     def position_after(self) -> np.ndarray:
@@ -77,7 +77,7 @@ class Recipe:
     """One way to a metric. The kernel gives (episode), or (agent, episode) for a metric of agents."""
 
     needs: tuple[str, ...]
-    kernel: Callable[[Episodes], np.ndarray]
+    kernel: Callable[[Chunk], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Metric:
     scenarios: tuple[str, ...] | None = None
     headline_in: tuple[str, ...] | None = ()
     # The agents that have this metric, or None for a metric of the whole world.
-    seats: Callable[[Cast], np.ndarray] | None = None
+    seats: Callable[[WorldFacts], np.ndarray] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
 
     # What to do about a store that lacks the variables.
@@ -109,12 +109,12 @@ class Metric:
         return self.headline_in is None or scenario in self.headline_in
 
 
-def every_agent(cast: Cast) -> np.ndarray:
-    return np.ones(len(cast.agents), dtype=bool)
+def every_agent(world: WorldFacts) -> np.ndarray:
+    return np.ones(len(world.agents), dtype=bool)
 
 
-def movable_agents(cast: Cast) -> np.ndarray:
-    return cast.movable
+def movable_agents(world: WorldFacts) -> np.ndarray:
+    return world.movable
 
 
 def norm(vectors: np.ndarray) -> np.ndarray:

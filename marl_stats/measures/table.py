@@ -9,7 +9,7 @@ import xarray as xr
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, Unavailable, note, warn
 from marl_stats.measures.chunks import per_episode
-from marl_stats.measures.metric import Cast, Episodes, Metric, Recipe
+from marl_stats.measures.metric import Chunk, Metric, Recipe, WorldFacts
 from marl_stats.measures.metrics import METRICS, metric_named
 from marl_stats.store.datasets import name_of
 
@@ -25,7 +25,7 @@ class Column:
     side: str | None = None
 
 
-def cast_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Cast:
+def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> WorldFacts:
     if not 0 < radius < np.inf:
         raise MarlStatsError(f"--radius takes a positive distance, not {radius}.")
 
@@ -39,7 +39,7 @@ def cast_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Cast:
         [agent != speaker and f"{speaker}_symbol_0" in seen for agent, seen in zip(agents, features, strict=True)]
         for speaker in speakers
     ]
-    return Cast(
+    return WorldFacts(
         agents=agents,
         sides=dataset["side"].values,
         movable=labels("movable", False),
@@ -58,7 +58,7 @@ def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
     if _recipe(metric, dataset) is None:
         lacking = ", ".join(name for name in metric.recipes[0].needs if name not in dataset)
         return f"it needs {lacking}, which was not stored" + (f" ({metric.hint})" if metric.hint else "")
-    if metric.seats and not metric.seats(cast_of(dataset)).any():
+    if metric.seats and not metric.seats(facts_of(dataset)).any():
         return "none of its agents has that metric"
     if metric.name == "causal_influence" and dataset.attrs["action_mode"] == "continuous":
         return "it is defined for discrete actions only"
@@ -91,30 +91,30 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
     ]
 
 
-def subjects(metric: Metric, cast: Cast) -> dict[Column, np.ndarray | None]:
+def subjects(metric: Metric, world: WorldFacts) -> dict[Column, np.ndarray | None]:
     """The columns of a metric, each with the seats that it averages."""
     if metric.seats is None:
         return {Column(metric.name): None}
-    seats = np.flatnonzero(metric.seats(cast))
+    seats = np.flatnonzero(metric.seats(world))
     columns: dict[Column, np.ndarray | None] = {}
-    sides = list(dict.fromkeys(cast.sides.tolist()))
+    sides = list(dict.fromkeys(world.sides.tolist()))
     for side in sides:
-        members = seats[cast.sides[seats] == side]
+        members = seats[world.sides[seats] == side]
         if len(sides) == 1:
             columns[Column(metric.name, None, side)] = members
         elif len(members) > 1:
             columns[Column(metric.name, side, side)] = members
-        columns |= {Column(metric.name, cast.agents[seat], side): np.array([seat]) for seat in members}
+        columns |= {Column(metric.name, world.agents[seat], side): np.array([seat]) for seat in members}
     return columns
 
 
 def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float) -> tuple[list[Column], xr.DataArray]:
     """The columns, and their lazy values (lineup, episode, column)."""
-    cast = cast_of(dataset, radius)
-    recipes = [(recipe, subjects(metric, cast)) for metric in metrics if (recipe := _recipe(metric, dataset))]
+    world = facts_of(dataset, radius)
+    recipes = [(recipe, subjects(metric, world)) for metric in metrics if (recipe := _recipe(metric, dataset))]
     columns = [column for _, wanted in recipes for column in wanted]
 
-    def kernel(episodes: Episodes) -> np.ndarray:
+    def kernel(episodes: Chunk) -> np.ndarray:
         rows = []
         for recipe, wanted in recipes:
             values = recipe.kernel(episodes)
@@ -122,7 +122,7 @@ def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float)
         return np.stack(rows)
 
     needs = [name for recipe, _ in recipes for name in recipe.needs]
-    return columns, per_episode(dataset, cast, needs, kernel, len(columns))
+    return columns, per_episode(dataset, world, needs, kernel, len(columns))
 
 
 def _recipe(metric: Metric, dataset: xr.Dataset) -> Recipe | None:

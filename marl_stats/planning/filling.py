@@ -13,7 +13,7 @@ from marl_stats.planning.store_path import check_target
 from marl_stats.progress import progress_bar
 from marl_stats.rollout.workers import Runner
 from marl_stats.store.remote import RemoteStore
-from marl_stats.store.schema import OUTSIDE
+from marl_stats.store.schema import EXTERNAL
 from marl_stats.store.staging import StagedStore
 
 
@@ -56,9 +56,9 @@ def _fill(store: StagedStore, plan: Plan, run: Runner, progress: bool) -> None:
 
 
 def _announce(plan: Plan, target: Path, total: int, remaining: int) -> None:
-    setting = plan.setting
-    where = f"in {setting.rules}" if setting.engine == OUTSIDE else f"under the {setting.rules} rules"
-    note(f"{setting.scenario}, {plan.model}, {where} ({setting.rules_reason}).")
+    choice = plan.world_choice
+    where = f"in {choice.rules}" if choice.engine == EXTERNAL else f"under the {choice.rules} rules"
+    note(f"{choice.scenario}, {plan.model}, {where} ({choice.rules_reason}).")
     note(
         f"{counted(len(plan.lineups), 'lineup')} x {counted(plan.request.episodes, 'episode')} of "
         f"{counted(plan.game.steps, 'step')}: {decimal(total * plan.blueprint.layout.episode_bytes())} "

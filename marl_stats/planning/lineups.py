@@ -8,34 +8,34 @@ from dataclasses import dataclass
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
 from marl_stats.naming import listed, shortened
-from marl_stats.planning.mixing import count_seatings, mixed_seatings
+from marl_stats.planning.mixing import count_assignments, mixed_assignments
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
 from marl_stats.store.schema import LABEL_WIDTH, RANDOM
 from marl_stats.worlds.interface import Seat
 
 # Who takes a seat. None plays at random.
-Sitter = Source | None
+SourceOrRandom = Source | None
 
 
 @dataclass(frozen=True)
 class Lineup:
     label: str
-    players: tuple[Sitter, ...]
+    sources: tuple[SourceOrRandom, ...]
 
     @property
     def mixed(self) -> bool:
         """Checkpoints of one run, and runs with the same weights, are one unit of evidence."""
-        trained = [player for player in self.players if player]
-        runs = {(player.run.model, player.run.name) for player in trained}
-        return len(runs) > 1 and len({player.checkpoint.weights_digest for player in trained}) > 1
+        trained = [source for source in self.sources if source]
+        runs = {(source.run.model, source.run.name) for source in trained}
+        return len(runs) > 1 and len({source.checkpoint.weights_digest for source in trained}) > 1
 
 
 def plan_lineups(
     request: Request,
     seats: Sequence[Seat],
     hosts: Sequence[Source],
-    guests: Mapping[str, Sequence[Sitter]],
+    guests: Mapping[str, Sequence[SourceOrRandom]],
     untrained_seats: set[int],
 ) -> list[Lineup]:
     """`guests` holds the candidates for each `--seat`. The hosts fill the other seats.
@@ -46,7 +46,7 @@ def plan_lineups(
     open_seats = [index for index in range(len(seats)) if index not in guest_seats]
     # Seats that were given the same path go to the same run of it.
     party_of = {name: path if isinstance(path, str) else name for name, path in request.seats.items()}
-    parties = {party_of[name]: players for name, players in guests.items()}
+    parties = {party_of[name]: sources for name, sources in guests.items()}
     _require_few(math.prod(map(len, parties.values())))
     visits = [dict(zip(parties, choice, strict=True)) for choice in itertools.product(*parties.values())]
     if open_seats and not hosts:
@@ -55,20 +55,20 @@ def plan_lineups(
         )
     teams = _host_teams(request, seats, open_seats, untrained_seats, hosts, len(visits)) if open_seats else [{}]
     _require_few(len(teams) * len(visits))
-    seatings = dict.fromkeys(
+    assignments = dict.fromkeys(
         tuple(team[index] if index in team else visit[party_of[guest_seats[index]]] for index in range(len(seats)))
         for team in teams
         for visit in visits
     )
-    several_models = len({player.run.model for players in seatings for player in players if player}) > 1
+    several_models = len({source.run.model for sources in assignments for source in sources if source}) > 1
     lineups: dict[str, Lineup] = {}
-    for players in seatings:
-        names = [(player.full_label if several_models else player.label) if player else RANDOM for player in players]
-        label = "+".join(names[:1] if len(set(players)) == 1 else names)
+    for sources in assignments:
+        names = [(source.full_label if several_models else source.label) if source else RANDOM for source in sources]
+        label = "+".join(names[:1] if len(set(sources)) == 1 else names)
         if shortened(label, LABEL_WIDTH) in lineups:
             label = f"{label}#{len(lineups) + 1}"
         label = shortened(label, LABEL_WIDTH)
-        lineups[label] = Lineup(label, players)
+        lineups[label] = Lineup(label, sources)
     return list(lineups.values())
 
 
@@ -130,11 +130,14 @@ def _host_teams(
     limit = request.max_lineups // visits
     for pool in stages.values():
         leading = [index for index, host in enumerate(pool) if host in focal]
-        seatings = mixed_seatings(len(pool), len(places), leading, limit, request.seed)
-        if len(seatings) < (possible := count_seatings(len(pool), len(places), len(leading))):
+        assignments = mixed_assignments(len(pool), len(places), leading, limit, request.seed)
+        if len(assignments) < (possible := count_assignments(len(pool), len(places), len(leading))):
             note(
                 f"{counted(possible * visits, 'lineup')} are more than --max-lineups {request.max_lineups}. Playing a "
-                f"seeded sample of {len(seatings) * visits:,}, balanced over runs and seats, with the own teams."
+                f"seeded sample of {len(assignments) * visits:,}, balanced over runs and seats, with the own teams."
             )
-        teams += [{index: pool[seating[places.index(place_of[index])]] for index in open_seats} for seating in seatings]
+        teams += [
+            {index: pool[assignment[places.index(place_of[index])]] for index in open_seats}
+            for assignment in assignments
+        ]
     return teams

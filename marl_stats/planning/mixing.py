@@ -6,34 +6,34 @@ from collections.abc import Sequence
 
 from marl_stats.errors import MarlStatsError
 
-Seating = tuple[int, ...]
+Assignment = tuple[int, ...]
 
 
-def count_seatings(runs: int, places: int, focal: int) -> int:
-    """Seatings in which one of `focal` runs holds a place, own teams included.
+def count_assignments(runs: int, places: int, focal: int) -> int:
+    """Assignments in which one of `focal` runs holds a place, own teams included.
 
-    >>> count_seatings(runs=5, places=2, focal=1)
+    >>> count_assignments(runs=5, places=2, focal=1)
     9
     """
     return runs**places - (runs - focal) ** places
 
 
-def mixed_seatings(runs: int, places: int, focal: Sequence[int], limit: int, seed: int) -> list[Seating]:
-    """The focal runs' own teams, then the seatings that mix one of them with other runs."""
+def mixed_assignments(runs: int, places: int, focal: Sequence[int], limit: int, seed: int) -> list[Assignment]:
+    """The focal runs' own teams, then the assignments that mix one of them with other runs."""
     own = [(run,) * places for run in focal]
     partners = [run for run in range(runs) if run not in focal]
-    if count_seatings(runs, places, len(focal)) > limit:
+    if count_assignments(runs, places, len(focal)) > limit:
         return own + sorted(_balanced_sample(list(focal), partners, places, limit - len(own), seed))
-    # Going by the first focal place visits no seating that is not wanted.
+    # Going by the first focal place visits no assignment that is not wanted.
     wanted = (
-        seating
+        assignment
         for first in range(places)
-        for seating in itertools.product(*[partners] * first, focal, *[range(runs)] * (places - first - 1))
+        for assignment in itertools.product(*[partners] * first, focal, *[range(runs)] * (places - first - 1))
     )
-    return own + sorted(seating for seating in wanted if len(set(seating)) > 1)
+    return own + sorted(assignment for assignment in wanted if len(set(assignment)) > 1)
 
 
-def _balanced_sample(focal: list[int], partners: list[int], places: int, room: int, seed: int) -> set[Seating]:
+def _balanced_sample(focal: list[int], partners: list[int], places: int, room: int, seed: int) -> set[Assignment]:
     """Whole orbits under rotating the runs, so that each run holds each place as often as its peers."""
     # Python keeps random() the same between versions, which it does not promise of its other draws.
     draw = random.Random(seed).random
@@ -43,14 +43,14 @@ def _balanced_sample(focal: list[int], partners: list[int], places: int, room: i
         raise MarlStatsError(
             f"A balanced sample of these runs needs {largest + len(focal)} lineups. Raise --max-lineups to that."
         )
-    chosen: set[Seating] = set()
-    # This ends, because there are more seatings than there is room for.
+    chosen: set[Assignment] = set()
+    # This ends, because there are more assignments than there is room for.
     while True:
-        seating = tuple(everyone[int(draw() * len(everyone))] for _ in range(places))
-        if seating in chosen or len(set(seating)) == 1 or set(seating).isdisjoint(focal):
+        assignment = tuple(everyone[int(draw() * len(everyone))] for _ in range(places))
+        if assignment in chosen or len(set(assignment)) == 1 or set(assignment).isdisjoint(focal):
             continue
-        orbit = _orbit(seating, focal, partners)
-        # An orbit is hit in proportion to its size. Thinning by that gives all seatings the same chance.
+        orbit = _orbit(assignment, focal, partners)
+        # An orbit is hit in proportion to its size. Thinning by that gives all assignments the same chance.
         if draw() * len(orbit) > len(focal):
             continue
         if len(chosen) + len(orbit) > room:
@@ -58,13 +58,13 @@ def _balanced_sample(focal: list[int], partners: list[int], places: int, room: i
         chosen |= orbit
 
 
-def _orbit(seating: Seating, focal: list[int], partners: list[int]) -> set[Seating]:
+def _orbit(assignment: Assignment, focal: list[int], partners: list[int]) -> set[Assignment]:
     def rotations(runs: list[int]) -> list[dict[int, int]]:
         return [dict(zip(runs, runs[by:] + runs[:by], strict=True)) for by in range(len(runs))] or [{}]
 
     # With partners, the places rotate too: else the focal runs would favour some of them.
     return {
-        tuple((among_focal | among_partners)[run] for run in seating[by:] + seating[:by])
+        tuple((among_focal | among_partners)[run] for run in assignment[by:] + assignment[:by])
         for among_focal, among_partners in itertools.product(rotations(focal), rotations(partners))
-        for by in range(len(seating) if partners else 1)
+        for by in range(len(assignment) if partners else 1)
     }

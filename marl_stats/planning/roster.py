@@ -11,7 +11,7 @@ from marl_stats.checkpoints.description import Team
 from marl_stats.checkpoints.discovery import Run, models_under, runs_at
 from marl_stats.checkpoints.loading import Checkpoint
 from marl_stats.errors import MarlStatsError
-from marl_stats.planning.lineups import Lineup, Sitter, guest_seats_of, plan_lineups
+from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import (
     DEFAULT_MODELS,
@@ -22,10 +22,10 @@ from marl_stats.planning.runs import (
     with_distinct_model,
     with_distinct_names,
 )
-from marl_stats.planning.worlds.choice import Setting
-from marl_stats.planning.worlds.external import outside_setting
-from marl_stats.planning.worlds.particle import particle_setting
-from marl_stats.planning.worlds.single_agent import is_single_agent, single_agent_setting
+from marl_stats.planning.worlds.choice import WorldChoice
+from marl_stats.planning.worlds.external import external_choice
+from marl_stats.planning.worlds.particle import particle_choice
+from marl_stats.planning.worlds.single_agent import is_single_agent, single_agent_choice
 from marl_stats.policies.functions import FunctionPolicy, Player
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.random_play import RandomPolicy
@@ -37,15 +37,15 @@ from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario
 
 
 @dataclass(frozen=True)
-class Casting:
-    setting: Setting
+class Roster:
+    choice: WorldChoice
     hosts: Sequence[Source]
-    guests: Mapping[str, Sequence[Sitter]]
+    guests: Mapping[str, Sequence[SourceOrRandom]]
     lineups: Sequence[Lineup]
-    teams: Sequence[tuple[Policy, ...]]  # lineup, seat
+    lineup_policies: Sequence[tuple[Policy, ...]]  # lineup, seat
 
 
-def cast(request: Request) -> Casting:
+def make_roster(request: Request) -> Roster:
     request = _with_real_scenario(request)
     if request.scenario and not (request.env or id_in(request.scenario)):
         scenario_named(request.scenario)  # A misspelt name is refused before any folder is searched for it.
@@ -62,13 +62,13 @@ def cast(request: Request) -> Casting:
     if request.policy_args and not sources:
         raise MarlStatsError("--policy-arg is for checkpoints, and none plays here. Drop it.")
     if is_single_agent(request, sources):
-        setting = single_agent_setting(request, sources)
+        choice = single_agent_choice(request, sources)
     elif request.frame_skip not in (None, 1):
         raise MarlStatsError("--frame-skip is for an environment with a Gymnasium id. Drop it here.")
     else:
-        setting = (outside_setting if request.env else particle_setting)(request, sources)
-    seats = setting.world.seats
-    policies = {source: dict(enumerate(own)) for source, own in setting.policies.items()}
+        choice = (external_choice if request.env else particle_choice)(request, sources)
+    seats = choice.world.seats
+    policies = {source: dict(enumerate(own)) for source, own in choice.policies.items()}
     usual = policies[sources[0]] if sources else {}
 
     places = guest_seats_of(seats, request.seats)
@@ -84,23 +84,23 @@ def cast(request: Request) -> Casting:
 
     def shapes(seat: int) -> list[PolicyShape]:
         """Where only random players sit, they act as the checkpoints would have."""
-        seated = list(dict.fromkeys(filter(None, (lineup.players[seat] for lineup in lineups)))) or sources[:1]
+        seated = list(dict.fromkeys(filter(None, (lineup.sources[seat] for lineup in lineups)))) or sources[:1]
         return [
             PolicyShape(policies[one][seat].outputs, policies[one][seat].discrete, one.full_label) for one in seated
         ]
 
-    world = setting.world.played_by([shapes(seat) for seat in range(len(seats))])
+    world = choice.world.played_by([shapes(seat) for seat in range(len(seats))])
     at_random = {
         seat: random_policy(world.seats[seat])
         for lineup in lineups
-        for seat, one in enumerate(lineup.players)
+        for seat, one in enumerate(lineup.sources)
         if not one
     }
-    teams = [
-        tuple(policies[one][seat] if one else at_random[seat] for seat, one in enumerate(lineup.players))
+    lineup_policies = [
+        tuple(policies[one][seat] if one else at_random[seat] for seat, one in enumerate(lineup.sources))
         for lineup in lineups
     ]
-    return Casting(replace(setting, world=world), hosts, guests, lineups, teams)
+    return Roster(replace(choice, world=world), hosts, guests, lineups, lineup_policies)
 
 
 def random_policy(seat: Seat) -> Policy:
@@ -140,7 +140,7 @@ def _needs_hosts(request: Request) -> bool:
     return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
 
 
-def _loaded(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[Sitter]:
+def _loaded(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[SourceOrRandom]:
     if path == RANDOM:
         return [None]
     known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]

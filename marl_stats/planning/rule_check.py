@@ -16,15 +16,15 @@ from marl_stats.planning.runs import Source
 from marl_stats.policies.policy import Policy
 from marl_stats.rollout.play import Game, play
 from marl_stats.rollout.workers import one_torch_thread
-from marl_stats.worlds.external.world import OutsideWorld
+from marl_stats.worlds.external.world import ExternalWorld
 from marl_stats.worlds.interface import PolicyShape, World
 from marl_stats.worlds.particle.rules import RULES, Rules, paid_like_mpe2
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.world import ParticleWorld
 
 EPISODES = 300
-# An outside environment is a thousand times slower, and mirrored moves show after a few episodes.
-_OUTSIDE_EPISODES = 20
+# An external environment is a thousand times slower, and mirrored moves show after a few episodes.
+_EXTERNAL_EPISODES = 20
 _MOST_RUNS = 10
 _MOST_AGENTS = 20
 
@@ -63,8 +63,8 @@ def _trials_in(world: World, sides: Sequence[str], policies: Sequence[Policy], m
     ]
     game = Game(world, [*tried, "random"], [*teams, at_random], defaults.PARTICLE_STEPS, defaults.SEED, mode)
     with one_torch_thread():
-        rewards = play(game, range(len(game.teams)), range(episodes)).variables["reward"]
-    returns = np.nansum(rewards, axis=1, dtype=float).reshape(len(game.teams), episodes, -1)
+        rewards = play(game, range(len(game.policies)), range(episodes)).variables["reward"]
+    returns = np.nansum(rewards, axis=1, dtype=float).reshape(len(game.policies), episodes, -1)
     results = []
     for place, side in enumerate(tried):
         own, baseline = returns[[place, -1]][..., np.array(sides) == side].mean(axis=-1)
@@ -84,9 +84,11 @@ def trials_under_all(scenario: Scenario, policies: Sequence[Policy], mode: str =
 
 
 def warn_of_wrong_rules(plan: Plan) -> None:
-    world = plan.setting.world
-    playing = {player for lineup in plan.lineups for player in lineup.players}
-    sources = [source for source in plan.setting.policies if source in playing and not source.checkpoint.team.untrained]
+    world = plan.world_choice.world
+    playing = {source for lineup in plan.lineups for source in lineup.sources}
+    sources = [
+        source for source in plan.world_choice.policies if source in playing and not source.checkpoint.team.untrained
+    ]
     # Early checkpoints may play badly under any rules, so only each run's last one is tried.
     last = {
         (one.run.model, one.run.name): one for one in sorted(sources, key=lambda one: (one.stage is None, one.stage))
@@ -95,21 +97,23 @@ def warn_of_wrong_rules(plan: Plan) -> None:
         return
     if isinstance(world, ParticleWorld):
         _warn_in_simulator(plan, world, list(last.values())[:_MOST_RUNS])
-    elif isinstance(world, OutsideWorld) and world.found.bodies:
-        _warn_outside(plan, world, list({one.run.model: one for one in reversed(last.values())}.values()))
+    elif isinstance(world, ExternalWorld) and world.found.bodies:
+        _warn_in_external_world(plan, world, list({one.run.model: one for one in reversed(last.values())}.values()))
 
 
-def _warn_outside(plan: Plan, world: OutsideWorld, sources: Sequence[Source]) -> None:
+def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[Source]) -> None:
     sides = [seat.side if any(world.found.adversaries) else "team" for seat in world.seats]
     for source in sources:
         # Whatever fails here is reported when the plan is played.
         with suppress(MarlStatsError):
-            found = _trials_in(world, sides, plan.setting.policies[source], plan.game.action_mode, _OUTSIDE_EPISODES)
+            found = _trials_in(
+                world, sides, plan.world_choice.policies[source], plan.game.action_mode, _EXTERNAL_EPISODES
+            )
             if trial := next((one for one in found if one.is_worse), None):
                 warn(
-                    f"In {plan.setting.rules}, {_worse_than_random([source], trial)} It may come from another version "
-                    "of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we know. "
-                    "--no-check-rules skips this check."
+                    f"In {plan.world_choice.rules}, {_worse_than_random([source], trial)} It may come from another "
+                    "version of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we "
+                    "know. --no-check-rules skips this check."
                 )
 
 
@@ -120,13 +124,13 @@ def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Sourc
         # A guest's other seats may not fit these rules, and a broken policy is reported when it plays.
         with suppress(MarlStatsError):
             if worse := [
-                trial for trial in trials(scenario, rules, plan.setting.policies[source], mode) if trial.is_worse
+                trial for trial in trials(scenario, rules, plan.world_choice.policies[source], mode) if trial.is_worse
             ]:
                 failing[source] = worse[0]
     if not failing:
         return
     source, trial = next(iter(failing.items()))
-    others = trials_under_all(scenario, plan.setting.policies[source], mode)
+    others = trials_under_all(scenario, plan.world_choice.policies[source], mode)
     leads = {
         name: sum(one.score - one.random for one in found)
         for name, found in others.items()

@@ -16,22 +16,22 @@ from marl_stats.store.schema import (
 def default_out(plan: Plan) -> Path:
     """outputs/<scenario>/<model>/run3_mixed.zarr, and the like."""
     request = plan.request
-    named = dict.fromkeys(host.run.name for host in plan.casting.hosts)
+    named = dict.fromkeys(host.run.name for host in plan.roster.hosts)
     words = list(request.runs or (named if request.checkpoints and named else ["all"]))
     words += [f"without_{run}" for run in request.excluded_runs]
     if request.mixed:
         words.append("mixed_sides" if request.mix_by == "side" else "mixed")
-    stages = dict.fromkeys(player.stage for lineup in plan.lineups for player in lineup.players if player)
+    stages = dict.fromkeys(source.stage for lineup in plan.lineups for source in lineup.sources if source)
     words += (
         ["incremental"] if request.incremental == "all" else [f"ep{stage}" for stage in stages if stage is not None]
     )
-    for seat, (guest, *more) in plan.casting.guests.items():
+    for seat, (guest, *more) in plan.roster.guests.items():
         words.append(
             f"{seat}={RANDOM if not guest else guest.run.model if more else guest.full_label.replace('/', '-')}"
         )
     if request.engine != "builtin":
         words.append(request.engine)
-    if plan.setting.rules.startswith(DREAM_PREFIX):
+    if plan.world_choice.rules.startswith(DREAM_PREFIX):
         words.append("dream")
     if request.actions not in (None, "greedy"):
         words.append(str(request.actions))
@@ -39,7 +39,7 @@ def default_out(plan: Plan) -> Path:
         words.append("listening")
     return Path(
         "outputs",
-        file_name(plan.setting.scenario),
+        file_name(plan.world_choice.scenario),
         file_name(plan.model),
         f"{file_name('_'.join(words))}.zarr",
     )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.policies.convolution import Convolutions
-from marl_stats.policies.network import MLP
+from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Decision, Noise, Policy
 from marl_stats.policies.recurrence import Cell
 
@@ -29,7 +29,7 @@ class Standardiser:
 @dataclass(frozen=True)
 class PixelEncoder:
     front: Convolutions
-    rest: MLP
+    rest: Network
 
     def __call__(self, images: Tensor) -> Tensor:
         return self.rest(self.front(images / 255))
@@ -40,8 +40,8 @@ class ActorCritic(Policy):
         self,
         encoder: Callable[[Tensor], Tensor] | None,
         cell: Cell | None,
-        actor: MLP,
-        critic: MLP,
+        actor: Network,
+        critic: Network,
         log_std: Tensor | None,
     ) -> None:
         self._encoder, self._cell, self._actor, self._critic = encoder, cell, actor, critic
@@ -69,7 +69,7 @@ class HistoryActorCritic(Policy):
     logs = ("value",)
 
     def __init__(
-        self, stack: Convolutions, frame: PixelEncoder, cell: Cell, trunk: MLP, actor: MLP, critic: MLP
+        self, stack: Convolutions, frame: PixelEncoder, cell: Cell, trunk: Network, actor: Network, critic: Network
     ) -> None:
         self._stack, self._frame, self._cell = stack, frame, cell
         self._trunk, self._actor, self._critic = trunk, actor, critic

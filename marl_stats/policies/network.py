@@ -65,7 +65,7 @@ class LSTMGates:
         return leave.sigmoid() * (keep.sigmoid() * self.cell[:, None] + enter.sigmoid() * candidate.tanh()).tanh()
 
 
-class MLP(Policy):
+class Network(Policy):
     """Rows are kept as the last axis, as the particle world keeps them, so nothing is transposed in memory."""
 
     def __init__(self, layers: Sequence[Layer], *, discrete: bool = False) -> None:
@@ -83,13 +83,13 @@ class MLP(Policy):
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         return Decision(self(observation))
 
-    def narrowed(self, inputs: int) -> "MLP":
+    def narrowed(self, inputs: int) -> "Network":
         """The same actor for observations that its trainer padded with zeros."""
         first, *rest = self.layers
-        return MLP([replace(first, weight=first.weight[:, :inputs].contiguous()), *rest], discrete=self.discrete)
+        return Network([replace(first, weight=first.weight[:, :inputs].contiguous()), *rest], discrete=self.discrete)
 
     def stacked(self, policies: Sequence[Policy]) -> Policy | None:
-        alike = [policy for policy in policies if type(policy) is MLP and policy._outline == self._outline]
+        alike = [policy for policy in policies if type(policy) is Network and policy._outline == self._outline]
         if len(alike) < len(policies) or any(layer.norm for policy in alike for layer in policy.layers):
             return None
         layers = [
@@ -100,14 +100,14 @@ class MLP(Policy):
             )
             for depth, layer in enumerate(self.layers)
         ]
-        return _StackedMLP(layers, discrete=self.discrete)
+        return _StackedNetwork(layers, discrete=self.discrete)
 
     @property
     def _outline(self) -> tuple:
         return self.discrete, [(layer.weight.shape, layer.activation) for layer in self.layers]
 
 
-class _StackedMLP(MLP):
+class _StackedNetwork(Network):
     def __call__(self, rows: Tensor) -> Tensor:
         units = rows.flatten(1).float().T.unflatten(1, (len(self.layers[0].weight), -1)).transpose(0, 1)
         for layer in self.layers:

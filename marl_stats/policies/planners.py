@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.policies.network import MLP
+from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Decision, Noise, Policy, normal
 
 _ITERATIONS = 2
@@ -17,8 +17,8 @@ _FEEDBACK_RATE = 0.1
 
 @dataclass(frozen=True)
 class LearnedModel:
-    change: MLP
-    reward: MLP
+    change: Network
+    reward: Network
 
     def rewards(self, state: Tensor, horizon: int, act: Callable[[int, Tensor], Tensor]) -> Tensor:
         """The predicted rewards (step, row) of acting so from these states."""
@@ -58,7 +58,7 @@ class MPPI(Planner):
     """With a `guide`, it is the hybrid planner, whose samples come from that Gaussian policy."""
 
     def __init__(
-        self, model: LearnedModel, horizon: int, samples: int, sigma: float, temperature: float, guide: MLP | None
+        self, model: LearnedModel, horizon: int, samples: int, sigma: float, temperature: float, guide: Network | None
     ) -> None:
         super().__init__(model, horizon)
         self._samples, self._sigma, self._temperature, self._guide = samples, sigma, temperature, guide

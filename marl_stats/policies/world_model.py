@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.policies.convolution import Convolutions
-from marl_stats.policies.network import MLP
+from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Decision, Noise, Policy, normal
 from marl_stats.policies.recurrence import Cell
 
@@ -20,14 +20,14 @@ Memory = tuple[Tensor, Tensor]
 @dataclass(frozen=True)
 class WorldModel:
     encoder: Convolutions
-    mean: MLP
-    log_variance: MLP
-    unfold: MLP
+    mean: Network
+    log_variance: Network
+    unfold: Network
     decoder: Sequence[tuple[Tensor, Tensor]]
     cell: Cell
     action_codes: Tensor
-    predictor: MLP
-    controller: MLP
+    predictor: Network
+    controller: Network
     # (mean or log variance, start, latent): where dreams begin.
     starts: Tensor | None
 

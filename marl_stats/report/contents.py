@@ -14,7 +14,7 @@ from marl_stats.analysis.communication import communication_of
 from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.cross_play import cross_play_of
 from marl_stats.analysis.picking import pick_episode
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import MarlStatsWarning, NotComparable, Unavailable, warn
@@ -25,7 +25,7 @@ from marl_stats.report import findings, wording
 from marl_stats.report.animation.replay import gif_of
 from marl_stats.report.figures import figures_of, rendered
 from marl_stats.report.figures.behaviour import showcase
-from marl_stats.report.figures.style import Options
+from marl_stats.report.figures.style import FigureOptions
 from marl_stats.report.html import page as html
 from marl_stats.report.tables.communication import communication_tables
 from marl_stats.report.tables.comparison import comparison_tables
@@ -68,11 +68,11 @@ def write_report(
     # Whoever is sent the file must see the warnings too.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MarlStatsWarning)
-        evidence = Evidence.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius)
+        study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius)
         with progress_bar("Report", len(_CAPTIONS) + 2, shown=progress) as advance:
-            sentences, sections = _tables(evidence)
+            sentences, sections = _tables(study)
             advance(1)
-            sections |= {"Figures": _figures(evidence, advance), "Animations": _animations(evidence)}
+            sections |= {"Figures": _figures(study, advance), "Animations": _animations(study)}
             advance(1)
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
     for caution in cautions:
@@ -80,29 +80,29 @@ def write_report(
     opening = html.bullets(sentences) + (html.heading("Cautions") + html.bullets(cautions) if cautions else "")
     settings = [f"Written by marl-stats {version('marl-stats')}, with a radius of {radius} for reaching a landmark."]
     settings += [f"Left out: {run}." for run in as_list(exclude_run)]
-    shown = set(summary_of(evidence.latest(), "headline")["metric"])
+    shown = set(summary_of(study.latest(), "headline")["metric"])
     closing = {
         "Definitions": html.tables(definition_tables(metrics(), shown)),
-        "Provenance": html.bullets(settings) + html.tables(_provenance(evidence.used)),
+        "Provenance": html.bullets(settings) + html.tables(_provenance(study.used)),
     }
     with replacing(target) as draft:
         draft.write_text(html.page(title, {"Findings": opening} | sections | closing), encoding="utf-8")
     return target
 
 
-def _worth_a_close_look(evidence: Evidence) -> Evidence:
+def _worth_a_close_look(study: Study) -> Study:
     """Baselines and meetings of models get their scores, and no study of their behaviour unless they are all."""
-    own = evidence.of_single_models()
-    return own if own.cohorts else evidence
+    own = study.of_single_models()
+    return own if own.cohorts else study
 
 
-def _tables(evidence: Evidence) -> tuple[list[str], dict[str, str]]:
-    latest = evidence.latest()
+def _tables(study: Study) -> tuple[list[str], dict[str, str]]:
+    latest = study.latest()
     summary = summary_of(latest, "headline")
     sentences, sections = list(findings.summary_findings(summary)), {"Scores": html.tables(summary_tables(summary))}
     with suppress(Unavailable):
         try:
-            comparison = comparison_of(evidence, "return", {})
+            comparison = comparison_of(study, "return", {})
         except NotComparable as refusal:
             warn(f"Models are not compared. {refusal}")
             raise
@@ -117,24 +117,24 @@ def _tables(evidence: Evidence) -> tuple[list[str], dict[str, str]]:
     return sentences, sections
 
 
-def _figures(evidence: Evidence, advance: Callable[[int], None]) -> str:
+def _figures(study: Study, advance: Callable[[int], None]) -> str:
     pictures = []
     for kind, caption in _CAPTIONS.items():
         with suppress(Unavailable):
             for figure in figures_of(
-                evidence if kind in ("intervals", "crossplay") else _worth_a_close_look(evidence), kind, Options()
+                study if kind in ("intervals", "crossplay") else _worth_a_close_look(study), kind, FigureOptions()
             ).values():
                 pictures.append(html.picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
         advance(1)
     return html.gallery(pictures) if pictures else ""
 
 
-def _animations(evidence: Evidence) -> str:
+def _animations(study: Study) -> str:
     pictures = []
-    for cohort in _worth_a_close_look(evidence.latest()).cohorts:
+    for cohort in _worth_a_close_look(study.latest()).cohorts:
         title = wording.figure_title(cohort.conditions.as_row())
         try:
-            shown = showcase(evidence, cohort, needs=())
+            shown = showcase(study, cohort, needs=())
             animation = gif_of(shown, pick_episode(shown, "median"), defaults.FPS)
             pictures.append(html.picture(animation, "image/gif", f"{title}, on the first lineup's median episode."))
         except Unavailable:

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.rollout.seat_policies import SeatPlayer
+from marl_stats.rollout.seat_policies import SeatPolicies
 from marl_stats.store.schema import VARIABLES, Variable
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Seat, World
 
 # Given a seat, its player, its observation and the step: the observation that the policy gets.
-Intervention = Callable[[int, SeatPlayer, Tensor, int], Tensor]
+Intervention = Callable[[int, SeatPolicies, Tensor, int], Tensor]
 Loop = Callable[[Draws, Intervention | None], dict[str, np.ndarray]]
 
 
@@ -30,19 +30,19 @@ def listening_tests(loop: Loop, world: World, draws: Draws, steps: int) -> dict[
     speakers = len(world.layout(steps).coordinates["speaker"])
     influence = np.full((draws.rows, steps, speakers, len(seats)), np.nan, np.float32)
 
-    def probe(seat: int, player: SeatPlayer, seen: Tensor, step: int) -> Tensor:
+    def probe(seat: int, policies: SeatPolicies, seen: Tensor, step: int) -> Tensor:
         for speaker, channel in seats[seat].channels.items():
             forced = [_hearing(seen, [(channel, symbol)]) for symbol in torch.eye(channel.stop - channel.start)]
-            influence[:, step, speaker, seat] = player.information(forced, step).numpy()
+            influence[:, step, speaker, seat] = policies.information(forced, step).numpy()
         return seen
 
-    def mute(seat: int, player: SeatPlayer, seen: Tensor, step: int) -> Tensor:
+    def mute(seat: int, policies: SeatPolicies, seen: Tensor, step: int) -> Tensor:
         return _hearing(seen, [(channel, torch.zeros(())) for channel in seats[seat].channels.values()])
 
     # Each episode has a stranger of its own, on a start that depends on its index alone.
     strangers = torch.from_numpy(loop(replace(draws, stream="/stranger"), None)["observation"])
 
-    def scramble(seat: int, player: SeatPlayer, seen: Tensor, step: int) -> Tensor:
+    def scramble(seat: int, policies: SeatPolicies, seen: Tensor, step: int) -> Tensor:
         return _hearing(
             seen, [(channel, strangers[:, step, seat, channel]) for channel in seats[seat].channels.values()]
         )

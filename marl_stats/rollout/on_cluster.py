@@ -55,6 +55,6 @@ class _Held:
 
 def _play_block(block: Block, shared: _Held) -> Outcome:
     torch.set_num_threads(1)
-    # Outside environments swap the process's global generators, so a worker's threads take turns with them.
+    # External environments swap the process's global generators, so a worker's threads take turns with them.
     with _GLOBAL_GENERATORS if shared.game.world.holds_the_gil else nullcontext():
         return play_and_write(shared.game, shared.writer, block)

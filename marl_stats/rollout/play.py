@@ -12,7 +12,7 @@ from marl_stats.policies.policy import Policy, PolicyFailed
 from marl_stats.rollout.devices import moved
 from marl_stats.rollout.listening import Intervention, listening_tests
 from marl_stats.rollout.policy_logs import logged_variables, logs_of
-from marl_stats.rollout.seat_policies import SeatPlayer
+from marl_stats.rollout.seat_policies import SeatPolicies
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import ImageSink, World, WorldFailed
 
@@ -23,7 +23,7 @@ class Game:
 
     world: World
     labels: Sequence[str]
-    teams: Sequence[Sequence[Policy]]  # lineup, seat
+    policies: Sequence[Sequence[Policy]]  # lineup, seat
     steps: int
     seed: int
     action_mode: str
@@ -54,8 +54,8 @@ def play(game: Game, lineups: range, episodes: range, images: ImageSink | None =
 def _loop(
     game: Game, lineups: range, draws: Draws, intervene: Intervention | None, images: ImageSink | None = None
 ) -> Recording:
-    players = [
-        SeatPlayer(game.world, seat, [game.teams[lineup][seat] for lineup in lineups], draws, game.action_mode)
+    seats = [
+        SeatPolicies(game.world, seat, [game.policies[lineup][seat] for lineup in lineups], draws, game.action_mode)
         for seat in range(len(game.world.seats))
     ]
     step = 0
@@ -63,17 +63,18 @@ def _loop(
         with closing(game.world.begin(draws, game.steps, images)) as batch:
             while not batch.finished:
                 actions = []
-                for seat, (player, seen) in enumerate(zip(players, batch.observe(), strict=True)):
-                    heard = intervene(seat, player, seen, step) if intervene else seen
-                    actions.append(player.act(heard, step, batch.acting(seat), batch.allowed(seat)))
+                for seat, (policies, seen) in enumerate(zip(seats, batch.observe(), strict=True)):
+                    heard = intervene(seat, policies, seen, step) if intervene else seen
+                    actions.append(policies.act(heard, step, batch.acting(seat), batch.allowed(seat)))
                 batch.step(actions)
                 step += 1
                 if (rows := batch.lost_life()) is not None:
-                    for player in players:
-                        player.lose_life(rows)
+                    for policies in seats:
+                        policies.lose_life(rows)
             recorded = batch.recorded()
             return Recording(
-                recorded | logs_of(players, logged_variables(game.teams), recorded["action"]), batch.unrecorded
+                recorded | logs_of(seats, logged_variables(game.policies), recorded["action"]),
+                batch.unrecorded,
             )
     except (PolicyFailed, WorldFailed) as failure:
         lineup, episode = divmod(failure.row, len(draws.episodes))

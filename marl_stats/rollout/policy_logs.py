@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from marl_stats.policies.policy import Policy
-from marl_stats.rollout.seat_policies import SeatPlayer
+from marl_stats.rollout.seat_policies import SeatPolicies
 from marl_stats.store.schema import VARIABLES, Variable
 
 
-def logged_variables(teams: Sequence[Sequence[Policy]]) -> list[Variable]:
+def logged_variables(policies: Sequence[Sequence[Policy]]) -> list[Variable]:
     return [
-        VARIABLES[name] for name in dict.fromkeys(name for team in teams for policy in team for name in policy.logs)
+        VARIABLES[name] for name in dict.fromkeys(name for team in policies for policy in team for name in policy.logs)
     ]
 
 
-def logs_of(players: Sequence[SeatPlayer], variables: Sequence[Variable], action: np.ndarray) -> dict[str, np.ndarray]:
+def logs_of(seats: Sequence[SeatPolicies], variables: Sequence[Variable], action: np.ndarray) -> dict[str, np.ndarray]:
     """NaN where a policy logs no such thing, and wherever it did not act."""
     if not variables:
         return {}
     logs = {one.name: np.full(action.shape[: len(one.dims) - 1], np.nan, np.float32) for one in variables}
-    for seat, player in enumerate(players):
-        for name, rows, by_step in player.logs():
+    for seat, policies in enumerate(seats):
+        for name, rows, by_step in policies.logs():
             values = by_step.numpy()
             logs[name][(rows, slice(values.shape[1]), seat, *map(slice, values.shape[2:]))] = values
     for values in logs.values():

@@ -22,7 +22,7 @@ class _Share:
     logged: list[Mapping[str, Tensor]] = field(default_factory=list)
 
 
-class SeatPlayer:
+class SeatPolicies:
     """Calls each policy once a step, on all the rows that it plays."""
 
     def __init__(self, world: World, seat: int, policies: Sequence[Policy], draws: Draws, mode: str) -> None:

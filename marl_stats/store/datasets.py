@@ -14,7 +14,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
 from marl_stats.store.metadata import gapless_arrays, is_store
 from marl_stats.store.opening import find_stores, open_store
-from marl_stats.store.schema import COORDINATES, EPISODE, OUTSIDE, RANDOM, VERSION_ATTRIBUTE
+from marl_stats.store.schema import COORDINATES, EPISODE, EXTERNAL, RANDOM, VERSION_ATTRIBUTE
 
 Store = PathLike | xr.Dataset
 Stores = Store | Iterable[Store]
@@ -64,7 +64,7 @@ def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
                 f"{name_of(dataset)} keeps {dataset[dim].size} of its {size} labels along {dim}, so its episodes "
                 "are not whole. Select along lineup and episode only."
             )
-    if "length" not in dataset and dataset.attrs.get("engine") == OUTSIDE:
+    if "length" not in dataset and dataset.attrs.get("engine") == EXTERNAL:
         raise MarlStatsError(f"{name_of(dataset)} lacks `length`, which says where episodes end. Keep that variable.")
     dataset = dataset.assign_coords(
         {name: labels.variable.compute() for name, labels in dataset.coords.items() if labels.chunks}

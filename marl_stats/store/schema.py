@@ -16,7 +16,7 @@ LABEL = f"<U{LABEL_WIDTH}"
 INDEX = "int32"
 
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
-OUTSIDE = "outside"  # The engine of an environment from --env.
+EXTERNAL = "outside"  # The engine of an environment from --env.
 # These begin the rules of such worlds.
 GYMNASIUM_PREFIX, VIZDOOM_PREFIX, DREAM_PREFIX = "gymnasium:", "vizdoom:", "dream:"
 PICTURE = "image_picture"  # What a world looks like to a person.
@@ -93,7 +93,7 @@ VARIABLES = _by_name(
         INDEX,
     ),
     Variable("key", EPISODE, "The key that Alice and Bob share, in simple_crypto", INDEX),
-    # Outside environments.
+    # External environments.
     Variable("terminated", (*EPISODE, "agent"), "1 where the environment ended this agent's episode for good"),
     Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time was reached, even if it also terminated then"),
     Variable("reset_seed", EPISODE, "The seed that an outside environment was reset with", INDEX),

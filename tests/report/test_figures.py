@@ -13,11 +13,11 @@ import marl_stats
 from marl_stats import defaults
 from marl_stats.analysis import distributions
 from marl_stats.analysis.picking import pick_episode
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.report.animation.replay import caption
 from marl_stats.report.figures import KINDS
 from marl_stats.report.figures.arena import arenas
-from marl_stats.report.figures.style import Options
+from marl_stats.report.figures.style import FigureOptions
 from marl_stats.store import blueprint
 from tests.analysis.test_comparison import two_scenarios
 from tests.support import LISTENER, SIZES, needs, save_runs
@@ -79,14 +79,14 @@ def test_the_heat_map_and_the_curve_hold_the_stores_numbers(data):
 
 
 def test_occupancy_and_action_shares_count_every_step_once(data):
-    evidence = Evidence.of([data, data.isel(episode=slice(3))])
+    study = Study.of([data, data.isel(episode=slice(3))])
     own = data.isel(lineup=~data.mixed).sel(agent="listener_0")
     x, y = (own.position - own.goal_position).transpose("xy", ...).values.reshape(2, -1)
-    shares = distributions.occupancy(evidence, evidence.cohorts[0]).sel(group="self-play", agent="listener_0")
+    shares = distributions.occupancy(study, study.cohorts[0]).sel(group="self-play", agent="listener_0")
     assert shares.sel(x=slice(0, None), y=slice(None, 0)).sum() == pytest.approx(
         np.mean((x >= 0) & (x <= 1.5) & (y < 0) & (y >= -1.5))
     )
-    means = distributions.action_means(evidence, evidence.cohorts[0]).sel(group="self-play", agent="listener_0")
+    means = distributions.action_means(study, study.cohorts[0]).sel(group="self-play", agent="listener_0")
     np.testing.assert_allclose(means, own.action.mean(["lineup", "episode", "step"]), atol=1e-6)
 
 
@@ -113,7 +113,7 @@ def test_best_median_and_worst(data):
 
 def test_a_frame_shows_the_stored_state_and_message(data):
     episode = data.sel(lineup="run1+run2", episode=4).load()
-    _, [(_, arena)] = arenas(pick_episode(data, 4, ["run1+run2"]), Options(), "", 1)
+    _, [(_, arena)] = arenas(pick_episode(data, 4, ["run1+run2"]), FigureOptions(), "", 1)
     assert arena.show(7)[-1].center == tuple(episode.position[7, 1].values)
     assert arena.show(25)[-1].center == tuple(episode.final_position[1].values)
     assert (

@@ -19,7 +19,7 @@ from marl_stats.checkpoints.networks import (
     tensor_of,
 )
 from marl_stats.policies.actor_critic import ActorCritic, PixelEncoder, Standardiser
-from marl_stats.policies.network import MLP
+from marl_stats.policies.network import Network
 
 NAME = "a2c_ppo_acktr"
 
@@ -65,7 +65,7 @@ def read(contents: list) -> Team:
     cell = recurrent_cell(weights, gru, 3, inputs, SOLE) if gru else None
     inputs = cell.size if cell else inputs
 
-    def tower(layers: tuple[str, ...], top: str, inputs: int | None) -> MLP:
+    def tower(layers: tuple[str, ...], top: str, inputs: int | None) -> Network:
         return network(weights, [*(() if pixels else layers), top], inputs, hidden=activation)
 
     actor = tower(_ACTOR, head, inputs)

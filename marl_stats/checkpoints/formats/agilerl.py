@@ -12,7 +12,7 @@ from marl_stats.checkpoints.containers.inert import to_array
 from marl_stats.checkpoints.description import Malformed, Team, actor_weights, limit_agents, require_names
 from marl_stats.checkpoints.formats._agilerl_layers import activation_named, evolvable_mlp
 from marl_stats.checkpoints.networks import require_chain
-from marl_stats.policies.network import MLP, Layer, LayerNorm
+from marl_stats.policies.network import Layer, LayerNorm, Network
 
 NAME = "AgileRL 2"
 
@@ -37,7 +37,7 @@ def read(contents: Mapping[str, Any]) -> Team:
     return Team(NAME, tuple(policies), tuple(weights), usual_rules="mpe2", names=tuple(names))
 
 
-def _actor(weights: Mapping[str, Tensor], described: Mapping[str, Any], owner: str) -> MLP:
+def _actor(weights: Mapping[str, Tensor], described: Mapping[str, Any], owner: str) -> Network:
     space, seen = described["action_space"], described["observation_space"]
     if seen.kind != "Box" or space.kind not in ("Box", "Discrete") or "hidden_size" not in described["encoder_config"]:
         raise Malformed(f"has an actor that is not an MLP from a Box to a Box or a Discrete ({owner})")
@@ -61,7 +61,7 @@ def _actor(weights: Mapping[str, Tensor], described: Mapping[str, Any], owner: s
     require_names(weights, used, owner)
     if space.kind == "Box":
         layers += _rescaling(to_array(space.get("low")), to_array(space.get("high")), layers[-1].activation, owner)
-    return MLP(require_chain(layers, owner), discrete=space.kind == "Discrete")
+    return Network(require_chain(layers, owner), discrete=space.kind == "Discrete")
 
 
 def _rescaling(low: np.ndarray | None, high: np.ndarray | None, activation: str, owner: str) -> list[Layer]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from marl_stats.checkpoints.description import Team, actor_weights, limit_agents, require_names
 from marl_stats.checkpoints.formats._agilerl_layers import activation_named, evolvable_mlp
-from marl_stats.policies.network import MLP
+from marl_stats.policies.network import Network
 
 NAME = "AgileRL 0.1"
 
@@ -29,6 +29,6 @@ def read(contents: Mapping[str, Any]) -> Team:
         hidden = activation_named(described["mlp_activation"], owner)
         layers, used = evolvable_mlp(weights, "feature_net.", 0, owner, hidden=hidden, last=last)
         require_names(weights, used, owner)
-        policies.append(MLP(layers, discrete=discrete))
+        policies.append(Network(layers, discrete=discrete))
         all_weights.append(weights)
     return Team(NAME, tuple(policies), tuple(all_weights), usual_rules="pettingzoo-1.23")

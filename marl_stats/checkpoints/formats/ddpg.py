@@ -6,7 +6,7 @@ from typing import Any
 
 from marl_stats.checkpoints.description import Team, actor_weights, has_tensors, require_names
 from marl_stats.checkpoints.networks import SOLE, linear_chain, linear_names, tensor_of
-from marl_stats.policies.network import MLP, LayerNorm
+from marl_stats.policies.network import LayerNorm, Network
 
 NAME = "DDPG"
 
@@ -29,4 +29,4 @@ def read(contents: Mapping[str, Any]) -> Team:
     for depth, names in enumerate(norms):
         gain, offset = (tensor_of(weights, name, SOLE, len(layers[depth].bias)) for name in names)
         layers[depth] = replace(layers[depth], norm=LayerNorm(gain, offset, by_sample_deviation=own_norm))
-    return Team(NAME, (MLP(layers),), (weights,), usual_rules=None, scales_actions=True)
+    return Team(NAME, (Network(layers),), (weights,), usual_rules=None, scales_actions=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 from marl_stats.checkpoints.description import Malformed, Team, actor_weights, limit_agents, require_names
 from marl_stats.checkpoints.networks import convolutions, linear_chain, linear_names, require_chain, tensor_of
 from marl_stats.policies.convolution import Convolutional
-from marl_stats.policies.network import MLP, Layer, LSTMGates
+from marl_stats.policies.network import Layer, LSTMGates, Network
 from marl_stats.policies.policy import Policy
 
 NAME = "maddpg-pytorch"
@@ -75,11 +75,11 @@ def _actor(weights: Mapping[str, Tensor], owner: str, discrete: bool) -> Policy:
         scale = gain / (variance + _NORM_EPSILON).sqrt()
         layers[0] = layers[0].after_scaling(scale, offset - mean * scale)
     if not sees_images:
-        return MLP(layers, discrete=discrete)
+        return Network(layers, discrete=discrete)
     front = convolutions(weights, _STRIDES, _IMAGE_SIDE, owner)
     embedding = linear_chain(weights, ["emb.fc.0"], owner, last="relu", inputs=front.outputs)
     require_chain([*embedding, layers[0]], owner)
-    return Convolutional(front, MLP([*embedding, *layers], discrete=discrete))
+    return Convolutional(front, Network([*embedding, *layers], discrete=discrete))
 
 
 def _lstm_step(weights: Mapping[str, Tensor], inputs: int, cell: Tensor, owner: str) -> Layer:

@@ -10,7 +10,7 @@ METRICS = (
         "An agent's own contacts, summed over the steps. In simple_spread both agents of a pair count it.",
         (Recipe(("collisions",), lambda e: e.total(e["collisions"])),),
         scenarios=("simple_spread", "simple_tag", "simple_world_comm"),
-        seats=lambda cast: ~cast.good,
+        seats=lambda world: ~world.good,
         bounds=NOT_NEGATIVE,
         higher_in=("simple_tag", "simple_world_comm"),
     ),

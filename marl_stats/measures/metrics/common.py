@@ -7,7 +7,7 @@ import numpy as np
 from marl_stats.measures.metric import (
     NOT_NEGATIVE,
     SHARE,
-    Episodes,
+    Chunk,
     Metric,
     Recipe,
     every_agent,
@@ -64,10 +64,10 @@ METRICS = (
 
 @cache
 def info_metric(name: str) -> Metric:
-    """An outside environment's own numbers have no declarations, so each gets the same one."""
+    """An external environment's own numbers have no declarations, so each gets the same one."""
     definition = "This entry of the environment's info, summed over the steps, and over its parts if it has several."
 
-    def kernel(e: Episodes) -> np.ndarray:
+    def kernel(e: Chunk) -> np.ndarray:
         values = e[name]
         return e.total(
             np.moveaxis(values, 2, 0).reshape(-1, values.shape[1], values.shape[-1]) if values.ndim > 3 else values

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Episodes, Metric, Recipe, below, norm
+from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Chunk, Metric, Recipe, below, norm
 
 _SPREAD = ("simple_spread",)
 _CHASES = ("simple_tag", "simple_world_comm")
@@ -12,33 +12,33 @@ _POSITIONS = ("position", "final_position")
 _ARENA_EDGE = 1.0
 
 
-def _contacts(e: Episodes) -> np.ndarray:
+def _contacts(e: Chunk) -> np.ndarray:
     """(step, pair, episode): unordered pairs of a team, or pairs of a predator and a prey."""
-    cast = e.cast
-    first, second = np.triu_indices(len(cast.agents), k=1)
-    if cast.adversaries.any():
-        opposed = cast.sides[first] != cast.sides[second]
+    world = e.world
+    first, second = np.triu_indices(len(world.agents), k=1)
+    if world.adversaries.any():
+        opposed = world.sides[first] != world.sides[second]
         first, second = first[opposed], second[opposed]
     after = e.position_after
-    return norm(after[:, first] - after[:, second]) < (cast.radii[first] + cast.radii[second])[:, None]
+    return norm(after[:, first] - after[:, second]) < (world.radii[first] + world.radii[second])[:, None]
 
 
-def pairs_in_contact(e: Episodes) -> np.ndarray:
+def pairs_in_contact(e: Chunk) -> np.ndarray:
     """(step, episode)"""
     return _contacts(e).sum(axis=1)
 
 
-def _onsets(e: Episodes) -> np.ndarray:
+def _onsets(e: Chunk) -> np.ndarray:
     contacts = _contacts(e)
     return contacts[0].sum(axis=0) + (contacts[1:] & ~contacts[:-1]).sum(axis=(0, 1))
 
 
-def _from_pairs_in_contact(kernel: Callable[[Episodes, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
+def _from_pairs_in_contact(kernel: Callable[[Chunk, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
     """Recipes for a function of the number of pairs in contact (step, episode)."""
 
-    def counted_by_the_simulator(e: Episodes) -> np.ndarray:
+    def counted_by_the_simulator(e: Chunk) -> np.ndarray:
         # Within a team both partners count a contact; in a chase only the predator does.
-        return np.nansum(e["collisions"], axis=1) / (1 if e.cast.adversaries.any() else 2)
+        return np.nansum(e["collisions"], axis=1) / (1 if e.world.adversaries.any() else 2)
 
     return (
         Recipe(("collisions",), lambda e: kernel(e, counted_by_the_simulator(e))),
@@ -51,8 +51,8 @@ _ANY = _from_pairs_in_contact(lambda e, pairs: pairs.max(axis=0) > 0)
 _ONSETS = (Recipe(_POSITIONS, _onsets),)
 
 
-def _out_of_bounds(e: Episodes) -> np.ndarray:
-    return e.mean(below(-np.abs(e.position_after[:, e.cast.good]).max(axis=(1, 2)), -_ARENA_EDGE))
+def _out_of_bounds(e: Chunk) -> np.ndarray:
+    return e.mean(below(-np.abs(e.position_after[:, e.world.good]).max(axis=(1, 2)), -_ARENA_EDGE))
 
 
 METRICS = (

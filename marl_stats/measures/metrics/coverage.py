@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Episodes, Metric, Recipe, below, norm
+from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Chunk, Metric, Recipe, below, norm
 
 _SPREAD = ("simple_spread",)
 _FINAL = ("final_position", "landmark_position")
@@ -13,7 +13,7 @@ def nearest_agent(position: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     return norm(position[..., None, :, :] - landmarks).min(axis=-3)
 
 
-def _finally_nearest(e: Episodes) -> np.ndarray:
+def _finally_nearest(e: Chunk) -> np.ndarray:
     return nearest_agent(e["final_position"], e["landmark_position"])
 
 
@@ -51,7 +51,7 @@ METRICS = (
         "landmarks",
         "higher",
         "Landmarks with an agent within the radius after the last step.",
-        (Recipe(_FINAL, lambda e: below(_finally_nearest(e), e.cast.reach_radius).sum(axis=0)),),
+        (Recipe(_FINAL, lambda e: below(_finally_nearest(e), e.world.reach_radius).sum(axis=0)),),
         scenarios=_SPREAD,
         headline_in=_SPREAD,
         bounds=NOT_NEGATIVE,
@@ -61,7 +61,7 @@ METRICS = (
         "share",
         "higher",
         "Whether every landmark has an agent within the radius after the last step.",
-        (Recipe(_FINAL, lambda e: below(_finally_nearest(e).max(axis=0), e.cast.reach_radius)),),
+        (Recipe(_FINAL, lambda e: below(_finally_nearest(e).max(axis=0), e.world.reach_radius)),),
         scenarios=_SPREAD,
         bounds=SHARE,
     ),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl_stats.measures.metric import SHARE, Episodes, Metric, Recipe
+from marl_stats.measures.metric import SHARE, Chunk, Metric, Recipe
 
 _CRYPTO = ("simple_crypto",)
 
@@ -12,9 +12,9 @@ _CRYPTO = ("simple_crypto",)
 def _from_verdicts(kernel: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
     """Recipes for a function of whether Bob, and whether Eve, ends on the right symbol."""
 
-    def judged(e: Episodes, outputs: np.ndarray, secret: np.ndarray) -> np.ndarray:
+    def judged(e: Chunk, outputs: np.ndarray, secret: np.ndarray) -> np.ndarray:
         right = ((outputs != 0).any(axis=1) & (outputs.argmax(axis=1) == secret)).astype(np.float32)
-        return kernel(right[e.cast.speakers.index("bob_0")], right[e.cast.speakers.index("eve_0")])
+        return kernel(right[e.world.speakers.index("bob_0")], right[e.world.speakers.index("eve_0")])
 
     return (
         Recipe(

@@ -7,7 +7,7 @@ import numpy as np
 from marl_stats.measures.metric import (
     NOT_NEGATIVE,
     SHARE,
-    Episodes,
+    Chunk,
     Metric,
     Recipe,
     below,
@@ -19,7 +19,7 @@ _NAVIGATION = ("simple", "simple_speaker_listener", "simple_reference", "simple_
 _ADVERSARY = ("simple_adversary",)
 
 
-def _from_final_distance(kernel: Callable[[Episodes, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
+def _from_final_distance(kernel: Callable[[Chunk, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
     """Recipes for a function of the final distances (agent, episode)."""
     return (
         Recipe(
@@ -30,12 +30,12 @@ def _from_final_distance(kernel: Callable[[Episodes, np.ndarray], np.ndarray]) -
     )
 
 
-def _good_reached(e: Episodes, distance: np.ndarray) -> np.ndarray:
-    return below(distance[e.cast.good].min(axis=0), e.cast.reach_radius)
+def _good_reached(e: Chunk, distance: np.ndarray) -> np.ndarray:
+    return below(distance[e.world.good].min(axis=0), e.world.reach_radius)
 
 
-def _adversary_reached(e: Episodes, distance: np.ndarray) -> np.ndarray:
-    return below(distance[e.cast.adversaries].min(axis=0), e.cast.reach_radius)
+def _adversary_reached(e: Chunk, distance: np.ndarray) -> np.ndarray:
+    return below(distance[e.world.adversaries].min(axis=0), e.world.reach_radius)
 
 
 METRICS = (
@@ -71,7 +71,7 @@ METRICS = (
         "share",
         "higher",
         "Whether the final distance is under the radius (0.1 unless --radius is given).",
-        _from_final_distance(lambda e, distance: below(distance, e.cast.reach_radius)),
+        _from_final_distance(lambda e, distance: below(distance, e.world.reach_radius)),
         scenarios=_NAVIGATION,
         headline_in=_NAVIGATION,
         seats=movable_agents,
@@ -112,7 +112,7 @@ METRICS = (
         "distance",
         "lower for the good side",
         "The final distance to the goal of the good agent that is nearest to it.",
-        _from_final_distance(lambda e, distance: distance[e.cast.good].min(axis=0)),
+        _from_final_distance(lambda e, distance: distance[e.world.good].min(axis=0)),
         scenarios=_ADVERSARY,
         bounds=NOT_NEGATIVE,
     ),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marl_stats.measures.metric import NOT_NEGATIVE, Episodes, Metric, Recipe, every_agent
+from marl_stats.measures.metric import NOT_NEGATIVE, Chunk, Metric, Recipe, every_agent
 
 _SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
 _HINT = "collect with --listening"
@@ -12,7 +12,7 @@ def _change(name: str) -> tuple[Recipe, ...]:
     return (Recipe((name, "reward"), lambda e: e.total(e[name]) - e.total(e["reward"])),)
 
 
-def _influence(e: Episodes) -> np.ndarray:
+def _influence(e: Chunk) -> np.ndarray:
     by_step = e["causal_influence"]
     return e.mean(by_step.reshape(-1, *by_step.shape[2:]))
 
@@ -46,7 +46,7 @@ METRICS = (
         "states visited. It is 0 for a deaf listener, and log2(3) for one that acts differently on each of three.",
         (Recipe(("causal_influence",), _influence),),
         scenarios=_SPOKEN,
-        seats=lambda cast: cast.hears.sum(axis=0) > 0,
+        seats=lambda world: world.hears.sum(axis=0) > 0,
         bounds=NOT_NEGATIVE,
         hint=_HINT,
     ),

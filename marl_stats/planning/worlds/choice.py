@@ -7,7 +7,7 @@ from typing import Any
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
 from marl_stats.planning.runs import Source
-from marl_stats.policies.network import MLP
+from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.interface import World
 
@@ -15,17 +15,17 @@ APART = "Collect them apart with --run, or leave one out with --exclude-run."
 
 
 @dataclass(frozen=True)
-class Setting:
+class WorldChoice:
     world: World
     scenario: str
-    # A rule set's name, or an outside environment's.
+    # A rule set's name, or an external environment's.
     rules: str
     rules_reason: str
     env_args: Mapping[str, Any]
     usual_steps: int
     engine: str
     policies: Mapping[Source, Sequence[Policy]]
-    # Changes when an outside environment is edited.
+    # Changes when an external environment is edited.
     fingerprint: str = ""
 
 
@@ -47,7 +47,7 @@ def unpadded(source: Source, policies: Sequence[Policy], widths: Sequence[int]) 
     if not (source.checkpoint.team.may_pad and padded):
         return list(policies)
     return [
-        policy.narrowed(width) if isinstance(policy, MLP) else policy
+        policy.narrowed(width) if isinstance(policy, Network) else policy
         for policy, width in zip(policies, widths, strict=True)
     ]
 

@@ -11,18 +11,18 @@ from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import listed
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
-from marl_stats.planning.worlds.choice import Setting, require_few_agents, unpadded
+from marl_stats.planning.worlds.choice import WorldChoice, require_few_agents, unpadded
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
-from marl_stats.store.schema import OUTSIDE
+from marl_stats.store.schema import EXTERNAL
 from marl_stats.worlds.external.factory import Factory
-from marl_stats.worlds.external.world import OutsideWorld
+from marl_stats.worlds.external.world import ExternalWorld
 from marl_stats.worlds.interface import Seat
 
 _STEPS_WITHOUT_A_LIMIT = 1000
 
 
-def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
+def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     assert request.env
     scenario = request.scenario or next((source.run.scenario for source in sources if not request.checkpoints), None)
     discrete = all(policy.discrete for source in sources for policy in source.checkpoint.team.policies)
@@ -35,18 +35,18 @@ def outside_setting(request: Request, sources: Sequence[Source]) -> Setting:
         continuous_actions=None if discrete else True,
     )
     try:
-        world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+        world = ExternalWorld(factory, request.steps, save_images=request.save_images)
     except MarlStatsError as error:
         if "benchmark" not in factory.arguments.keys() - request.env_args.keys():
             raise
         factory = replace(factory, arguments={**factory.arguments, "benchmark": False})
-        world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+        world = ExternalWorld(factory, request.steps, save_images=request.save_images)
         note(f"Played with benchmark=False, since the scenario fails otherwise: {error.__cause__!r}")
     world = long_enough(world, request, "max_cycles")
-    return setting_in(world, request, sources, scenario, "given by --env")
+    return choice_of(world, request, sources, scenario, "given by --env")
 
 
-def long_enough(world: OutsideWorld, request: Request, argument: str, frames: int = 1) -> OutsideWorld:
+def long_enough(world: ExternalWorld, request: Request, argument: str, frames: int = 1) -> ExternalWorld:
     """Raise the environment's own limit to --steps, where it takes this argument. A step lasts `frames`."""
     factory, limit = world.factory, world.found.step_limit
     if not (limit and world.found.keeps_its_limit and request.steps and request.steps > limit):
@@ -54,7 +54,7 @@ def long_enough(world: OutsideWorld, request: Request, argument: str, frames: in
     if argument not in factory.arguments:
         raised = replace(factory, arguments={**factory.arguments, argument: request.steps * frames})
         with suppress(MarlStatsError):
-            longer = OutsideWorld(raised, request.steps, save_images=request.save_images)
+            longer = ExternalWorld(raised, request.steps, save_images=request.save_images)
             if (longer.found.step_limit or 0) >= request.steps:
                 note(f"{factory.name} stops after {limit:,} steps, so it is given {argument}={request.steps * frames}.")
                 return longer
@@ -64,9 +64,9 @@ def long_enough(world: OutsideWorld, request: Request, argument: str, frames: in
     return world
 
 
-def setting_in(
-    world: OutsideWorld, request: Request, sources: Sequence[Source], scenario: str | None, reason: str
-) -> Setting:
+def choice_of(
+    world: ExternalWorld, request: Request, sources: Sequence[Source], scenario: str | None, reason: str
+) -> WorldChoice:
     factory, found = world.factory, world.found
     require_few_agents(len(world.seats))
     if request.actions == "soft" and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
@@ -80,14 +80,14 @@ def setting_in(
     settings = {
         key: value for key, value in factory.arguments.items() if key not in ("scenario_name", "scenario", "benchmark")
     }
-    return Setting(
+    return WorldChoice(
         world=world,
         scenario=str(named or factory.name.partition(":")[0].rpartition(".")[2]),
         rules=factory.name,
         rules_reason=reason,
         env_args=json.loads(json.dumps(dict(sorted(settings.items())), default=_described)),
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
-        engine=OUTSIDE,
+        engine=EXTERNAL,
         policies={source: _seated(source, world.seats, factory.name) for source in sources},
         fingerprint=found.fingerprint,
     )

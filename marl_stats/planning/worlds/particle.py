@@ -8,7 +8,7 @@ from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed, natural_key
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
-from marl_stats.planning.worlds.choice import Setting, agreed, require_few_agents, unpadded
+from marl_stats.planning.worlds.choice import WorldChoice, agreed, require_few_agents, unpadded
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.real import Mpe2World
@@ -19,7 +19,7 @@ from marl_stats.worlds.particle.versions import ScenarioName, read_name, scenari
 from marl_stats.worlds.particle.world import ParticleWorld
 
 
-def particle_setting(request: Request, sources: Sequence[Source]) -> Setting:
+def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     if request.save_images:
         raise MarlStatsError("No agent of the built-in scenarios sees images. Drop --save-images.")
     if sources:
@@ -42,7 +42,7 @@ def particle_setting(request: Request, sources: Sequence[Source]) -> Setting:
             note(f"{source.full_label} has no policy for the prey, which plays at random as it did in training.")
         if (recorded := source.checkpoint.team.scenario) and getattr(read_name(recorded), "kind", None) is not kind:
             warn(f"{source.full_label} records that it was trained on {recorded}, but plays {kind.name}.")
-    return Setting(
+    return WorldChoice(
         world=(ParticleWorld if request.engine == "builtin" else Mpe2World)(scenario, rules),
         scenario=kind.name,
         rules=rules.name,

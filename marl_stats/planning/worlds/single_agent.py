@@ -7,14 +7,14 @@ from marl_stats.checkpoints.parts import DREAM_STARTS
 from marl_stats.errors import MarlStatsError, require_extra
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
-from marl_stats.planning.worlds.choice import Setting, agreed
-from marl_stats.planning.worlds.external import long_enough, setting_in
+from marl_stats.planning.worlds.choice import WorldChoice, agreed
+from marl_stats.planning.worlds.external import choice_of, long_enough
 from marl_stats.policies.world_model import WorldModelPolicy
 from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
 from marl_stats.worlds.external.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
-from marl_stats.worlds.external.world import OutsideWorld
+from marl_stats.worlds.external.world import ExternalWorld
 
 _DOOM = f"{VIZDOOM_PREFIX}{TAKE_COVER}"
 
@@ -25,7 +25,7 @@ def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
     return any(source.checkpoint.team.usual_rules is None for source in sources)
 
 
-def single_agent_setting(request: Request, sources: Sequence[Source]) -> Setting:
+def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     if request.rules or request.engine != "builtin":
         raise MarlStatsError("--rules and --engine are for the particle worlds. Drop them for a single agent.")
     name = str(
@@ -40,17 +40,17 @@ def single_agent_setting(request: Request, sources: Sequence[Source]) -> Setting
     if name == TAKE_COVER:
         require_extra("vizdoom", "vizdoom")
         factory = Factory(TakeCover, arguments, label=_DOOM)
-        world = OutsideWorld(factory, request.steps, save_images=request.save_images)
-        return setting_in(world, request, sources, name, reason)
+        world = ExternalWorld(factory, request.steps, save_images=request.save_images)
+        return choice_of(world, request, sources, name, reason)
     name = current_id(name)
     if request.frame_skip not in (None, usual_frame_skip(name)):
         arguments["frame_skip"] = request.frame_skip
     is_atari = gets_atari_preprocessing(name)
     factory = Factory(Maker(name, request.save_images and not is_atari), arguments, label=f"{GYMNASIUM_PREFIX}{name}")
-    world = OutsideWorld(factory, request.steps, save_images=request.save_images)
+    world = ExternalWorld(factory, request.steps, save_images=request.save_images)
     limit = "max_num_frames_per_episode" if is_atari else "max_episode_steps"
     world = long_enough(world, request, limit, arguments.get("frame_skip", usual_frame_skip(name)))
-    return setting_in(world, request, sources, name, reason)
+    return choice_of(world, request, sources, name, reason)
 
 
 def environment_of(source: Source, scenario: str | None = None) -> str:
@@ -61,7 +61,7 @@ def environment_of(source: Source, scenario: str | None = None) -> str:
     raise MarlStatsError(f"Nothing says which environment {source.checkpoint.path} was trained in. Name it with --env.")
 
 
-def _dream(request: Request, sources: Sequence[Source]) -> Setting:
+def _dream(request: Request, sources: Sequence[Source]) -> WorldChoice:
     policy = sources[0].checkpoint.team.policies[0] if len(sources) == 1 else None
     if not isinstance(policy, WorldModelPolicy):
         raise MarlStatsError("A dream is that of one World Models checkpoint. Give exactly one with --checkpoint.")
@@ -70,7 +70,11 @@ def _dream(request: Request, sources: Sequence[Source]) -> Setting:
             f"A dream starts from {DREAM_STARTS}, which {sources[0].checkpoint.path} lacks. Put it there."
         )
     factory = Factory(Dreamer(policy.model), request.env_args, label=f"{DREAM_PREFIX}{_DOOM}")
-    setting = setting_in(
-        OutsideWorld(factory, request.steps, save_images=request.save_images), request, [], TAKE_COVER, "given by --env"
+    choice = choice_of(
+        ExternalWorld(factory, request.steps, save_images=request.save_images),
+        request,
+        [],
+        TAKE_COVER,
+        "given by --env",
     )
-    return replace(setting, policies={sources[0]: [WorldModelPolicy(policy.model, dreaming=True)]})
+    return replace(choice, policies={sources[0]: [WorldModelPolicy(policy.model, dreaming=True)]})

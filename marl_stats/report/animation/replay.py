@@ -20,7 +20,7 @@ from marl_stats.naming import is_remote, listed, user_path
 from marl_stats.progress import progress_bar, tracked
 from marl_stats.report.animation.video import Renderer, video_frames
 from marl_stats.report.figures.arena import Arena, arenas
-from marl_stats.report.figures.style import Options, house_style, label
+from marl_stats.report.figures.style import FigureOptions, house_style, label
 from marl_stats.store.datasets import datasets_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 
@@ -124,7 +124,7 @@ def _frames(picked: xr.Dataset) -> Iterator[Image.Image]:
     title = f"{picked.attrs['scenario']}: {picked.attrs['model']}, episode {picked['episode'].item()}"
     lines = 1 + (picked.sizes["speaker"] if "message" in picked else 0)
     with house_style():
-        figure, drawn = arenas(picked, Options(width=max(_PANEL_INCHES * columns, 3.2)), title, columns, lines)
+        figure, drawn = arenas(picked, FigureOptions(width=max(_PANEL_INCHES * columns, 3.2)), title, columns, lines)
         figure.set_dpi(_DPI)
         captions = [axes.set_xlabel(caption(arena, 0)) for axes, arena in drawn]
         figure.draw_without_rendering()

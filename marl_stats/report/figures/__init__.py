@@ -11,26 +11,26 @@ from matplotlib.figure import Figure
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.arguments import Runs, as_list, refusal
 from marl_stats.errors import MarlStatsError, Unavailable, unknown
 from marl_stats.interchange.files import file_format, replacing
 from marl_stats.measures.table import usable_metric
 from marl_stats.naming import PathLike, file_name, listed, user_path
 from marl_stats.report.figures import behaviour, comparisons, messages, scores
-from marl_stats.report.figures.style import Options, house_style
+from marl_stats.report.figures.style import FigureOptions, house_style
 from marl_stats.store.datasets import Stores
 
 
 @dataclass(frozen=True)
 class Kind:
-    draw: Callable[[Evidence, Options], Figure]
+    draw: Callable[[Study, FigureOptions], Figure]
     # The conditions that may differ within one figure.
     spans: tuple[str, ...] = ()
 
 
-def _of_one_cohort(draw: Callable[[Evidence, Cohort, Options], Figure]) -> Kind:
-    return Kind(lambda evidence, options: draw(evidence, evidence.cohorts[0], options))
+def _of_one_cohort(draw: Callable[[Study, Cohort, FigureOptions], Figure]) -> Kind:
+    return Kind(lambda study, options: draw(study, study.cohorts[0], options))
 
 
 KINDS = {
@@ -73,10 +73,8 @@ def plots(
         raise unknown("kind of plot", kind, KINDS)
     if not 2 <= width <= 20:
         raise refusal("width", "inches from 2 to 20", width)
-    evidence = Evidence.of(
-        stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
-    )
-    return figures_of(evidence, kind, Options(metric, agent, episode, as_list(lineup), width, title, bounds or {}))
+    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress)
+    return figures_of(study, kind, FigureOptions(metric, agent, episode, as_list(lineup), width, title, bounds or {}))
 
 
 def plot(kind: str, *stores: Stores, out: PathLike | None = None, **options: Any) -> Figure:
@@ -95,15 +93,15 @@ def plot(kind: str, *stores: Stores, out: PathLike | None = None, **options: Any
     return figure
 
 
-def figures_of(evidence: Evidence, kind: str, options: Options) -> dict[str, Figure]:
+def figures_of(study: Study, kind: str, options: FigureOptions) -> dict[str, Figure]:
     """What cannot give this kind is passed over, unless nothing can."""
     spans = KINDS[kind].spans
     subjects: dict[Conditions, list[Cohort]] = {}
-    for cohort in (evidence if "checkpoint" in spans else evidence.latest()).cohorts:
+    for cohort in (study if "checkpoint" in spans else study.latest()).cohorts:
         subjects.setdefault(replace(cohort.conditions, **dict.fromkeys(spans, "")), []).append(cohort)  # type: ignore[arg-type]
     figures, refusals = {}, []
     for name, cohorts in zip(_names(list(subjects)), subjects.values(), strict=True):
-        own = evidence.only(cohorts)
+        own = study.only(cohorts)
         try:
             with house_style():
                 own_options = replace(options, metric=usable_metric(options.metric, own.used))

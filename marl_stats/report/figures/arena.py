@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
-from marl_stats.report.figures.style import COLOURS, DASHES, Options, label, legend, panels
+from marl_stats.report.figures.style import COLOURS, DASHES, FigureOptions, label, legend, panels
 
 _GROUND = {"forest": "#cfe8d5", "food": "#6b5b2a", "obstacle": "#8a8a8a"}
 
@@ -82,7 +82,7 @@ class Arena:
 
 
 def arenas(
-    picked: xr.Dataset, options: Options, title: str, columns: int, caption_lines: int = 0
+    picked: xr.Dataset, options: FigureOptions, title: str, columns: int, caption_lines: int = 0
 ) -> tuple[Figure, list[tuple[Axes, Arena]]]:
     """A panel for each lineup, all on one scale, with a legend."""
     count = picked.sizes["lineup"]

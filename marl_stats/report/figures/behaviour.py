@@ -10,33 +10,31 @@ from matplotlib.figure import Figure
 from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.picking import pick_episode
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable, unknown
 from marl_stats.report import wording
 from marl_stats.report.figures.arena import arenas
-from marl_stats.report.figures.style import COLOURS, HEAT, Options, label, legend, panels
+from marl_stats.report.figures.style import COLOURS, HEAT, FigureOptions, label, legend, panels
 
 
 def showcase(
-    evidence: Evidence, cohort: Cohort, labels: tuple[str, ...] = (), needs: tuple[str, ...] = ("position",)
+    study: Study, cohort: Cohort, labels: tuple[str, ...] = (), needs: tuple[str, ...] = ("position",)
 ) -> xr.Dataset:
     """The cohort's lineups in the one store that has these variables for most of them, or for the named ones."""
-    distributions.require(evidence, cohort, "a picture of an episode", *needs)
+    distributions.require(study, cohort, "a picture of an episode", *needs)
     parts = [
         part
         for lineup in cohort.included
         for part in lineup.parts
-        if all(name in evidence.datasets[part.dataset] for name in needs)
+        if all(name in study.datasets[part.dataset] for name in needs)
     ]
     counts = Counter(part.dataset for part in parts)
-    index = max(
-        counts, key=lambda index: (set(labels) <= set(evidence.datasets[index]["lineup"].values), counts[index])
-    )
-    return evidence.datasets[index].isel(lineup=sorted(part.lineup for part in parts if part.dataset == index))
+    index = max(counts, key=lambda index: (set(labels) <= set(study.datasets[index]["lineup"].values), counts[index]))
+    return study.datasets[index].isel(lineup=sorted(part.lineup for part in parts if part.dataset == index))
 
 
-def trajectories(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
-    dataset = showcase(evidence, cohort, tuple(options.lineups))
+def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    dataset = showcase(study, cohort, tuple(options.lineups))
     picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent)
     title = f"{wording.figure_title(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
     figure, drawn = arenas(picked, options, title, columns=2 if picked.sizes["lineup"] == 4 else 3)
@@ -45,7 +43,7 @@ def trajectories(evidence: Evidence, cohort: Cohort, options: Options) -> Figure
     return figure
 
 
-def _of_agent(data: xr.DataArray, options: Options) -> xr.DataArray:
+def _of_agent(data: xr.DataArray, options: FigureOptions) -> xr.DataArray:
     if options.agent is None:
         return data
     if options.agent not in data["agent"].values:
@@ -53,8 +51,8 @@ def _of_agent(data: xr.DataArray, options: Options) -> xr.DataArray:
     return data.sel(agent=[options.agent])
 
 
-def occupancy(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
-    shares = _of_agent(distributions.occupancy(evidence, cohort), options)
+def occupancy(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    shares = _of_agent(distributions.occupancy(study, cohort), options)
     groups, agents = shares["group"].values, shares["agent"].values
     columns = len(groups) if len(groups) > 1 else min(len(agents), 2)
     height = min((options.width - 1.0) / columns, 2.0) + 0.35
@@ -73,8 +71,8 @@ def occupancy(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     return figure
 
 
-def actions(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
-    means = _of_agent(distributions.action_means(evidence, cohort), options)
+def actions(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    means = _of_agent(distributions.action_means(study, cohort), options)
     groups = means["group"].values.tolist()
     names = [
         [name.removeprefix("move_").replace("say_", "say ") for name in own if name]
@@ -107,7 +105,7 @@ def actions(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
         one.set_title(label(means["agent"].values[seat]))
     figure.supylabel(
         "mean control"
-        if cohort.conditions.action_mode in ("continuous", "soft") or evidence.dataset(cohort, "action_std") is not None
+        if cohort.conditions.action_mode in ("continuous", "soft") or study.dataset(cohort, "action_std") is not None
         else "share of steps"
     )
     legend(figure, [(bar[0], group) for bar, group in zip(bars, groups, strict=True)])

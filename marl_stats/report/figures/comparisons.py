@@ -14,12 +14,21 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from marl_stats.analysis.comparison import comparison_of, learning_rows
 from marl_stats.analysis.entries import IQM, OPTIMALITY_GAP, PROFILE
 from marl_stats.analysis.groups import CROSS_PLAY, GAP
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import Unavailable
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.figures.style import COLOURS, MARKERS, Options, axis_name, label, legend, line_style, panels
+from marl_stats.report.figures.style import (
+    COLOURS,
+    MARKERS,
+    FigureOptions,
+    axis_name,
+    label,
+    legend,
+    line_style,
+    panels,
+)
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 from marl_stats.store.schema import FINAL
@@ -47,8 +56,8 @@ def _shows_runs(row: Row) -> bool:
     return bool(row["run_values"]) and row["group"] != CROSS_PLAY
 
 
-def intervals(evidence: Evidence, options: Options) -> Figure:
-    rows = [row for row in records(summary_of(evidence.latest(), options.metric)) if row["group"] != GAP]
+def intervals(study: Study, options: FigureOptions) -> Figure:
+    rows = [row for row in records(summary_of(study.latest(), options.metric)) if row["group"] != GAP]
     subjects, models = options.subjects(rows), list(dict.fromkeys(row["model"] for row in rows))
     kinds = [kind for kind, _ in Counter(row["interval_over"] for row in rows if row["interval_over"]).most_common()]
 
@@ -75,10 +84,10 @@ def intervals(evidence: Evidence, options: Options) -> Figure:
     return figure
 
 
-def learning(evidence: Evidence, options: Options) -> Figure:
+def learning(study: Study, options: FigureOptions) -> Figure:
     rows = [
         row
-        for row in learning_rows(evidence, options.metric)
+        for row in learning_rows(study, options.metric)
         if row["checkpoint"].isdecimal() or row["checkpoint"] == FINAL
     ]
     if not rows:
@@ -112,8 +121,8 @@ def learning(evidence: Evidence, options: Options) -> Figure:
     return figure
 
 
-def profiles(evidence: Evidence, options: Options) -> Figure:
-    rows = [row for row in records(comparison_of(evidence, options.metric, options.bounds)) if row["scenario"] is None]
+def profiles(study: Study, options: FigureOptions) -> Figure:
+    rows = [row for row in records(comparison_of(study, options.metric, options.bounds)) if row["scenario"] is None]
     if not rows:
         raise Unavailable("Performance profiles need two models that both played two or more cooperative scenarios.")
     models = list(dict.fromkeys(row["model"] for row in rows))

@@ -7,15 +7,15 @@ from matplotlib.figure import Figure
 
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.communication import communication_of
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable, unknown
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.figures.style import Options, heat_map, label, panels
+from marl_stats.report.figures.style import FigureOptions, heat_map, label, panels
 from marl_stats.report.wording import Row
 
 
-def _of_speaker(rows: list[Row], options: Options) -> list[Row]:
+def _of_speaker(rows: list[Row], options: FigureOptions) -> list[Row]:
     speakers = dict.fromkeys(row["speaker"] for row in rows)
     if options.agent is not None and options.agent not in speakers:
         raise unknown("speaker", options.agent, speakers, Unavailable)
@@ -34,8 +34,8 @@ def _symbols(rows: Sequence[Row]) -> list[int]:
     return sorted({row["symbol"] for row in rows}, key=lambda symbol: (symbol < 0, symbol))
 
 
-def symbols(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
-    rows = _of_speaker(list(records(communication_of(evidence.only([cohort]), brief=True).frequencies)), options)
+def symbols(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    rows = _of_speaker(list(records(communication_of(study.only([cohort]), brief=True).frequencies)), options)
     speakers, alphabet = wording.split_by(rows, ["speaker"]), _symbols(rows)
     height = 0.45 + 0.2 * len({row["run"] for row in rows})
     figure, axes = panels(options, len(speakers), 1, height, wording.figure_title(rows[0]), 0.3)
@@ -46,8 +46,8 @@ def symbols(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     return figure
 
 
-def codes(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
-    rows: list[Row] = list(records(communication_of(evidence.only([cohort]), brief=True).codes))
+def codes(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    rows: list[Row] = list(records(communication_of(study.only([cohort]), brief=True).codes))
     if not rows:
         raise Unavailable(f"No speaker in {cohort.conditions.scenario} has a goal to convey. Try `plot symbols`.")
     rows = _of_speaker(rows, options)

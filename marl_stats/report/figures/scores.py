@@ -12,23 +12,23 @@ from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.cross_play import MATRIX, SEAT_EFFECT, cross_play_of
 from marl_stats.analysis.groups import SELF_PLAY, group_of
-from marl_stats.analysis.study import Evidence
+from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable
 from marl_stats.interchange.text import records
 from marl_stats.measures.metrics import metric_named
 from marl_stats.measures.table import Column
 from marl_stats.report import wording
-from marl_stats.report.figures.style import HEAT, Options, axis_name, heat_map, label, legend, line_style, panels
+from marl_stats.report.figures.style import HEAT, FigureOptions, axis_name, heat_map, label, legend, line_style, panels
 from marl_stats.report.tables.cross_play import grid_of
 from marl_stats.report.wording import Row
 
 _QUANTILES = np.linspace(0, 1, 201)
 
 
-def crossplay(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+def crossplay(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     rows = [
         row
-        for row in records(cross_play_of(evidence.only([cohort]), options.metric))
+        for row in records(cross_play_of(study.only([cohort]), options.metric))
         if row["view"] in (MATRIX, SEAT_EFFECT)
     ]
     subjects = options.subjects(rows)
@@ -40,7 +40,9 @@ def crossplay(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     return figure
 
 
-def _cross_play_panel(figure: Figure, axes: Axes, rows: Sequence[Row], keys: tuple[str, str], options: Options) -> None:
+def _cross_play_panel(
+    figure: Figure, axes: Axes, rows: Sequence[Row], keys: tuple[str, str], options: FigureOptions
+) -> None:
     first = rows[0]
     down, across, cells = grid_of(rows, *keys)
     values = np.array(
@@ -61,7 +63,7 @@ def _cross_play_panel(figure: Figure, axes: Axes, rows: Sequence[Row], keys: tup
     figure.colorbar(image, ax=axes, label=name, aspect=18)
 
 
-def _subjects(cohort: Cohort, columns: Sequence[Column], options: Options) -> list[tuple[Column, Row]]:
+def _subjects(cohort: Cohort, columns: Sequence[Column], options: FigureOptions) -> list[tuple[Column, Row]]:
     if not columns:
         raise Unavailable(f"{cohort.conditions.scenario} {cohort.conditions.model} cannot give {options.metric}.")
     rows = [
@@ -70,8 +72,8 @@ def _subjects(cohort: Cohort, columns: Sequence[Column], options: Options) -> li
     return [(Column(row["metric"], row["agent"], row["side"]), row) for (row,) in options.subjects(rows)]
 
 
-def steps(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
-    curves = distributions.over_steps(evidence, cohort, options.metric)
+def steps(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    curves = distributions.over_steps(study, cohort, options.metric)
     subjects = _subjects(cohort, list(curves), options)
     figure, axes = panels(options, len(subjects), 1, 1.7, wording.figure_title(subjects[0][1]), sharex=True)
     for one, (column, _) in zip(axes, subjects, strict=True):
@@ -92,16 +94,16 @@ def steps(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
     return figure
 
 
-def returns(evidence: Evidence, cohort: Cohort, options: Options) -> Figure:
+def returns(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     """Cumulative distributions, which need no choice of bins and show the tails."""
-    scores = evidence.only([cohort]).scores(options.metric)
+    scores = study.only([cohort]).scores(options.metric)
     subjects = _subjects(cohort, scores.columns(cohort), options)
     figure, axes = panels(options, len(subjects), 1, 1.8, wording.figure_title(subjects[0][1]), 0.4)
     for one, (column, row) in zip(axes, subjects, strict=True):
         groups: dict[str, list[np.ndarray]] = {}
         for lineup, series in zip(cohort.lineups, scores.series(cohort, column), strict=True):
             if series:
-                groups.setdefault(group_of(lineup.team), []).append(series.values)
+                groups.setdefault(group_of(lineup.seating), []).append(series.values)
         entries: list[tuple[Line2D, str]] = []
         for index, (group, lineups) in enumerate(groups.items()):
             weights = np.concatenate([np.full(len(values), 1 / len(values)) for values in lineups])

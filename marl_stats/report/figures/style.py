@@ -49,7 +49,7 @@ _SETTINGS: Any = {
 
 
 @dataclass(frozen=True)
-class Options:
+class FigureOptions:
     metric: str = "return"
     agent: str | None = None
     episode: int | str = "median"
@@ -86,7 +86,7 @@ def line_style(index: int, **more: Any) -> dict[str, Any]:
 
 
 def panels(
-    options: Options, count: int, columns: int, height: float, title: str, margin: float = 0.6, **shared: Any
+    options: FigureOptions, count: int, columns: int, height: float, title: str, margin: float = 0.6, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """`height` is a row's, and `margin` the room for labels and a legend, both in inches."""
     columns = min(columns, count)

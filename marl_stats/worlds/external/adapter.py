@@ -1,4 +1,4 @@
-"""One copy of an outside environment, whatever its own interface."""
+"""One copy of an external environment, whatever its own interface."""
 
 import importlib
 import random

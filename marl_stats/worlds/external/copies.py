@@ -1,4 +1,4 @@
-"""A batch of an outside environment: one copy for each row, and the record of what they did."""
+"""A batch of an external environment: one copy for each row, and the record of what they did."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

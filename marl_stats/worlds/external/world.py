@@ -1,4 +1,4 @@
-"""An outside environment behind the batched interface."""
+"""An external environment behind the batched interface."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from marl_stats.worlds.interface import ImageSink, PolicyShape, Seat, World, sea
 _LARGEST_BOARD = 512
 
 
-class OutsideWorld(World):
+class ExternalWorld(World):
     holds_the_gil = True
 
     def __init__(self, factory: Factory, steps: int | None, *, save_images: bool = False) -> None:
