@@ -12,6 +12,8 @@ from marl_stats.analysis.environments import distinct_rules
 from marl_stats.analysis.identities import Seating, identify_seatings
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
+from marl_stats.store.datasets import manifest_of
+from marl_stats.store.manifest import Manifest
 from marl_stats.store.schema import FINAL
 
 # Room for the episodes of one seed, so that a start is one integer.
@@ -86,15 +88,15 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
     """Sort lineups into cohorts, reading only labels."""
     cohorts: dict[Conditions, Cohort] = {}
     lineups: dict[tuple[Conditions, Seating], PlayedLineup] = {}
-    seeds = sorted({dataset.attrs["seed"] for dataset in datasets})
-    rules = distinct_rules(datasets)
+    manifests = [manifest_of(dataset) for dataset in datasets]
+    seeds, rules = sorted({manifest.seed for manifest in manifests}), distinct_rules(manifests)
     for index, (dataset, seatings) in enumerate(zip(datasets, identify_seatings(datasets), strict=True)):
         agents, sides = (tuple(dataset[name].values.tolist()) for name in ("agent", "side"))
         episodes, firsts = np.unique(dataset["episode"].values, return_index=True)
-        starts = seeds.index(dataset.attrs["seed"]) * _SEED_STRIDE + episodes
+        starts = seeds.index(manifests[index].seed) * _SEED_STRIDE + episodes
         in_order = np.array_equal(firsts, np.arange(dataset.sizes["episode"]))
         for position, (label, seating) in enumerate(zip(dataset["lineup"].values.tolist(), seatings, strict=True)):
-            conditions = _conditions(dataset.attrs | {"rules": rules[index]}, seating, agents, sides)
+            conditions = _conditions(manifests[index], rules[index], seating, agents, sides)
             cohort = cohorts.setdefault(conditions, Cohort(conditions, agents, sides))
             if cohort.agents != agents:
                 raise MarlStatsError("Two stores hold their agents in different orders. Keep the order as collected.")
@@ -115,7 +117,9 @@ def datasets_behind(cohorts: Iterable[Cohort]) -> list[int]:
     return sorted({part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts})
 
 
-def _conditions(attributes: dict, seating: Seating, agents: tuple[str, ...], sides: tuple[str, ...]) -> Conditions:
+def _conditions(
+    manifest: Manifest, rules: str, seating: Seating, agents: tuple[str, ...], sides: tuple[str, ...]
+) -> Conditions:
     stages = list(dict.fromkeys(seated.stage for seated in seating if not seated.is_random)) or [FINAL]
     models = [
         seated.model if len(stages) == 1 or seated.stage == FINAL else f"{seated.model}@{seated.stage}"
@@ -128,8 +132,10 @@ def _conditions(attributes: dict, seating: Seating, agents: tuple[str, ...], sid
         whole_sides = all(by_side[side] == model for side, model in zip(sides, models, strict=True))
         seats = by_side if whole_sides else dict(zip(agents, models, strict=True))
         model = ", ".join(f"{seat}={model}" for seat, model in seats.items())
-    shared = {key: attributes[key] for key in ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by")}
-    return Conditions(model=model, checkpoint="+".join(stages), **shared)
+    env_args, checkpoint = json.dumps(manifest.env_args), "+".join(stages)
+    return Conditions(
+        manifest.scenario, model, rules, manifest.steps, manifest.action_mode, env_args, checkpoint, manifest.mix_by
+    )
 
 
 def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:

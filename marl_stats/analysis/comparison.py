@@ -24,7 +24,7 @@ from marl_stats.measures.metrics import metric_named
 from marl_stats.naming import listed
 from marl_stats.stats import aggregates
 from marl_stats.store.datasets import Stores
-from marl_stats.store.schema import DREAM_PREFIX
+from marl_stats.store.manifest import WorldKind
 
 _OWN_COLUMNS = ("statistic", "baseline", "threshold", "normalisation")
 _WHY_NOT_COMPARABLE = {
@@ -86,13 +86,13 @@ def comparison_of(study: Study, name: str, bounds: Mapping[str, tuple[float, flo
 def _dream_as_a_model(cohort: Cohort) -> Cohort:
     """A model's score in its own dream is there to be set beside its real one."""
     conditions = cohort.conditions
-    if not conditions.rules.startswith(DREAM_PREFIX):
+    if WorldKind.of(conditions.rules) is not WorldKind.DREAM:
         return cohort
     words = ", ".join(["dream", *(f"{key}={value}" for key, value in json.loads(conditions.env_args).items())])
     awake = replace(
         conditions,
         model=f"{conditions.model} ({words})",
-        rules=conditions.rules.removeprefix(DREAM_PREFIX),
+        rules=WorldKind.DREAM.name_in(conditions.rules),
         env_args="{}",
     )
     return replace(cohort, conditions=awake)

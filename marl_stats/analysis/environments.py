@@ -1,20 +1,19 @@
 """Tell apart users' environments that share a name and play differently, as after an edit."""
 
-import json
 from collections.abc import Sequence
 
-import xarray as xr
-
 from marl_stats.errors import warn
-from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
+from marl_stats.store.manifest import Manifest, WorldKind
 
 _MARK_WIDTH = 8
+# These have versioned names, and their fingerprints also follow what each policy is shown.
+_VERSIONED = (WorldKind.GYMNASIUM, WorldKind.VIZDOOM, WorldKind.DREAM)
 
 
-def distinct_rules(datasets: Sequence[xr.Dataset]) -> list[str]:
-    """Each dataset's rules, marked with its fingerprint where another environment goes by the same name."""
-    names = [tuple(data.attrs[key] for key in ("rules", "scenario", "steps", "env_args")) for data in datasets]
-    marks = [_fingerprint(data)[:_MARK_WIDTH] for data in datasets]
+def distinct_rules(manifests: Sequence[Manifest]) -> list[str]:
+    """Each store's rules, marked with its fingerprint where another environment goes by the same name."""
+    names = [(one.rules, one.scenario, one.steps, str(one.env_args)) for one in manifests]
+    marks = ["" if one.kind in _VERSIONED else one.fingerprint[:_MARK_WIDTH] for one in manifests]
     versions: dict[tuple, set[str]] = {}
     for name, mark in zip(names, marks, strict=True):
         versions.setdefault(name, set()).add(mark)
@@ -27,10 +26,3 @@ def distinct_rules(datasets: Sequence[xr.Dataset]) -> list[str]:
     return [
         f"{name[0]} [{mark}]" if len(versions[name]) > 1 else name[0] for name, mark in zip(names, marks, strict=True)
     ]
-
-
-def _fingerprint(dataset: xr.Dataset) -> str:
-    # These have versioned names, and their fingerprints also follow what each policy is shown.
-    if dataset.attrs["rules"].startswith((GYMNASIUM_PREFIX, VIZDOOM_PREFIX, DREAM_PREFIX)):
-        return ""
-    return json.loads(dataset.attrs["plan"]).get("environment_fingerprint", "")

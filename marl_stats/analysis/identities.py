@@ -1,6 +1,5 @@
 """Decide, across stores, which seats hold the same run and which runs belong to the same model."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -10,7 +9,7 @@ import xarray as xr
 
 from marl_stats.errors import warn
 from marl_stats.naming import natural_key
-from marl_stats.store.datasets import name_of
+from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.schema import FINAL, RANDOM
 from marl_stats.store.weight_samples import similar_pairs
 
@@ -82,19 +81,18 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[Seate
     """Warn of untrained and dependent runs among those that are still in the analysis."""
     names = {seated.weights: f"{seated.model}/{seated.run}" for seated in seated_runs}
     measured: dict[frozenset[str], float] = {}
-    samples: dict[tuple[str, str, str], dict[str, list[str]]] = {}
+    samples: dict[tuple[str, str, str], dict[str, Sequence[str]]] = {}
     messages = []
-    for dataset in datasets:
-        for pair in json.loads(dataset.attrs["similar_runs"]):
-            measured[frozenset(pair["weights"])] = pair["correlation"]
-        for entry in json.loads(dataset.attrs["checkpoints"]):
-            if entry["weights"] not in names:
+    for manifest in map(manifest_of, datasets):
+        measured |= {frozenset(pair.weights): pair.correlation for pair in manifest.similar_runs}
+        for source in manifest.sources:
+            if source.weights not in names:
                 continue
-            if entry["untrained"] and entry["checkpoint"] == FINAL:
-                messages.append(f"{names[entry['weights']]} is untrained. Leave it out with --exclude-run.")
-            if entry.get("weight_samples"):
-                alike = samples.setdefault((dataset.attrs["scenario"], entry["model"], entry["checkpoint"]), {})
-                alike[entry["weights"]] = entry["weight_samples"]
+            if source.untrained and source.checkpoint == FINAL:
+                messages.append(f"{names[source.weights]} is untrained. Leave it out with --exclude-run.")
+            if source.weight_samples:
+                alike = samples.setdefault((manifest.scenario, source.model, source.checkpoint), {})
+                alike[source.weights] = source.weight_samples
     estimated = {frozenset(pair): value for alike in samples.values() for *pair, value in similar_pairs(alike)}
     for pair, correlation in (estimated | measured).items():
         runs = sorted({names[weights] for weights in pair if weights in names}, key=natural_key)
@@ -114,13 +112,12 @@ def _stored_seatings(dataset: xr.Dataset) -> list[Seating]:
 
 
 def _families_in(dataset: xr.Dataset, index: int, seated_runs: set[SeatedRun]) -> list[_Family]:
-    folders = {
-        (entry["model"], entry["weights"]): entry["model_folder"] for entry in json.loads(dataset.attrs["checkpoints"])
-    }
+    manifest = manifest_of(dataset)
+    folders = {(source.model, source.weights): source.model_folder for source in manifest.sources}
     families: dict[str, _Family] = {}
     # What one collect has put under one model's name is one model.
     for seated in sorted((seated for seated in seated_runs if not seated.is_random), key=lambda seated: seated.model):
-        family = families.setdefault(seated.model, _Family(dataset.attrs["scenario"], seated.model, set(), {}, [index]))
+        family = families.setdefault(seated.model, _Family(manifest.scenario, seated.model, set(), {}, [index]))
         family.folders.add(folders.get((seated.model, seated.weights), ""))
         family.weights[seated.run, seated.stage] = seated.weights
     return list(families.values())

@@ -9,7 +9,7 @@ from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, Unavailable, unknown
 from marl_stats.measures.table import Column, chosen_metrics, episode_table, usable_metric
 from marl_stats.naming import listed
-from marl_stats.store.datasets import compute, name_of
+from marl_stats.store.datasets import compute, manifest_of, name_of
 
 RANKS = ("best", "median", "worst")
 USUAL_LINEUPS = 3
@@ -61,6 +61,6 @@ def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
     ((metric, *_),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
     columns, table = episode_table(lineup, [metric], defaults.REACH_RADIUS)
     values = compute(lineup, table.data)[0][0, :, pick_column(columns, agent)]
-    best_first = np.argsort(-metric.direction(lineup.attrs["scenario"]) * values, kind="stable")
+    best_first = np.argsort(-metric.direction(manifest_of(lineup).scenario) * values, kind="stable")
     known = best_first[: np.count_nonzero(~np.isnan(values))]
     return int(known[{"best": 0, "median": (len(known) - 1) // 2, "worst": -1}[rank]])

@@ -1,6 +1,6 @@
 """`marl_stats.collect`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,16 +8,17 @@ from typing import Any
 from marl_stats import defaults
 from marl_stats.arguments import Runs, flag_option, frame_rate, path_option, whole_option
 from marl_stats.cluster import client_for
-from marl_stats.errors import MarlStatsError, note
-from marl_stats.naming import PathLike, is_remote
-from marl_stats.planning.filling import carry_out
-from marl_stats.planning.plan import make_plan
+from marl_stats.errors import MarlStatsError, note, warn
+from marl_stats.naming import PathLike, is_remote, listed
+from marl_stats.planning.plan import Plan, make_plan
 from marl_stats.planning.request import Request
 from marl_stats.planning.rule_check import warn_of_wrong_rules
 from marl_stats.planning.store_path import default_out
 from marl_stats.policies.functions import Player
 from marl_stats.rollout.on_cluster import run_on_cluster
-from marl_stats.rollout.workers import run_locally
+from marl_stats.rollout.workers import Runner, run_locally
+from marl_stats.store.blocks import BlockWriter
+from marl_stats.store.blueprint import Block
 from marl_stats.store.datasets import datasets_of
 
 
@@ -93,7 +94,7 @@ def collect(
         if client and workers:
             raise MarlStatsError("--workers is for this machine, and a Dask cluster is in use. Drop one of them.")
         runner = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
-        carry_out(plan, target, overwrite=overwrite, run=runner, progress=progress)
+        _carry_out(plan, target, runner, overwrite, progress)
     if save_stats:
         from marl_stats.interchange.npy.writing import export_arrays
 
@@ -103,3 +104,23 @@ def collect(
 
         save_first_episodes(target, gif_episodes, fps, progress=progress)
     return target
+
+
+def _carry_out(plan: "Plan", target: Path, runner: "Runner", overwrite: bool, progress: bool) -> None:
+    from marl_stats.planning.disk_space import require_space
+    from marl_stats.planning.store_path import check_target
+    from marl_stats.progress import progress_bar
+    from marl_stats.store.writing import fill
+
+    def write(writer: "BlockWriter", blocks: Sequence["Block"]) -> set[str]:
+        total, remaining = plan.blueprint.episodes, sum(block.size for block in blocks)
+        plan.announce(target, remaining)
+        with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
+            return {name for _, names in runner(plan.game, writer, blocks, advance) for name in names}
+
+    check_target(plan, target)
+    if unrecorded := fill(
+        target, plan.blueprint, write, overwrite=overwrite, require_space=partial(require_space, plan)
+    ):
+        names = listed(sorted(unrecorded))
+        warn(f"Not stored, since they were absent or smaller in the environment's trial episodes: {names}.")

@@ -1,7 +1,7 @@
 """`marl_stats.inspect`: say what a checkpoint, a models folder or a store is."""
 
-import json
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from marl_stats.planning.runs import load_sources
 from marl_stats.planning.worlds.particle import scenarios_for
 from marl_stats.planning.worlds.single_agent import environment_of
 from marl_stats.progress import progress_bar, tracked
+from marl_stats.store.datasets import manifest_of
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.rules import RULES
@@ -132,22 +133,15 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bo
 
 def _store(path: Path) -> dict[str, Any]:
     data = open_store(path)
-    plain = (
-        "marl_stats_format",
-        "scenario",
-        "model",
-        "rules",
-        "rules_reason",
-        "engine",
-        "action_mode",
-        "steps",
-        "seed",
-    )
+    manifest = manifest_of(data)
+    plain = ("scenario", "model", "rules", "rules_reason", "engine", "action_mode", "steps", "seed", "env_args")
     return {
         "kind": "store",
         "path": str(path),
-        **{key: data.attrs[key] for key in plain},
-        **{key: json.loads(data.attrs[key]) for key in ("env_args", "checkpoints", "versions")},
+        "marl_stats_format": manifest.format_version,
+        **{key: deepcopy(getattr(manifest, key)) for key in plain},
+        "checkpoints": [deepcopy(source.as_json()) for source in manifest.sources],
+        "versions": dict(manifest.versions),
         "agents": data["agent"].values.tolist(),
         "lineups": data["lineup"].values.reshape(-1).tolist(),
         "episodes": data["episode"].size,

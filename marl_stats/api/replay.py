@@ -1,6 +1,5 @@
 """`marl_stats.replay`."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,8 +12,8 @@ from marl_stats.arguments import as_list, frame_rate
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, listed, user_path
 from marl_stats.report.animation.replay import write_replay
-from marl_stats.store.datasets import Store, datasets_of, name_of
-from marl_stats.store.schema import GYMNASIUM_PREFIX
+from marl_stats.store.datasets import Store, datasets_of, manifest_of, name_of
+from marl_stats.store.manifest import WorldKind
 
 
 def replay(
@@ -37,7 +36,7 @@ def replay(
     dataset, *others = datasets_of(as_list(store))
     if others:
         raise MarlStatsError(f"replay shows one store. Choose from: {listed(map(name_of, [dataset, *others]))}.")
-    renderer = _rendered if dataset.attrs["rules"].startswith(GYMNASIUM_PREFIX) and "action" in dataset else None
+    renderer = _rendered if manifest_of(dataset).kind is WorldKind.GYMNASIUM and "action" in dataset else None
     target = None if out is None else user_path(out)
     return write_replay(
         dataset, episode, as_list(lineup), metric, agent, frame_rate(fps), target, overwrite, renderer, progress
@@ -49,11 +48,12 @@ def _rendered(episode: xr.Dataset) -> Iterator[np.ndarray]:
     from marl_stats.worlds.external.adapter import OwnRandomness
     from marl_stats.worlds.external.gymnasium import Maker, current_id
 
-    name, seed = current_id(episode.attrs["rules"].removeprefix(GYMNASIUM_PREFIX)), int(episode["reset_seed"])
+    manifest = manifest_of(episode)
+    name, seed = current_id(manifest.kind.name_in(manifest.rules)), int(episode["reset_seed"])
     actions = episode["action"].values[: int(episode["length"]), 0]
     rewards = episode["reward"].values[:, 0] if "reward" in episode else None
     randomness = OwnRandomness(seed)
-    with closing(Maker(name, pictures=True)(**json.loads(episode.attrs["env_args"]))) as copy:
+    with closing(Maker(name, pictures=True)(**manifest.env_args)) as copy:
         with randomness.active():
             copy.reset(seed)
         for step, action in enumerate(actions):

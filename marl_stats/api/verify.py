@@ -1,6 +1,5 @@
 """`marl_stats.verify`: check a store's chunks, and replay some of its steps in the real mpe2."""
 
-import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
 from marl_stats.progress import progress_bar
 from marl_stats.store import chunks
-from marl_stats.store.datasets import compute
+from marl_stats.store.datasets import compute, manifest_of
 from marl_stats.store.metadata import chunk_files
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.real import Mpe2
@@ -70,13 +69,14 @@ def verify(store: PathLike, *, sample: int = 500, progress: bool = False) -> Ver
 
 
 def _replayed(data: xr.Dataset, sample: int) -> tuple[int, dict[str, float]]:
-    if data.attrs["rules"] != MPE2.name:
-        raise MarlStatsError(f"Only the mpe2 rules have a package to replay in, and these are {data.attrs['rules']}.")
+    manifest = manifest_of(data)
+    if manifest.rules != MPE2.name:
+        raise MarlStatsError(f"Only the mpe2 rules have a package to replay in, and these are {manifest.rules}.")
     if lacking := [name for name in ("position", "velocity", "action", "final_position") if name not in data]:
         raise MarlStatsError(f"The store lacks {', '.join(lacking)}.")
-    world = ParticleWorld(SCENARIOS[data.attrs["scenario"]](**json.loads(data.attrs["env_args"])), MPE2)
+    world = ParticleWorld(SCENARIOS[manifest.scenario](**manifest.env_args), MPE2)
     real, steps = Mpe2(world.simulator), data.sizes["step"]
-    if not sample or (world.simulator.speakers and "communication" not in data) or steps != data.attrs["steps"]:
+    if not sample or (world.simulator.speakers and "communication" not in data) or steps != manifest.steps:
         raise MarlStatsError("That takes a sample of whole episodes, with their communication.")
     random, differences, replayed = np.random.default_rng(0), dict[str, float](), 0
     # Whole episodes are taken, each of which costs one chunk to read.

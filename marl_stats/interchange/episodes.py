@@ -22,7 +22,7 @@ from marl_stats.interchange.npy.writing import export_arrays
 from marl_stats.interchange.text import to_csv
 from marl_stats.measures.table import Column
 from marl_stats.naming import PathLike, natural_key, user_path
-from marl_stats.store.datasets import Stores, datasets_of
+from marl_stats.store.datasets import Stores, datasets_of, manifest_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 from marl_stats.store.schema import FINAL
 
@@ -101,7 +101,7 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
             for part in [] if lineup.excluded else lineup.distinct_parts():
                 for first in range(0, len(part.starts), _ROWS_AT_ONCE):
                     rows = slice(first, first + _ROWS_AT_ONCE)
-                    index = {"seed": study.datasets[part.dataset].attrs["seed"], "episode": part.episodes[rows]}
+                    index = {"seed": manifest_of(study.datasets[part.dataset]).seed, "episode": part.episodes[rows]}
                     values = {
                         name: own[name].reindex(part.starts[rows]).to_numpy() if name in own else np.float32("nan")
                         for name in names

@@ -11,7 +11,7 @@ from marl_stats.errors import MarlStatsError, Unavailable, note, warn
 from marl_stats.measures.chunks import per_episode
 from marl_stats.measures.metric import Chunk, Metric, Recipe, WorldFacts
 from marl_stats.measures.metrics import METRICS, metric_named
-from marl_stats.store.datasets import name_of
+from marl_stats.store.datasets import manifest_of, name_of
 
 SELECTIONS = ("headline", "all")
 
@@ -46,21 +46,21 @@ def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Worl
         radii=labels("agent_radius", np.nan),
         speakers=speakers,
         hears=np.array(hears, dtype=bool).reshape(len(speakers), len(agents)),
-        steps=dataset.attrs["steps"],
+        steps=manifest_of(dataset).steps,
         reach_radius=radius,
     )
 
 
 def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
     """The reason that a dataset cannot give a metric, if there is one."""
-    if not metric.applies_to(dataset.attrs["scenario"]):
-        return f"it is a metric of {', '.join(metric.scenarios or ())}, not of {dataset.attrs['scenario']}"
+    if not metric.applies_to(manifest_of(dataset).scenario):
+        return f"it is a metric of {', '.join(metric.scenarios or ())}, not of {manifest_of(dataset).scenario}"
     if _recipe(metric, dataset) is None:
         lacking = ", ".join(name for name in metric.recipes[0].needs if name not in dataset)
         return f"it needs {lacking}, which was not stored" + (f" ({metric.hint})" if metric.hint else "")
     if metric.seats and not metric.seats(facts_of(dataset)).any():
         return "none of its agents has that metric"
-    if metric.name == "causal_influence" and dataset.attrs["action_mode"] == "continuous":
+    if metric.name == "causal_influence" and manifest_of(dataset).action_mode == "continuous":
         return "it is defined for discrete actions only"
     return None
 
@@ -70,7 +70,7 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
     named = [metric_named(name) for name in names if name not in SELECTIONS]
     for metric in named:
         # A store of another scenario is simply not meant, unless there is no other.
-        meant = [dataset for dataset in datasets if metric.applies_to(dataset.attrs["scenario"])] or datasets
+        meant = [dataset for dataset in datasets if metric.applies_to(manifest_of(dataset).scenario)] or datasets
         reasons = [
             f"{name_of(data)} cannot give {metric.name}: {why}." for data in meant if (why := why_not(metric, data))
         ]
@@ -83,7 +83,9 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
         headlines = [metric for metric in METRICS.values() if "headline" in names and metric.is_headline_in(scenario)]
         return list(dict.fromkeys([*headlines, *named, *(METRICS.values() if "all" in names else ())]))
 
-    chosen = [[metric for metric in wanted(data.attrs["scenario"]) if not why_not(metric, data)] for data in datasets]
+    chosen = [
+        [metric for metric in wanted(manifest_of(data).scenario) if not why_not(metric, data)] for data in datasets
+    ]
     # Imported arrays can lack every headline metric.
     return [
         own or (chosen_metrics(["all"], [data])[0] if "headline" in names else [])

@@ -17,7 +17,8 @@ _SAMPLE_LINEUPS = 8
 _MARGIN = 1.1
 
 
-def require_space(plan: Plan, episodes: int, target: Path) -> None:
+def require_space(plan: Plan, target: Path, episodes: int) -> None:
+    """Raise unless the target's disk has room for this many of the plan's episodes."""
     if is_remote(target):
         return
     existing = next(folder for folder in target.absolute().parents if folder.exists())
@@ -34,9 +35,9 @@ def require_space(plan: Plan, episodes: int, target: Path) -> None:
 
 def _compressed_episode_bytes(plan: Plan) -> float:
     """Measured on a few episodes of lineups from all over the plan."""
-    count, names = len(plan.lineups), {variable.name for variable in plan.blueprint.layout.variables}
+    count, names = len(plan.manifest.lineups), plan.manifest.variables
     lineups = range(0, count, -(-count // _SAMPLE_LINEUPS))
-    episodes = range(1 if plan.game.world.holds_the_gil else min(_SAMPLE_EPISODES, plan.blueprint.block_shape[1]))
+    episodes = range(1 if plan.game.world.holds_the_gil else min(_SAMPLE_EPISODES, plan.manifest.block[1]))
     sizes = []
 
     def measure_image(name: str, row: int, step: int, image: np.ndarray) -> None:

@@ -23,13 +23,6 @@ class Lineup:
     label: str
     sources: tuple[SourceOrRandom, ...]
 
-    @property
-    def mixed(self) -> bool:
-        """Checkpoints of one run, and runs with the same weights, are one unit of evidence."""
-        trained = [source for source in self.sources if source]
-        runs = {(source.run.model, source.run.name) for source in trained}
-        return len(runs) > 1 and len({source.checkpoint.weights_digest for source in trained}) > 1
-
 
 def plan_lineups(
     request: Request,

@@ -21,7 +21,6 @@ from marl_stats.checkpoints.discovery import holds_a_run
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import natural_key, run_name
 from marl_stats.policies.functions import Player
-from marl_stats.rollout.devices import checked_device
 from marl_stats.store.schema import RANDOM
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.particle.versions import read_name
@@ -90,7 +89,7 @@ class Request:
             frame_skip=optional("frame_skip", whole_option, 1),
             env=given["env"] if callable(given["env"]) else optional("env", name_option),
             engine=choice_option("engine", given["engine"], defaults.ENGINES),
-            device=checked_device(name_option("device", given["device"])),
+            device=name_option("device", given["device"]),
             save_images=flag_option("save_images", given["save_images"]),
             record=tuple(
                 name.strip() for names in as_list(given["record"]) for name in name_option("record", names).split(",")

@@ -44,6 +44,11 @@ class Roster:
     lineups: Sequence[Lineup]
     lineup_policies: Sequence[tuple[Policy, ...]]  # lineup, seat
 
+    @property
+    def playing(self) -> list[Source]:
+        """The sources that take a seat in some lineup."""
+        return list(dict.fromkeys(source for lineup in self.lineups for source in lineup.sources if source))
+
 
 def make_roster(request: Request) -> Roster:
     request = _with_real_scenario(request)

@@ -84,10 +84,10 @@ def trials_under_all(scenario: Scenario, policies: Sequence[Policy], mode: str =
 
 
 def warn_of_wrong_rules(plan: Plan) -> None:
-    world = plan.world_choice.world
-    playing = {source for lineup in plan.lineups for source in lineup.sources}
+    world = plan.game.world
+    playing = plan.roster.playing
     sources = [
-        source for source in plan.world_choice.policies if source in playing and not source.checkpoint.team.untrained
+        source for source in plan.roster.choice.policies if source in playing and not source.checkpoint.team.untrained
     ]
     # Early checkpoints may play badly under any rules, so only each run's last one is tried.
     last = {
@@ -107,11 +107,11 @@ def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[
         # Whatever fails here is reported when the plan is played.
         with suppress(MarlStatsError):
             found = _trials_in(
-                world, sides, plan.world_choice.policies[source], plan.game.action_mode, _EXTERNAL_EPISODES
+                world, sides, plan.roster.choice.policies[source], plan.game.action_mode, _EXTERNAL_EPISODES
             )
             if trial := next((one for one in found if one.is_worse), None):
                 warn(
-                    f"In {plan.world_choice.rules}, {_worse_than_random([source], trial)} It may come from another "
+                    f"In {plan.manifest.rules}, {_worse_than_random([source], trial)} It may come from another "
                     "version of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we "
                     "know. --no-check-rules skips this check."
                 )
@@ -124,13 +124,13 @@ def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Sourc
         # A guest's other seats may not fit these rules, and a broken policy is reported when it plays.
         with suppress(MarlStatsError):
             if worse := [
-                trial for trial in trials(scenario, rules, plan.world_choice.policies[source], mode) if trial.is_worse
+                trial for trial in trials(scenario, rules, plan.roster.choice.policies[source], mode) if trial.is_worse
             ]:
                 failing[source] = worse[0]
     if not failing:
         return
     source, trial = next(iter(failing.items()))
-    others = trials_under_all(scenario, plan.world_choice.policies[source], mode)
+    others = trials_under_all(scenario, plan.roster.choice.policies[source], mode)
     leads = {
         name: sum(one.score - one.random for one in found)
         for name, found in others.items()

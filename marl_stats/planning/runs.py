@@ -8,12 +8,14 @@ from typing import Any
 
 from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at
 from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
-from marl_stats.checkpoints.similarity import weight_correlation
+from marl_stats.checkpoints.similarity import largest_matrices, weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed
 from marl_stats.planning.request import Request
+from marl_stats.store.manifest import SimilarRuns, StoredSource
 from marl_stats.store.schema import FINAL
+from marl_stats.store.weight_samples import sample_of
 from marl_stats.worlds.particle.versions import read_name, scenario_in
 
 DEFAULT_MODELS = Path("models")
@@ -36,9 +38,20 @@ class Source:
     def full_label(self) -> str:
         return f"{self.run.model}/{self.label}"
 
-    @property
-    def stage_name(self) -> str:
-        return FINAL if self.stage is None else str(self.stage)
+    def stored(self) -> StoredSource:
+        checkpoint = self.checkpoint
+        return StoredSource(
+            model=self.run.model,
+            run=self.run.name,
+            checkpoint=FINAL if self.stage is None else str(self.stage),
+            path=str(checkpoint.path.absolute()),
+            model_folder=self.run.model_folder,
+            format=checkpoint.team.format,
+            sha256=checkpoint.sha256,
+            weights=checkpoint.weights_digest,
+            untrained=checkpoint.team.untrained,
+            weight_samples=[sample_of(matrix) for matrix in largest_matrices(checkpoint.team)],
+        )
 
 
 def candidate_runs(request: Request) -> list[Run]:
@@ -83,7 +96,7 @@ def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any] | None) 
     return Source(replace(run, model=f"{run.model} ({settings})") if settings else run, stage, checkpoint)
 
 
-def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[dict]:
+def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
     """Warn of untrained and dependent runs. Returns the pairs that are nearly the same, for the store."""
     if untrained := [source.full_label for source in sources if source.checkpoint.team.untrained]:
         warn(f"Untrained, with an optimiser that never took a step: {listed(untrained)}.")
@@ -102,7 +115,7 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[dict]:
                 "so intervals over runs will be too narrow. Leave one out with --exclude-run."
             )
             digests = [source.checkpoint.weights_digest for source in (first, second)]
-            similar.append({"weights": digests, "correlation": correlation})
+            similar.append(SimilarRuns(digests, correlation))
     return similar
 
 

@@ -6,11 +6,9 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import file_name, is_remote
 from marl_stats.planning.plan import Plan
 from marl_stats.planning.runs import DEFAULT_MODELS
+from marl_stats.store.manifest import WorldKind
 from marl_stats.store.metadata import STAGING_SUFFIX
-from marl_stats.store.schema import (
-    DREAM_PREFIX,
-    RANDOM,
-)
+from marl_stats.store.schema import RANDOM
 
 
 def default_out(plan: Plan) -> Path:
@@ -21,7 +19,7 @@ def default_out(plan: Plan) -> Path:
     words += [f"without_{run}" for run in request.excluded_runs]
     if request.mixed:
         words.append("mixed_sides" if request.mix_by == "side" else "mixed")
-    stages = dict.fromkeys(source.stage for lineup in plan.lineups for source in lineup.sources if source)
+    stages = dict.fromkeys(source.stage for source in plan.roster.playing)
     words += (
         ["incremental"] if request.incremental == "all" else [f"ep{stage}" for stage in stages if stage is not None]
     )
@@ -31,7 +29,7 @@ def default_out(plan: Plan) -> Path:
         )
     if request.engine != "builtin":
         words.append(request.engine)
-    if plan.world_choice.rules.startswith(DREAM_PREFIX):
+    if plan.manifest.kind is WorldKind.DREAM:
         words.append("dream")
     if request.actions not in (None, "greedy"):
         words.append(str(request.actions))
@@ -39,8 +37,8 @@ def default_out(plan: Plan) -> Path:
         words.append("listening")
     return Path(
         "outputs",
-        file_name(plan.world_choice.scenario),
-        file_name(plan.model),
+        file_name(plan.manifest.scenario),
+        file_name(plan.manifest.model),
         f"{file_name('_'.join(words))}.zarr",
     )
 

@@ -1,6 +1,5 @@
 """`marl_stats.write_report`: everything that the stores give, in one HTML file."""
 
-import json
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -33,9 +32,9 @@ from marl_stats.report.tables.cross_play import cross_play_tables
 from marl_stats.report.tables.definitions import definition_tables, metrics
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import Table
-from marl_stats.store.datasets import Stores, name_of
+from marl_stats.store.datasets import Stores, manifest_of, name_of
+from marl_stats.store.manifest import WorldKind
 from marl_stats.store.opening import DEFAULT_FOLDER
-from marl_stats.store.schema import GYMNASIUM_PREFIX
 
 _CAPTIONS = {
     "intervals": "Returns, with intervals",
@@ -138,7 +137,7 @@ def _animations(study: Study) -> str:
             animation = gif_of(shown, pick_episode(shown, "median"), defaults.FPS)
             pictures.append(html.picture(animation, "image/gif", f"{title}, on the first lineup's median episode."))
         except Unavailable:
-            renders = cohort.conditions.rules.startswith(GYMNASIUM_PREFIX)
+            renders = WorldKind.of(cohort.conditions.rules) is WorldKind.GYMNASIUM
             way = " Collect it with --save-images, or let `marl-stats replay` render it." * renders
             pictures.append(html.bullets([f"{title} has no stored positions or images to animate.{way}"]))
     return "".join(pictures)
@@ -148,17 +147,14 @@ def _provenance(datasets: Sequence[xr.Dataset]) -> list[Table]:
     stores, checkpoints = [], {}
     versions: dict[str, None] = {}
     for dataset in datasets:
-        attributes = dataset.attrs
+        manifest = manifest_of(dataset)
         sizes = [f"{dataset.sizes[dim]:,}" for dim in ("lineup", "episode")]
-        rules = f"{attributes['rules']} ({attributes['rules_reason']})"
-        stores.append([name_of(dataset), rules, *sizes, str(attributes["steps"]), str(attributes["seed"])])
-        for entry in json.loads(attributes["checkpoints"]):
-            checkpoints[entry["path"], entry["sha256"]] = [
-                f"{entry['model']}/{entry['run']}",
-                entry["checkpoint"],
-                f"{entry['path']} {entry['sha256']}",
-            ]
-        versions[", ".join(f"{name} {number}" for name, number in json.loads(attributes["versions"]).items())] = None
+        rules = f"{manifest.rules} ({manifest.rules_reason})"
+        stores.append([name_of(dataset), rules, *sizes, str(manifest.steps), str(manifest.seed)])
+        for source in manifest.sources:
+            file = f"{source.path} {source.sha256}"
+            checkpoints[file] = [f"{source.model}/{source.run}", source.checkpoint, file]
+        versions[", ".join(f"{name} {number}" for name, number in manifest.versions.items())] = None
     header = ["store", "rules", "lineups", "episodes", "steps", "seed"]
     return [
         Table("Stores", "", header, stores, [f"Collected with {libraries}." for libraries in versions]),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from marl_stats.store.manifest import WorldKind
 from marl_stats.store.schema import FINAL
 
 Row = Mapping[str, Any]
@@ -43,12 +44,11 @@ def figure_title(row: Row) -> str:
 
 
 def conditions_of(row: Row) -> str:
-    outside = ":" in row["rules"]
-    words = [
-        f"{row['rules']}{' rules' * (not outside)}",
-        f"{'up to ' * outside}{row['steps']} steps",
-        f"{row['action_mode']} actions",
-    ]
+    if WorldKind.of(row["rules"]) is WorldKind.PARTICLE:
+        words = [f"{row['rules']} rules", f"{row['steps']} steps"]
+    else:
+        words = [row["rules"], f"up to {row['steps']} steps"]
+    words.append(f"{row['action_mode']} actions")
     words += [f"{key}={value}" for key, value in row["env_args"].items()]
     if row.get("checkpoint", FINAL) != FINAL:
         words.append(f"checkpoint {row['checkpoint']}")

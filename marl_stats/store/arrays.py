@@ -34,7 +34,7 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
     folder = MemoryStore(files)
     auxiliary = [one for one in map(coordinate_named, layout.coordinates) if one.dims != (one.name,)]
     with _zarr_extensions_allowed():
-        zarr.create_group(folder, zarr_format=3, attributes=dict(blueprint.attributes))
+        zarr.create_group(folder, zarr_format=3, attributes=blueprint.manifest.attributes())
         for name, labels in layout.coordinates.items():
             coordinate = coordinate_named(name)
             values: np.ndarray = np.arange(labels.stop) if isinstance(labels, range) else labels

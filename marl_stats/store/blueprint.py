@@ -2,15 +2,27 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
-from marl_stats.store.schema import EPISODE, Layout, Variable
+import numpy as np
+
+from marl_stats.store.manifest import Manifest, StoredSource
+from marl_stats.store.schema import EPISODE, RANDOM, Layout, Variable
 
 BLOCK_BYTES = 48 * 2**20
 BLOCK_EPISODES = 4096
 IMAGE_CHUNK_BYTES = 4 * 2**20
+
+_AT_RANDOM = StoredSource(RANDOM, RANDOM, sha256=RANDOM, weights=RANDOM)
+_SOURCE_COORDINATES = {
+    "source_run": "run",
+    "source_model": "model",
+    "source_checkpoint": "checkpoint",
+    "source_hash": "sha256",
+    "source_weights": "weights",
+}
 
 
 @dataclass(frozen=True)
@@ -28,18 +40,36 @@ class Block:
 
 @dataclass(frozen=True)
 class Blueprint:
-    layout: Layout
-    block_shape: tuple[int, int]
-    attributes: Mapping[str, Any]
-    # All that decides the data, as JSON values. Stores that agree on it hold the same episodes.
-    identity: Mapping[str, Any]
+    """All that is needed to allocate a store."""
+
+    manifest: Manifest
+    # The variables to store, with every coordinate but those of lineups and episodes.
+    recorded: Layout
     # Variables that are stored uncompressed, since they would barely shrink.
     plain: frozenset[str] = frozenset()
+
+    @cached_property
+    def layout(self) -> Layout:
+        manifest = self.manifest
+        seated = [[_AT_RANDOM if index is None else manifest.sources[index] for index in row] for row in manifest.seats]
+        coordinates: dict[str, np.ndarray | range] = {
+            "lineup": np.array(manifest.lineups),
+            "mixed": np.array([_mixes_runs(sources) for sources in seated]),
+        }
+        for name, field in _SOURCE_COORDINATES.items():
+            coordinates[name] = np.array([[getattr(source, field) for source in sources] for sources in seated])
+        coordinates["episode"] = range(manifest.sizes["episode"])
+        return Layout(self.recorded.variables, coordinates | dict(self.recorded.coordinates))
+
+    @property
+    def episodes(self) -> int:
+        """Over all lineups."""
+        return math.prod(self.layout.shape(EPISODE))
 
     def chunk_shape(self, variable: Variable) -> tuple[int, ...]:
         rest = self.layout.shape(variable.dims[len(EPISODE) :])
         if not variable.is_image:
-            return (*self.block_shape, *rest)
+            return (*self.manifest.block, *rest)
         steps, *image = rest
         return (1, 1, min(steps, max(1, IMAGE_CHUNK_BYTES // math.prod(image))), *image)
 
@@ -47,12 +77,19 @@ class Blueprint:
     def blocks(self) -> list[Block]:
         lineups, episodes = (
             [range(first, min(first + size, total)) for first in range(0, total, size)]
-            for total, size in zip(self.layout.shape(EPISODE), self.block_shape, strict=True)
+            for total, size in zip(self.layout.shape(EPISODE), self.manifest.block, strict=True)
         )
         return [
             Block((row, column), lineups[row], episodes[column])
             for row, column in itertools.product(range(len(lineups)), range(len(episodes)))
         ]
+
+
+def _mixes_runs(sources: Sequence[StoredSource]) -> bool:
+    """Checkpoints of one run, and runs with the same weights, are one unit of evidence."""
+    trained = [source for source in sources if source is not _AT_RANDOM]
+    runs, weights = {(one.model, one.run) for one in trained}, {one.weights for one in trained}
+    return len(runs) > 1 and len(weights) > 1
 
 
 def block_shape(lineups: int, episodes: int, episode_bytes: int, most: int = BLOCK_EPISODES) -> tuple[int, int]:

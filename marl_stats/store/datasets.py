@@ -1,6 +1,5 @@
 """Turn what the user hands to an analysis into whole datasets, and compute on them."""
 
-import json
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -12,9 +11,10 @@ from marl_stats.arguments import as_list
 from marl_stats.cluster import active_client, require_visible
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
+from marl_stats.store.manifest import EXTERNAL, Manifest
 from marl_stats.store.metadata import gapless_arrays, is_store
 from marl_stats.store.opening import find_stores, open_store
-from marl_stats.store.schema import COORDINATES, EPISODE, EXTERNAL, RANDOM, VERSION_ATTRIBUTE
+from marl_stats.store.schema import COORDINATES, EPISODE, RANDOM
 
 Store = PathLike | xr.Dataset
 Stores = Store | Iterable[Store]
@@ -31,7 +31,13 @@ def datasets_of(*stores: Stores) -> list[xr.Dataset]:
     return datasets
 
 
+def manifest_of(dataset: xr.Dataset) -> Manifest:
+    """What a dataset's store says of itself."""
+    return Manifest.read(dataset.attrs, name_of(dataset))
+
+
 def name_of(dataset: xr.Dataset) -> str:
+    """The path of a dataset's store, for messages."""
     return str(dataset.encoding.get("source", "The dataset"))
 
 
@@ -49,22 +55,20 @@ def compute(dataset: xr.Dataset, *lazy: Any) -> tuple:
 
 def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
     """A subset may drop lineups, episodes and variables. Cut episodes would give wrong numbers."""
-    if VERSION_ATTRIBUTE not in dataset.attrs:
-        raise MarlStatsError(f"{name_of(dataset)} lacks marl-stats' attributes. Open it with marl_stats.open.")
-    encoding = dataset.encoding
+    manifest, encoding = manifest_of(dataset), dataset.encoding
     for dim in EPISODE:
         if dim in dataset.coords and dim not in dataset.dims:
             labels = [name for name in dataset.coords if dim in getattr(COORDINATES.get(str(name)), "dims", ())]
             dataset = dataset.reset_coords([name for name in labels if name != dim]).expand_dims(dim).set_coords(labels)
         if not dataset.sizes.get(dim):
             raise MarlStatsError(f"{name_of(dataset)} has no {dim} left. Select at least one.")
-    for dim, size in json.loads(dataset.attrs["plan"])["sizes"].items():
+    for dim, size in manifest.sizes.items():
         if dim not in EPISODE and dim in dataset.coords and dataset[dim].size != size:
             raise MarlStatsError(
                 f"{name_of(dataset)} keeps {dataset[dim].size} of its {size} labels along {dim}, so its episodes "
                 "are not whole. Select along lineup and episode only."
             )
-    if "length" not in dataset and dataset.attrs.get("engine") == EXTERNAL:
+    if "length" not in dataset and manifest.engine == EXTERNAL:
         raise MarlStatsError(f"{name_of(dataset)} lacks `length`, which says where episodes end. Keep that variable.")
     dataset = dataset.assign_coords(
         {name: labels.variable.compute() for name, labels in dataset.coords.items() if labels.chunks}
@@ -76,12 +80,12 @@ def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
 
 def _refuse_joined(dataset: xr.Dataset) -> None:
     """Joined datasets keep the first one's attributes, so the others would pass under its rules and seed."""
-    plan, checkpoints = (json.loads(dataset.attrs[name]) for name in ("plan", "checkpoints"))
+    manifest = manifest_of(dataset)
     repeats = not all(dataset.indexes[dim].is_unique for dim in EPISODE)
-    strangers = "lineups" in plan and not (
-        set(dataset["lineup"].values) <= set(plan["lineups"])
-        and set(dataset["source_weights"].values.flat) <= {RANDOM, *(entry["weights"] for entry in checkpoints)}
-        and dataset["episode"].values.max() < plan["sizes"]["episode"]
+    strangers = manifest.lineups and not (
+        set(dataset["lineup"].values) <= set(manifest.lineups)
+        and set(dataset["source_weights"].values.flat) <= {RANDOM, *(source.weights for source in manifest.sources)}
+        and dataset["episode"].values.max() < manifest.sizes["episode"]
     )
     if repeats or strangers:
         raise MarlStatsError(

@@ -8,6 +8,7 @@ from typing import Self
 
 from marl_stats.errors import MarlStatsError, note
 from marl_stats.store.objects import RemotePath, delete
+from marl_stats.store.staging import busy
 
 _BEAT_SECONDS = 1.0
 _BEATS_UNTIL_DEAD = 8
@@ -21,19 +22,18 @@ class Lease:
         self._lost = False
 
     def __enter__(self) -> Self:
-        busy = MarlStatsError(f"Another collect is writing {self._target}. Wait for it, or choose another --out.")
         with suppress(FileNotFoundError):
             seen = self._file.read_bytes()
             note(f"Checking whether the writer of {self._target} is still alive.")
             for _ in range(_BEATS_UNTIL_DEAD):
                 time.sleep(_BEAT_SECONDS)
                 if self._file.read_bytes() != seen:
-                    raise busy
+                    raise busy(self._target)
             delete(self._file)
         try:
             self._file.fs.pipe_file(self._file.path, self._owner.encode(), mode="create")
         except FileExistsError:
-            raise busy from None
+            raise busy(self._target) from None
         self._heart.start()
         return self
 

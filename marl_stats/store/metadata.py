@@ -8,7 +8,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Blueprint
-from marl_stats.store.schema import FORMAT_VERSION, VERSION_ATTRIBUTE
+from marl_stats.store.manifest import VERSION_ATTRIBUTE, Manifest
 
 STAGING_SUFFIX = ".partial"
 STAGING_CLAIM = "marl-stats"
@@ -41,8 +41,8 @@ def is_store(path: Path) -> bool:
     return VERSION_ATTRIBUTE in read_root(path).get("attributes", {})
 
 
-def read_attributes(path: Path) -> dict[str, Any]:
-    """The attributes of a whole store in a format that this version can read."""
+def read_manifest(path: Path) -> Manifest:
+    """The manifest of a whole store in a format that this version can read."""
     attributes = read_root(path).get("attributes", {})
     if VERSION_ATTRIBUTE not in attributes:
         if path.suffix == STAGING_SUFFIX or (staging_folder(path) / STAGING_CLAIM).exists():
@@ -50,12 +50,7 @@ def read_attributes(path: Path) -> dict[str, Any]:
         if not path.exists():
             raise MarlStatsError(f"There is no store at {path}. Check the path, or run `marl-stats collect`.")
         raise MarlStatsError(f"{path} is not a marl-stats store. Give a folder that `marl-stats collect` wrote.")
-    if attributes[VERSION_ATTRIBUTE] not in range(1, FORMAT_VERSION + 1):
-        raise MarlStatsError(
-            f"{path} is in format version {attributes[VERSION_ATTRIBUTE]}, and this marl-stats reads up to "
-            f"version {FORMAT_VERSION}. Upgrade marl-stats."
-        )
-    return attributes
+    return Manifest.read(attributes, path)
 
 
 def gapless_arrays(path: Path) -> dict[str, dict[str, Any]]:

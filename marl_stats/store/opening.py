@@ -17,7 +17,7 @@ from marl_stats.store.metadata import (
     STAGING_SUFFIX,
     gapless_arrays,
     is_store,
-    read_attributes,
+    read_manifest,
     read_root,
     staging_folder,
 )
@@ -54,7 +54,7 @@ def open_store(path: PathLike) -> xr.Dataset:
     A missing or damaged chunk raises `MarlStatsError` when it is read.
     """
     folder = user_path(path)
-    read_attributes(folder)
+    read_manifest(folder)
     inner = (
         FsspecStore.from_url(str(folder), read_only=True)
         if is_remote(folder)
@@ -83,7 +83,7 @@ def find_stores(paths: Sequence[PathLike]) -> list[Path]:
         read_root(path)  # Says so where the storage cannot be reached.
         stores = list(_stores_under(path, set())) if path.is_dir() and path.suffix != STAGING_SUFFIX else []
         if not stores and (path.suffix in (".zarr", STAGING_SUFFIX) or path.is_file()):
-            read_attributes(path)
+            read_manifest(path)
         if not stores:
             raise MarlStatsError(
                 f"There is no finished store in {path}. Run `marl-stats collect` first, or give another path."

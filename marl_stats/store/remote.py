@@ -69,7 +69,7 @@ class RemoteStore(StagedStore):
             self._claim.write_bytes(b"")
         # Also when resuming, since the place changes if the older store was removed meanwhile.
         self._write_skeleton()
-        self._plan.write_text(json.dumps(self._blueprint.identity))
+        self._plan.write_text(json.dumps(self._blueprint.manifest.plan))
 
     def publish(self) -> None:
         self._require_all_blocks()
@@ -92,7 +92,7 @@ class RemoteStore(StagedStore):
         if not keys:
             return
         if self._claim.name not in keys and not all(_LATE_WRITE.fullmatch(key) for key in keys):
-            raise MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
+            raise self._not_ours()
         # Without these two, whatever a kill leaves of the folder is known to be rubbish.
         delete(self._plan)
         delete(self._replacement / ROOT)

@@ -7,18 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-FORMAT_VERSION = 1
-VERSION_ATTRIBUTE = "marl_stats_format"
-
 # One width in every store, because joining stores of different widths and saving cuts labels short.
 LABEL_WIDTH = 128
 LABEL = f"<U{LABEL_WIDTH}"
 INDEX = "int32"
 
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
-EXTERNAL = "outside"  # The engine of an environment from --env.
-# These begin the rules of such worlds.
-GYMNASIUM_PREFIX, VIZDOOM_PREFIX, DREAM_PREFIX = "gymnasium:", "vizdoom:", "dream:"
 PICTURE = "image_picture"  # What a world looks like to a person.
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 

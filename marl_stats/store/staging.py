@@ -1,7 +1,7 @@
 """Build a store beside its target, and publish it by renaming once it is whole.
 
 NAME.partial/marl-stats  says that the folder is ours to delete
-NAME.partial/plan.json   the blueprint's identity, written once the arrays exist
+NAME.partial/plan.json   the manifest's plan, written once the arrays exist
 NAME.partial/data/       the store, without its root metadata until every block is there
 NAME.partial/done-*/     a mark for each finished block, under a digest of the plan
 NAME.partial/replaced/   the older store, between the two renames of an overwrite
@@ -24,17 +24,24 @@ from marl_stats.naming import is_remote, listed
 from marl_stats.store.arrays import ROOT, skeleton
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
-from marl_stats.store.metadata import STAGING_CLAIM, is_store, missing_chunks, read_attributes, staging_folder
+from marl_stats.store.metadata import STAGING_CLAIM, is_store, missing_chunks, read_manifest, staging_folder
+
+
+def busy(target: Path) -> MarlStatsError:
+    """The error for a store that another writer has locked."""
+    return MarlStatsError(f"Another collect is writing {target}. Wait for it, or choose another --out.")
 
 
 class StagedStore:
+    """A store on a local disk, from its first block to its publication."""
+
     def __init__(self, target: Path, blueprint: Blueprint, *, overwrite: bool) -> None:
         # Staging must be on the same file system as the real target, for the rename.
         self.target = target.resolve() if target.is_symlink() else target
         self._blueprint, self._overwrite = blueprint, overwrite
         self._folder = staging_folder(self.target)
         self._plan, self._data = self._folder / "plan.json", self._folder / "data"
-        digest = hashlib.sha256(json.dumps(blueprint.identity).encode()).hexdigest()[:16]
+        digest = hashlib.sha256(json.dumps(blueprint.manifest.plan).encode()).hexdigest()[:16]
         self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / "replaced"
         self._claim = self._folder / STAGING_CLAIM
         self.writer = BlockWriter.of(blueprint, self._data, self._marks)
@@ -57,8 +64,7 @@ class StagedStore:
             )
         if self._overwrite:
             return False
-        identity = json.loads(read_attributes(target).get("plan", "{}"))
-        if differences := self._differences(identity):
+        if differences := self._differences(read_manifest(target).plan):
             raise MarlStatsError(
                 f"{target} holds another plan ({differences}) and is kept. "
                 "Replace it with --overwrite, or choose another --out."
@@ -86,9 +92,7 @@ class StagedStore:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            raise MarlStatsError(
-                f"Another collect is writing {self.target}. Wait for it, or choose another --out."
-            ) from None
+            raise busy(self.target) from None
         try:
             if self._claim.exists() and self._replaced.exists() and self._data.exists() and not self.target.exists():
                 self._data.rename(self.target)
@@ -110,7 +114,7 @@ class StagedStore:
         self._claim.touch()
         self._write_skeleton()
         draft = self._plan.with_suffix(".draft")
-        draft.write_text(json.dumps(self._blueprint.identity), encoding="utf-8")
+        draft.write_text(json.dumps(self._blueprint.manifest.plan), encoding="utf-8")
         draft.replace(self._plan)
 
     @cached_property
@@ -161,12 +165,15 @@ class StagedStore:
                 return f"other {key}"
             return f"{key} {stored.get(key)}, not {ours}"
 
-        ours = json.loads(json.dumps(self._blueprint.identity))
+        ours = self._blueprint.manifest.plan
         return listed([described(key, value) for key, value in ours.items() if stored.get(key) != value], most=3)
+
+    def _not_ours(self) -> MarlStatsError:
+        return MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
 
     def _discard(self) -> None:
         if not self._folder.is_dir() or (any(self._folder.iterdir()) and not self._claim.exists()):
-            raise MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
+            raise self._not_ours()
         # Without its plan, whatever a kill leaves of the folder is known to be rubbish.
         self._plan.unlink(missing_ok=True)
         for part in (self._data, *self._folder.glob("done-*"), self._replaced):

@@ -1,8 +1,8 @@
 """`marl_stats.import_arrays`: turn an evaluation script's .npy arrays into a store."""
 
 import hashlib
-import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,15 @@ from marl_stats.arguments import pairs_option
 from marl_stats.errors import note
 from marl_stats.interchange.npy.names import POSITIONS
 from marl_stats.interchange.npy.reading import Arrays, fitted_world, has_self_contact, load_arrays, store_variables
-from marl_stats.naming import PathLike, file_name, is_remote, run_name, user_path
-from marl_stats.planning.plan import library_versions
-from marl_stats.store.blueprint import Blueprint, block_shape
-from marl_stats.store.remote import RemoteStore
-from marl_stats.store.schema import FINAL, FORMAT_VERSION, VARIABLES, VERSION_ATTRIBUTE, Layout
-from marl_stats.store.staging import StagedStore
+from marl_stats.naming import PathLike, file_name, run_name, user_path
+from marl_stats.store.blocks import BlockWriter
+from marl_stats.store.blueprint import Block, Blueprint, block_shape
+from marl_stats.store.manifest import IMPORTED, Manifest, StoredSource, library_versions
+from marl_stats.store.schema import VARIABLES, Layout
+from marl_stats.store.writing import fill
 from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.rules import IQBAL, rules_named
 from marl_stats.worlds.particle.versions import scenario_named
-from marl_stats.worlds.particle.world import ParticleWorld
 
 
 def import_arrays(
@@ -52,107 +51,54 @@ def import_arrays(
     in_run = source.name.startswith("stats")
     mixed = source.name == "stats_mixed" if mixed is None else mixed
     home = source.parent if in_run else source
-    labels = f"{model or home.parent.name} (imported)", run_name(home.name if run is None else run)
+    model_label, run_label = f"{model or home.parent.name} (imported)", run_name(home.name if run is None else run)
     reason = "given by --rules" if rules else "assumed for imported arrays"
-    blueprint = _blueprint(world, arrays, source, labels, mixed, reason, "" if model else str(home.parent))
-    usual = Path(
-        "outputs",
-        name.kind.name,
-        file_name(model or home.parent.name),
-        f"{file_name(labels[1])}{'_mixed' * mixed}_imported.zarr",
+    # The arrays do not say which runs were mixed, only that they were different ones.
+    runs = [f"{run_label} seat {seat}" for seat in range(len(world.seats))] if mixed else [run_label]
+    sources = _sources(arrays, source, model_label, runs, "" if model else str(home.parent))
+    counts_itself = has_self_contact(world.simulator.scenario, arrays)
+
+    def variables_of(episodes: range) -> dict[str, np.ndarray]:
+        part = {key: np.asarray(values[episodes.start : episodes.stop]) for key, values in arrays.items()}
+        return store_variables(world, part, counts_itself)
+
+    def write(writer: BlockWriter, blocks: Sequence[Block]) -> None:
+        for block in blocks:
+            writer.write(block, variables_of(block.episodes))
+
+    episodes, steps = arrays[POSITIONS].shape[:2]
+    layout = Layout(tuple(VARIABLES[name] for name in variables_of(range(1000))), world.layout(steps).coordinates)
+    manifest = Manifest(
+        scenario=name.kind.name,
+        model=model_label,
+        rules=chosen.name,
+        rules_reason=reason,
+        engine=IMPORTED,
+        env_args=fitting.settings_of(world.simulator.scenario, chosen),
+        action_mode="unknown",
+        steps=steps,
+        # These starts are shared with no other store, and no collect has a negative seed.
+        seed=-1 - int(sources[0].sha256[:10], 16),
+        sources=sources,
+        lineups=[f"{run_label}_mixed" if mixed else run_label],
+        seats=[[seat if mixed else 0 for seat in range(len(world.seats))]],
+        sizes={"lineup": 1, "episode": episodes} | layout.sizes,
+        block=block_shape(1, episodes, layout.episode_bytes()),
+        versions=library_versions(),
     )
-    target = usual if out is None else user_path(out)
-    store = (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite)
+    usual = Path("outputs", name.kind.name, file_name(model or home.parent.name))
+    suffix = "_mixed_imported.zarr" if mixed else "_imported.zarr"
+    target = usual / f"{file_name(run_label)}{suffix}" if out is None else user_path(out)
     note(f"{name.kind.name}, under the {chosen.name} rules ({reason}). The arrays hold no rewards, landmarks or goals.")
-    if not store.is_up_to_date():
-        counts_itself = has_self_contact(world.simulator.scenario, arrays)
-        with store.locked():
-            blocks = store.pending_blocks()
-            store.prepare()
-            for block in blocks:
-                part = {
-                    key: np.asarray(values[block.episodes.start : block.episodes.stop])
-                    for key, values in arrays.items()
-                }
-                store.writer.write(block, store_variables(world, part, counts_itself))
-            store.publish()
-    return store.target
+    fill(target, Blueprint(manifest, layout), write, overwrite=overwrite)
+    return target
 
 
-def _blueprint(
-    world: ParticleWorld,
-    arrays: Arrays,
-    folder: Path,
-    labels: tuple[str, str],
-    mixed: bool,
-    reason: str,
-    model_folder: str,
-) -> Blueprint:
-    (model, run), (episodes, steps), simulator = labels, arrays[POSITIONS].shape[:2], world.simulator
+def _sources(arrays: Arrays, folder: Path, model: str, runs: Sequence[str], model_folder: str) -> list[StoredSource]:
     files = hashlib.sha256()
     for name in arrays:
         with (folder / name).open("rb") as file:
             files.update(hashlib.file_digest(file, "sha256").digest())
     digest = files.hexdigest()
-    # The arrays do not say which runs were mixed, only that they were different ones.
-    runs = [f"{run} seat {seat}" if mixed else run for seat in range(len(world.seats))]
-    weights = [hashlib.sha256(f"{digest}{name}".encode()).hexdigest() for name in runs]
-    seats = {
-        "source_run": runs,
-        "source_model": [model],
-        "source_checkpoint": [FINAL],
-        "source_hash": [digest],
-        "source_weights": weights,
-    }
-    coordinates = {
-        "lineup": np.array([f"{run}_mixed" if mixed else run]),
-        "mixed": np.array([mixed]),
-        "episode": range(episodes),
-        **{name: np.broadcast_to(values, (1, len(runs))) for name, values in seats.items()},
-        **world.layout(steps).coordinates,
-    }
-    names = store_variables(
-        world,
-        arrays if episodes <= 1000 else {key: one[:1000] for key, one in arrays.items()},
-        has_self_contact(simulator.scenario, arrays),
-    )
-    layout = Layout(tuple(VARIABLES[name] for name in names), coordinates)
-    shape = block_shape(1, episodes, layout.episode_bytes())
-    described = {
-        "scenario": simulator.scenario.name,
-        "model": model,
-        "rules": simulator.rules.name,
-        "engine": "imported",
-        "action_mode": "unknown",
-        "steps": steps,
-        # These starts are shared with no other store, and no collect has a negative seed.
-        "seed": -1 - int(digest[:10], 16),
-        "mix_by": "seat",
-    }
-    settings = fitting.settings_of(simulator.scenario, simulator.rules)
-    identity = described | {
-        "env_args": settings,
-        "lineups": list(coordinates["lineup"]),
-        "sizes": layout.sizes,
-        "block": list(shape),
-    }
-    entry = {
-        "model": model,
-        "checkpoint": FINAL,
-        "path": str(folder),
-        "model_folder": model_folder,
-        "format": "npy",
-        "sha256": digest,
-        "untrained": False,
-    }
-    nested = {
-        "env_args": settings,
-        "plan": identity,
-        "checkpoints": [
-            entry | {"run": name, "weights": own} for name, own in dict(zip(runs, weights, strict=True)).items()
-        ],
-        "similar_runs": [],
-        "versions": library_versions(),
-    }
-    attributes = {VERSION_ATTRIBUTE: FORMAT_VERSION, "rules_reason": reason, **described}
-    return Blueprint(layout, shape, attributes | {key: json.dumps(value) for key, value in nested.items()}, identity)
+    shared = StoredSource(model, path=str(folder), model_folder=model_folder, format="npy", sha256=digest)
+    return [replace(shared, run=run, weights=hashlib.sha256(f"{digest}{run}".encode()).hexdigest()) for run in runs]

@@ -11,7 +11,7 @@ from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.interchange.files import replacing
 from marl_stats.interchange.npy import names as array_files
 from marl_stats.naming import file_name, listed, user_path
-from marl_stats.store.datasets import compute, name_of
+from marl_stats.store.datasets import compute, manifest_of, name_of
 
 _EPISODES_AT_ONCE = 4096
 # The width of the channel in scenarios where nobody speaks.
@@ -66,7 +66,7 @@ def _arrays(part: xr.Dataset) -> dict[str, np.ndarray]:
     }
     if "speaker" not in part.coords:
         arrays[array_files.COMMUNICATIONS] = np.empty(
-            (episodes, steps, 0, _UNUSED_SYMBOLS.get(part.attrs["scenario"], 2))
+            (episodes, steps, 0, _UNUSED_SYMBOLS.get(manifest_of(part).scenario, 2))
         )
     elif "communication" in part:
         arrays[array_files.COMMUNICATIONS] = part["communication"].values
@@ -92,7 +92,7 @@ def _infos(part: xr.Dataset) -> np.ndarray:
         data = of_agents("info_benchmark_data")
     elif all(name in part for name in array_files.SPREAD_COLUMNS):
         # The older simulators count an agent as touching itself, and the scripts written for them expect that.
-        itself = np.array([-1, 1, 0, 0]) * (part.attrs["rules"] != "mpe2")
+        itself = np.array([-1, 1, 0, 0]) * (manifest_of(part).rules != "mpe2")
         data = np.concatenate([of_agents(name) for name in array_files.SPREAD_COLUMNS], axis=-1) + itself
     elif "squared_landmark_distance" in part:
         data = np.concatenate([of_agents("squared_landmark_distance"), of_agents("squared_goal_distance")], axis=-1)

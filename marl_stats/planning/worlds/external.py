@@ -14,7 +14,7 @@ from marl_stats.planning.runs import Source
 from marl_stats.planning.worlds.choice import WorldChoice, require_few_agents, unpadded
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
-from marl_stats.store.schema import EXTERNAL
+from marl_stats.store.manifest import EXTERNAL
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.world import ExternalWorld
 from marl_stats.worlds.interface import Seat

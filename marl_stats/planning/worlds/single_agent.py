@@ -10,13 +10,13 @@ from marl_stats.planning.runs import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed
 from marl_stats.planning.worlds.external import choice_of, long_enough
 from marl_stats.policies.world_model import WorldModelPolicy
-from marl_stats.store.schema import DREAM_PREFIX, GYMNASIUM_PREFIX, VIZDOOM_PREFIX
+from marl_stats.store.manifest import WorldKind
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
 from marl_stats.worlds.external.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
 from marl_stats.worlds.external.world import ExternalWorld
 
-_DOOM = f"{VIZDOOM_PREFIX}{TAKE_COVER}"
+_DOOM = WorldKind.VIZDOOM.rules_for(TAKE_COVER)
 
 
 def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
@@ -46,7 +46,9 @@ def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldCho
     if request.frame_skip not in (None, usual_frame_skip(name)):
         arguments["frame_skip"] = request.frame_skip
     is_atari = gets_atari_preprocessing(name)
-    factory = Factory(Maker(name, request.save_images and not is_atari), arguments, label=f"{GYMNASIUM_PREFIX}{name}")
+    factory = Factory(
+        Maker(name, request.save_images and not is_atari), arguments, label=WorldKind.GYMNASIUM.rules_for(name)
+    )
     world = ExternalWorld(factory, request.steps, save_images=request.save_images)
     limit = "max_num_frames_per_episode" if is_atari else "max_episode_steps"
     world = long_enough(world, request, limit, arguments.get("frame_skip", usual_frame_skip(name)))
@@ -69,7 +71,7 @@ def _dream(request: Request, sources: Sequence[Source]) -> WorldChoice:
         raise MarlStatsError(
             f"A dream starts from {DREAM_STARTS}, which {sources[0].checkpoint.path} lacks. Put it there."
         )
-    factory = Factory(Dreamer(policy.model), request.env_args, label=f"{DREAM_PREFIX}{_DOOM}")
+    factory = Factory(Dreamer(policy.model), request.env_args, label=WorldKind.DREAM.rules_for(_DOOM))
     choice = choice_of(
         ExternalWorld(factory, request.steps, save_images=request.save_images),
         request,

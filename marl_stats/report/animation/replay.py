@@ -21,7 +21,7 @@ from marl_stats.progress import progress_bar, tracked
 from marl_stats.report.animation.video import Renderer, video_frames
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import FigureOptions, house_style, label
-from marl_stats.store.datasets import datasets_of
+from marl_stats.store.datasets import datasets_of, manifest_of
 from marl_stats.store.opening import DEFAULT_FOLDER
 
 FORMATS = ("gif", "mp4")
@@ -121,7 +121,7 @@ def caption(arena: Arena, step: int) -> str:
 def _frames(picked: xr.Dataset) -> Iterator[Image.Image]:
     count = picked.sizes["lineup"]
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
-    title = f"{picked.attrs['scenario']}: {picked.attrs['model']}, episode {picked['episode'].item()}"
+    title = f"{manifest_of(picked).scenario}: {manifest_of(picked).model}, episode {picked['episode'].item()}"
     lines = 1 + (picked.sizes["speaker"] if "message" in picked else 0)
     with house_style():
         figure, drawn = arenas(picked, FigureOptions(width=max(_PANEL_INCHES * columns, 3.2)), title, columns, lines)

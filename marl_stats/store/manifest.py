@@ -1,0 +1,185 @@
+"""What a store says of itself. Only this module knows how that is laid out in the store's attributes."""
+
+import json
+import platform
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.store.schema import FINAL
+
+FORMAT_VERSION = 1
+VERSION_ATTRIBUTE = "marl_stats_format"
+# Two of the engines. The others, "builtin" and "pettingzoo", are the user's to choose.
+EXTERNAL, IMPORTED = "outside", "imported"
+
+_PLAIN = ("scenario", "model", "rules", "engine", "action_mode", "steps", "seed", "mix_by", "rules_reason")
+# These are JSON text, so that a dataset can also be saved as NetCDF.
+_NESTED = ("env_args", "plan", "checkpoints", "similar_runs", "versions")
+_IMPORTED_PLAN = (*_PLAIN[:-1], "env_args", "lineups", "sizes", "block")
+_LIBRARIES = ("marl-stats", "torch", "numpy", "zarr", "xarray", "dask")
+_ENVIRONMENT_LIBRARIES = ("mpe2", "pettingzoo", "gymnasium", "ale-py", "mujoco", "vizdoom")
+
+
+class WorldKind(StrEnum):
+    """Where a world comes from. Its `rules` are a rule set's name, MODULE:FACTORY, or KIND:NAME."""
+
+    PARTICLE = "particle"
+    FACTORY = "factory"
+    GYMNASIUM = "gymnasium"
+    VIZDOOM = "vizdoom"
+    DREAM = "dream"
+
+    @classmethod
+    def of(cls, rules: str) -> "WorldKind":
+        prefix, colon, _ = rules.partition(":")
+        if not colon:
+            return cls.PARTICLE
+        return cls(prefix) if prefix in (cls.GYMNASIUM, cls.VIZDOOM, cls.DREAM) else cls.FACTORY
+
+    def rules_for(self, name: str) -> str:
+        return f"{self}:{name}"
+
+    def name_in(self, rules: str) -> str:
+        return rules.removeprefix(f"{self}:")
+
+
+@dataclass(frozen=True)
+class StoredSource:
+    """A checkpoint that played in a store. `sha256` is the digest of its files, and `weights` that of its actors."""
+
+    model: str
+    run: str = ""
+    checkpoint: str = FINAL
+    path: str = ""
+    model_folder: str = ""
+    format: str = ""
+    sha256: str = ""
+    weights: str = ""
+    untrained: bool = False
+    weight_samples: Sequence[str] | None = None
+
+    @property
+    def label(self) -> str:
+        run = f"{self.model}/{self.run}"
+        return run if self.checkpoint == FINAL else f"{run}@{self.checkpoint}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class SimilarRuns:
+    """Two checkpoints, by the digests of their weights, that probably share a seed."""
+
+    weights: Sequence[str]
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The world, the settings, the sources and the lineups of a store, and what the checks found."""
+
+    scenario: str
+    model: str
+    rules: str
+    action_mode: str
+    steps: int
+    seed: int
+    env_args: Mapping[str, Any]
+    sources: Sequence[StoredSource]
+    sizes: Mapping[str, int]  # Of each dimension, as collected.
+    engine: str = "builtin"
+    rules_reason: str = ""
+    device: str = "cpu"
+    fingerprint: str = ""  # Changes when the user's own world is edited.
+    lineups: Sequence[str] = ()
+    # For each lineup and seat, an index into `sources`; None plays at random.
+    seats: Sequence[Sequence[int | None]] = ()
+    mix_by: str = "seat"
+    variables: Sequence[str] = ()
+    block: Sequence[int] = ()  # The lineups and episodes in one block.
+    similar_runs: Sequence[SimilarRuns] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+    @staticmethod
+    def read(attributes: Mapping[Any, Any], owner: object = "The dataset") -> "Manifest":
+        """The manifest in a store's or a dataset's attributes. `owner` names that store in errors."""
+        if VERSION_ATTRIBUTE not in attributes:
+            raise MarlStatsError(f"{owner} lacks marl-stats' attributes. Open it with marl_stats.open.")
+        if attributes[VERSION_ATTRIBUTE] not in range(1, FORMAT_VERSION + 1):
+            raise MarlStatsError(
+                f"{owner} is in format version {attributes[VERSION_ATTRIBUTE]}, and this marl-stats reads up to "
+                f"version {FORMAT_VERSION}. Upgrade marl-stats."
+            )
+        try:
+            ours = {key: attributes[key] for key in (*_PLAIN, *_NESTED) if key in attributes}
+            return _parsed(attributes[VERSION_ATTRIBUTE], **ours)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise MarlStatsError(f"The attributes of {owner} are damaged ({error}). Restore the store.") from error
+
+    @property
+    def kind(self) -> WorldKind:
+        return WorldKind.of(self.rules)
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        """All that decides the data, as JSON values. Stores with equal plans hold the same episodes."""
+        plan = {
+            "scenario": self.scenario,
+            "model": self.model,
+            "rules": self.rules,
+            "engine": self.engine,
+            "device": self.device,
+            "environment_fingerprint": self.fingerprint,
+            "env_args": self.env_args,
+            "action_mode": self.action_mode,
+            "episodes": self.sizes["episode"],
+            "steps": self.steps,
+            "seed": self.seed,
+            "lineups": self.lineups,
+            "checkpoints": [[source.label, source.sha256] for source in self.sources],
+            "seats": self.seats,
+            "mix_by": self.mix_by,
+            "variables": self.variables,
+            "sizes": self.sizes,
+            "block": self.block,
+            "format_version": self.format_version,
+        }
+        if self.engine == IMPORTED:
+            plan = {key: plan[key] for key in _IMPORTED_PLAN}
+        return json.loads(json.dumps(plan))
+
+    def attributes(self) -> dict[str, Any]:
+        sources, similar = [one.as_json() for one in self.sources], [vars(pair) for pair in self.similar_runs]
+        nested = zip(_NESTED, (self.env_args, self.plan, sources, similar, self.versions), strict=True)
+        plain = {key: getattr(self, key) for key in _PLAIN}
+        return {VERSION_ATTRIBUTE: self.format_version} | plain | {key: json.dumps(value) for key, value in nested}
+
+
+# A plan lists up to 50,000 lineups, and an analysis asks for the manifest many times.
+@lru_cache(maxsize=256)
+def _parsed(format_version: int, **attributes: Any) -> Manifest:
+    env_args, plan, sources, similar, versions = (json.loads(attributes.pop(key, "{}")) for key in _NESTED)
+    return Manifest(
+        **attributes,
+        **{key: plan[key] for key in ("sizes", "device", "lineups", "seats", "variables", "block") if key in plan},
+        env_args=env_args,
+        fingerprint=plan.get("environment_fingerprint", ""),
+        sources=[StoredSource(**entry) for entry in sources],
+        similar_runs=[SimilarRuns(**pair) for pair in similar],
+        versions=versions,
+        format_version=format_version,
+    )
+
+
+def library_versions(*, environments: bool = False) -> dict[str, str]:
+    """The versions that shape a store; with `environments`, also of those that this process has imported."""
+    used = [name for name in _ENVIRONMENT_LIBRARIES if environments and name.replace("-", "_") in sys.modules]
+    return {"python": platform.python_version()} | {name: version(name) for name in (*_LIBRARIES, *used)}

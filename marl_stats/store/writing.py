@@ -1,0 +1,56 @@
+"""Fill a store, or finish one that was interrupted."""
+
+import errno
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from marl_stats.errors import MarlStatsError, note
+from marl_stats.naming import is_remote
+from marl_stats.store.blocks import BlockWriter
+from marl_stats.store.blueprint import Block, Blueprint
+from marl_stats.store.remote import RemoteStore
+from marl_stats.store.staging import StagedStore
+
+Result = TypeVar("Result")
+
+
+def fill(
+    target: Path,
+    blueprint: Blueprint,
+    write: Callable[[BlockWriter, Sequence[Block]], Result],
+    *,
+    overwrite: bool,
+    require_space: Callable[[Path, int], None] = lambda target, episodes: None,
+) -> Result | None:
+    """Have `write` write the missing blocks, publish the store, and return what `write` did.
+
+    A store that is up to date is left alone. `require_space` may refuse a number of episodes.
+    """
+    store = (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite)
+    try:
+        # Refusals come before the lock, so that they leave nothing behind.
+        if not store.has_leftovers:
+            if _is_up_to_date(store):
+                return None
+            require_space(store.target, blueprint.episodes)
+        with store.locked():
+            if _is_up_to_date(store):
+                return None
+            blocks = store.pending_blocks()
+            if store.has_leftovers:
+                require_space(store.target, sum(block.size for block in blocks))
+            store.prepare()
+            result = write(store.writer, blocks)
+            store.publish()
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        way_out = "Free some space and run the same command to resume." if full else "Choose another --out."
+        raise MarlStatsError(f"Cannot write {target}: {error.strerror or error}. {way_out}") from error
+    return result
+
+
+def _is_up_to_date(store: StagedStore) -> bool:
+    if up_to_date := store.is_up_to_date():
+        note(f"{store.target} is up to date.")
+    return up_to_date
