@@ -38,6 +38,7 @@ _SLACK_BYTES = 2**20
 _BROKEN = (
     *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, NotImplementedError, OSError),
     *(struct.error, zipfile.BadZipFile, zlib.error),
+    DeprecationWarning,  # A bad escape in a name, for a caller who makes warnings errors.
 )
 
 
