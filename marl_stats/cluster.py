@@ -28,7 +28,7 @@ def client_for(scheduler: str | None) -> Iterator[Any]:
         client = require_extra("distributed", "cluster").Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise MarlStatsError(
-            f"No Dask scheduler answers at {scheduler} ({error}). Check the address, or drop --scheduler to run here."
+            f"No Dask scheduler answers at {scheduler} ({error}). Check the address, or drop `scheduler` to run here."
         ) from error
     with client:
         yield client

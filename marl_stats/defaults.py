@@ -1,32 +1,24 @@
-"""Defaults and choices that the commands and the API share. `--help` imports this, so it imports nothing."""
+"""The defaults and limits that several packages share."""
 
-EPISODES = 1000
 PARTICLE_STEPS = 25
 SEED = 1
-MAX_LINEUPS = 1000
-ACTION_MODES = ("greedy", "sample", "soft")
-MIX_BY = ("seat", "side")
-TABLE_FORMATS = ("table", "csv", "json", "markdown", "latex")
 REACH_RADIUS = 0.1
-GIF_EPISODES = 10
 FPS = 10.0
-PLOTS = (
-    "trajectories",
-    "occupancy",
-    "crossplay",
-    "symbols",
-    "actions",
-    "codes",
-    "steps",
-    "returns",
-    "learning",
-    "intervals",
-    "profiles",
-)
-EXPORT_FORMATS = ("csv", "parquet", "marl-eval", "npy")
+PLOTS = {
+    "trajectories": "paths on one start, with landmarks and the goal",
+    "occupancy": "where agents spend their steps",
+    "crossplay": "a metric by who plays with whom",
+    "symbols": "how often each symbol is sent",
+    "actions": "how often each action is taken",
+    "codes": "each run's table from goal to symbol",
+    "steps": "a metric over an episode's steps",
+    "returns": "a metric's distribution over episodes",
+    "learning": "a metric over incremental checkpoints",
+    "intervals": "estimates and intervals, models side by side",
+    "profiles": "performance profiles across scenarios",
+}
 FIGURE_FORMATS = ("png", "svg", "pdf")
 COLUMN_WIDTH = 3.4  # inches
-ENGINES = ("builtin", "pettingzoo")
 MOST_CHECKPOINT_BYTES = 2 * 2**30
 MOST_AGENTS = 256
 MOST_STEPS = 1_000_000

@@ -4,10 +4,13 @@ import difflib
 import importlib
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from types import ModuleType
 
 logger = logging.getLogger("marl_stats")
+# Respells the options in a message for whoever is calling. A command sets it while it runs.
+spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 
 
 class MarlStatsError(Exception):

@@ -9,6 +9,8 @@ from pathlib import Path
 from marl_stats.errors import MarlStatsError, require_extra
 
 PathLike = str | os.PathLike[str]
+RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
+DEFAULT_FOLDER = Path("outputs")
 
 
 def natural_key(name: str) -> list[str | int]:

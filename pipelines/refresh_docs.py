@@ -38,9 +38,7 @@ def metric_row(metric: Metric) -> list[str]:
 def command_pages() -> str:
     pages = []
     for name, command in main.commands.items():
-        context = click.Context(
-            command, info_name=f"marl-stats {name}", show_default=command.context_settings.get("show_default")
-        )
+        context = click.Context(command, info_name=f"marl-stats {name}")
         options = filter(
             None, (option.get_help_record(context) for option in command.params if isinstance(option, click.Option))
         )
@@ -62,13 +60,31 @@ def plain_signature(function: Callable[..., Any]) -> inspect.Signature:
     return inspect.Signature(list(map(plain, inspect.signature(function).parameters.values())))
 
 
+def as_markdown(docstring: str) -> str:
+    """A NumPy-style docstring, with its parameters as a table and its example as a block."""
+    summary, *parts = re.split(r"\n\n(\w+)\n-+\n", docstring)
+    blocks = [summary]
+    for heading, text in zip(parts[::2], parts[1::2], strict=True):
+        entries = [
+            (name, " ".join(about.split())) for name, about in re.findall(r"^(\S.*)\n((?:    .*\n?)+)", text, re.M)
+        ]
+        if heading == "Parameters":
+            rows = ([f"`{name}`", about.replace("<", r"\<")] for name, about in entries)
+            blocks.append(table(["Parameter", "Meaning"], rows).rstrip())
+        elif heading == "Returns":
+            blocks += [f"Returns `{kind}`. {about}" for kind, about in entries]
+        else:
+            blocks.append(f"```pycon\n{text}\n```")
+    return "\n\n".join(blocks)
+
+
 def api_pages() -> str:
     pages = []
     for name in marl_stats.__all__:
         member = getattr(marl_stats, name)
         is_exception = isinstance(member, type) and issubclass(member, Exception)
         call = f"marl_stats.{name}{'' if is_exception else plain_signature(member)}"
-        pages.append(f"## {name}\n\n`{call}`\n\n{inspect.getdoc(member)}\n")
+        pages.append(f"## {name}\n\n`{call}`\n\n{as_markdown(inspect.getdoc(member) or '')}\n")
     return "\n".join(pages)
 
 

@@ -5,7 +5,6 @@
 Running it again collects only what is missing.
 """
 
-import inspect
 import logging
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,14 @@ import click
 
 import marl_stats
 from marl_stats.checkpoints.discovery import EXAMPLES
-from marl_stats.cli.config import named_options, read_toml
-from marl_stats.report.figures import save_figure
+from marl_stats.cli.config import config_keys, named_options, read_toml
+from marl_stats.report.figures.kinds import save_figure
 from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import latex
 
-STUDY_KEYS = ("title", "out", "compare", "figures", "shared", "collect")
-COLLECT_KEYS = [name for name in inspect.signature(marl_stats.collect).parameters if name != "out"]
+STUDY_KEYS = {key: key for key in ("title", "out", "compare", "figures", "shared", "collect")}
+COLLECT_KEYS = config_keys(marl_stats.collect, "out")
 
 
 def with_model_folders(options: dict[str, Any]) -> dict[str, Any]:

@@ -11,12 +11,6 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("DISPLAY", raising=False)
-
-
 @pytest.fixture
 def cli():
     """Run a command that must succeed."""

@@ -31,7 +31,7 @@ def across_scenarios(
             tasks.setdefault(replace(conditions, mix_by=""), entries)
     scenarios = [conditions.scenario for conditions in tasks]
     if absent := set(bounds) - set(scenarios):
-        raise MarlStatsError(f"--bounds names {min(absent)}, which is not among the compared: {listed(scenarios)}.")
+        raise MarlStatsError(f"`bounds` names {min(absent)}, which is not among the compared: {listed(scenarios)}.")
     models = [entry.model for entry in next(iter(tasks.values()), [])]
     models = [
         model for model in models if all(model in [entry.model for entry in entries] for entries in tasks.values())
@@ -51,8 +51,8 @@ def across_scenarios(
         zero, one = bounds.get(conditions.scenario, (pooled.min(), pooled.max())[::direction])
         if not math.isfinite(one - zero) or (one - zero) * direction <= 0:
             if conditions.scenario in bounds:
-                raise MarlStatsError(f"--bounds {conditions.scenario} takes the worse value, then the better one.")
-            warn(f"Nothing is aggregated: all runs score alike in {conditions.scenario}. Give it --bounds.")
+                raise MarlStatsError(f"`bounds` {conditions.scenario} takes the worse value, then the better one.")
+            warn(f"Nothing is aggregated: all runs score alike in {conditions.scenario}. Give it `bounds`.")
             return
         for model in models:
             scores[model].append((runs[model] - zero) / (one - zero))

@@ -165,7 +165,7 @@ def _exclude(lineups: list[PlayedLineup], names: list[str]) -> None:
         for lineup in lineups:
             lineup.excluded |= not meant.isdisjoint(lineup.seating)
     if all(lineup.excluded for lineup in lineups):
-        raise MarlStatsError("--exclude-run leaves no lineup. Exclude fewer runs.")
+        raise MarlStatsError("`exclude_run` leaves no lineup. Exclude fewer runs.")
 
 
 def _reading_order(cohort: Cohort) -> tuple:

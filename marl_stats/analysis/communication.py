@@ -1,7 +1,7 @@
-"""`marl_stats.communication`: what is said, whether it is heard, and whether runs say it alike."""
+"""What is said, whether it is heard, and whether runs say it alike."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,14 +19,12 @@ from marl_stats.analysis.signalling import (
 )
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
-from marl_stats.arguments import Runs
-from marl_stats.errors import Unavailable, unknown
+from marl_stats.errors import Unavailable
 from marl_stats.measures.chunks import tallies
 from marl_stats.measures.metrics import listening
 from marl_stats.measures.table import why_not
 from marl_stats.naming import natural_key
 from marl_stats.stats.information import agreement, entropy, mutual_information
-from marl_stats.store.datasets import Stores
 
 MEASURES = {
     "entropy": ("bits", "The entropy of the symbols that a speaker sends. Silence counts as a symbol."),
@@ -54,25 +52,6 @@ class Communication:
     agreement: pd.DataFrame  # For each pair of runs, before and after the best relabelling.
     listening: pd.DataFrame  # Rows like those of `summarize`; empty without `collect --listening`.
     findings: list[str]
-
-
-def communication(
-    *stores: Stores,
-    by: str | None = None,
-    scenario: str | None = None,
-    model: str | Iterable[str] | None = None,
-    exclude_run: Runs = None,
-    progress: bool = False,
-) -> Communication:
-    """Measure signalling and listening at each model's latest stage of training.
-
-    A run's speaker is measured in the run's own team, or else in the first lineup that seats it. With
-    `by="lineup"` it is measured in every lineup.
-    """
-    if by not in (None, "lineup"):
-        raise unknown("--by", by, ["lineup"])
-    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, progress=progress)
-    return communication_of(study.latest(), by_lineup=by == "lineup")
 
 
 def communication_of(study: Study, *, by_lineup: bool = False, brief: bool = False) -> Communication:

@@ -1,15 +1,14 @@
-"""`marl_stats.compare`: one model against another."""
+"""One model against another."""
 
 import itertools
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from marl_stats import defaults
 from marl_stats.analysis.across_scenarios import across_scenarios
 from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.contrasts import Contrast
@@ -17,13 +16,11 @@ from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, SCORE
 from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
-from marl_stats.arguments import Runs
 from marl_stats.errors import NotComparable, Unavailable, warn
 from marl_stats.measures.metric import Metric
 from marl_stats.measures.metrics import metric_named
 from marl_stats.naming import listed
 from marl_stats.stats import aggregates
-from marl_stats.store.datasets import Stores
 from marl_stats.store.manifest import WorldKind
 
 _OWN_COLUMNS = ("statistic", "baseline", "threshold", "normalisation")
@@ -33,29 +30,6 @@ _WHY_NOT_COMPARABLE = {
     "env_args": "These are different tasks",
     "action_mode": "How actions are chosen changes scores",
 }
-
-
-def compare(
-    *stores: Stores,
-    metric: str = "return",
-    bounds: Mapping[str, tuple[float, float]] | None = None,
-    seed: int = 0,
-    scenario: str | None = None,
-    model: str | Iterable[str] | None = None,
-    exclude_run: Runs = None,
-    radius: float = defaults.REACH_RADIUS,
-    progress: bool = False,
-) -> pd.DataFrame:
-    """Compare models over their training runs. The `statistic` column says what a row is.
-
-    In each scenario: every model's "score", and for each pair the "difference" (`model` minus `baseline`) and the
-    "probability of improvement". Across scenarios (`scenario` is None): the "interquartile mean", the "optimality
-    gap" and the "profile". For those, scores run from 0 for a scenario's worst run to 1 for its best, unless
-    `bounds` gives a scenario the values for 0 and 1; `seed` seeds their bootstrap. Incremental checkpoints give
-    "learning curve" rows.
-    """
-    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress)
-    return comparison_of(study, metric, bounds or {}, seed)
 
 
 def comparison_of(study: Study, name: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0) -> pd.DataFrame:
@@ -76,7 +50,7 @@ def comparison_of(study: Study, name: str, bounds: Mapping[str, tuple[float, flo
         there = listed(dict.fromkeys(f"{c.conditions.scenario} {c.conditions.model}" for c in study.cohorts)) or "none"
         raise Unavailable(
             f"compare needs two models' own teams in one scenario, and found: {there}. "
-            "Collect another model, or --incremental all for learning curves. "
+            "Collect another model, or `incremental='all'` for learning curves. "
             "Random players and guests are no model's own team: summarize shows them."
         )
     rows = [row for entries in contests for row in _contest(entries, metric)]
@@ -135,7 +109,7 @@ def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
             raise NotComparable(
                 f"In {first.scenario}, {first.model} was played with {keys[0]} {getattr(first, keys[0])} and "
                 f"{second.model} with {getattr(second, keys[0])}. {_WHY_NOT_COMPARABLE[keys[0]]}, so the difference "
-                "would not be the models'. Collect both alike, or choose others with --model."
+                "would not be the models'. Collect both alike, or choose others with `model`."
             )
 
 

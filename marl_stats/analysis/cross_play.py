@@ -1,54 +1,34 @@
-"""`marl_stats.crossplay`: who does well with whom."""
+"""Who does well with whom."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
 from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
-from marl_stats.arguments import Runs
 from marl_stats.errors import Unavailable, warn
 from marl_stats.measures.table import Column
 from marl_stats.naming import natural_key
 from marl_stats.stats.intervals import Estimate, Series, share_their_starts, start_variance, t_interval
-from marl_stats.store.datasets import Stores
 
 MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
 OVER_LINEUPS = "t, with the choice of lineups"
 _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")
 
 
-def crossplay(
-    *stores: Stores,
-    metric: str = "return",
-    scenario: str | None = None,
-    model: str | Iterable[str] | None = None,
-    exclude_run: Runs = None,
-    radius: float = defaults.REACH_RADIUS,
-    progress: bool = False,
-) -> pd.DataFrame:
-    """A metric by who plays with whom, in rows like those of `summarize`. The `view` column says what a row is.
-
-    Two seats, or two sides, give the cells of a "matrix". More seats give the score by the number of
-    "distinct runs" in a lineup, and each run's "seat effect".
-    """
-    study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress)
-    return cross_play_of(study, metric)
-
-
 def cross_play_of(study: Study, metric: str) -> pd.DataFrame:
     study = study.only(cohort for cohort in study.cohorts if len(places_of(cohort)) > 1)
     if not study.cohorts:
         raise Unavailable(
-            "These stores have no mixed lineups. Collect with --mixed or --seat, in a world with two seats or more."
+            "These stores have no mixed lineups. "
+            "Collect with `mixed=True` or `seats`, in a world with two seats or more."
         )
     scores = study.scores(metric)
     rows: list[dict[str, Any]] = []
@@ -61,7 +41,7 @@ def cross_play_of(study: Study, metric: str) -> pd.DataFrame:
             if not share_their_starts([values for _, values in played]):
                 warn(
                     f"The lineups of {cohort.conditions.model} played different starts, so some of the differences "
-                    "between them are luck. Give only stores with the same --seed and --episodes."
+                    "between them are luck. Give only stores with the same `seed` and `episodes`."
                 )
             if len(places) == 2:
                 rows += _cells(cohort, column, places, played)

@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.errors import warn
-from marl_stats.naming import natural_key
+from marl_stats.naming import RANDOM, natural_key
 from marl_stats.store.datasets import manifest_of, name_of
-from marl_stats.store.schema import FINAL, RANDOM
+from marl_stats.store.schema import FINAL
 from marl_stats.store.weight_samples import similar_pairs
 
 
@@ -89,7 +89,7 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[Seate
             if source.weights not in names:
                 continue
             if source.untrained and source.checkpoint == FINAL:
-                messages.append(f"{names[source.weights]} is untrained. Leave it out with --exclude-run.")
+                messages.append(f"{names[source.weights]} is untrained. Leave it out with `exclude_run`.")
             if source.weight_samples:
                 alike = samples.setdefault((manifest.scenario, source.model, source.checkpoint), {})
                 alike[source.weights] = source.weight_samples
@@ -99,7 +99,7 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[Seate
         if len(runs) == 2:
             messages.append(
                 f"{' and '.join(runs)} have nearly the same weights (correlation {correlation:.2f}), "
-                "so intervals over runs are too narrow. Leave one out with --exclude-run."
+                "so intervals over runs are too narrow. Leave one out with `exclude_run`."
             )
     for message in dict.fromkeys(messages):
         warn(message)

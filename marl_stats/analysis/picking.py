@@ -45,14 +45,14 @@ def pick_episode(
     if absent := [label for label in lineups if label not in labels]:
         raise Unavailable(f"{name_of(dataset)} has no lineup {absent[0]!r}. Choose from: {listed(labels, most=30)}.")
     if len(lineups) > MOST_LINEUPS:
-        raise MarlStatsError(f"A picture holds at most {MOST_LINEUPS} lineups. Give fewer with --lineup.")
+        raise MarlStatsError(f"A picture holds at most {MOST_LINEUPS} lineups. Give fewer with `lineup`.")
     chosen = dataset.sel(lineup=list(dict.fromkeys(lineups)) or usual_lineups(dataset))
     indices = dataset["episode"].values
     if episode in RANKS:
         episode = int(indices[_ranked(chosen.isel(lineup=[0]), str(episode), metric, agent)])
     elif not str(episode).isdecimal() or int(episode) not in indices:
         raise MarlStatsError(
-            f"--episode takes best, median, worst or an index from {indices.min()} to {indices.max()}, not {episode!r}."
+            f"`episode` takes best, median, worst or an index from {indices.min()} to {indices.max()}, not {episode!r}."
         )
     return compute(dataset, chosen[[name for name in _SHOWN if name in chosen]].sel(episode=int(episode)))[0]
 

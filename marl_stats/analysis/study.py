@@ -11,11 +11,11 @@ from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind, g
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.identities import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
-from marl_stats.arguments import Runs, as_list
 from marl_stats.errors import unknown, warn
 from marl_stats.measures.metric import WorldFacts
 from marl_stats.measures.table import facts_of
 from marl_stats.naming import natural_key, plain_scenario
+from marl_stats.options import Runs, as_list
 from marl_stats.store.datasets import Stores, datasets_of
 
 
@@ -31,7 +31,6 @@ class Study:
     def of(
         cls,
         stores: Sequence[Stores],
-        *,
         scenario: str | None = None,
         model: str | Iterable[str] | None = None,
         exclude_run: Runs = None,
@@ -105,14 +104,14 @@ class Study:
                 warn(
                     f"The final checkpoints of {cohort.conditions.model} have the own teams of only "
                     f"{own_teams(cohort)} "
-                    f"of its {most} runs here. Collect without --run for all of them."
+                    f"of its {most} runs here. Collect without `run` for all of them."
                 )
             later = [other.conditions.checkpoint for other in stages if age(other) > age(cohort)]
             if later:
                 warn(
                     f"{cohort.conditions.model} is taken at checkpoint {cohort.conditions.checkpoint}, since fewer of "
                     f"its runs reached {max(later, key=natural_key)}. To see that stage, leave the others out with "
-                    "--exclude-run."
+                    "`exclude_run`."
                 )
         return self.only(chosen)
 

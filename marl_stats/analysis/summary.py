@@ -1,23 +1,18 @@
-"""`marl_stats.summarize`."""
+"""Estimates and intervals for each group of lineups."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
 from marl_stats.analysis.groups import Group, group_of, groups_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
-from marl_stats.arguments import Runs, as_list
-from marl_stats.cluster import client_for
-from marl_stats.errors import unknown
 from marl_stats.measures.metric import SHARE
 from marl_stats.measures.metrics import metric_named
 from marl_stats.measures.table import Column
-from marl_stats.store.datasets import Stores
 
 COLUMNS = (
     *("scenario", "model", "group", "metric", "unit", "agent", "estimate", "low", "high"),
@@ -26,34 +21,6 @@ COLUMNS = (
     *("mix_by", "side", "standard_error", "run_values", "note"),
 )
 _NUMBERS = ("estimate", "low", "high", "standard_error")
-
-
-def summarize(
-    *stores: Stores,
-    metric: str | Iterable[str] = "all",
-    by: str | None = None,
-    scenario: str | None = None,
-    model: str | Iterable[str] | None = None,
-    exclude_run: Runs = None,
-    radius: float = defaults.REACH_RADIUS,
-    scheduler: str | None = None,
-    progress: bool = False,
-) -> pd.DataFrame:
-    """Estimate each metric, with a 95% interval, for self-play, cross-play and their gap.
-
-    `stores` are paths of stores or of folders that hold them (`outputs/` by default), or open datasets.
-    `metric` names metrics, or "headline" or "all". With `by="lineup"` each lineup has rows of its own.
-    `scenario` and `model` narrow the stores, `exclude_run` leaves runs out, and `radius` is how near to a
-    landmark counts as on it. The other analyses take these arguments too. Chunks are read on the cluster at
-    `scheduler`; all analyses use that of an active `distributed.Client`.
-    """
-    if by not in (None, "lineup"):
-        raise unknown("--by", by, ["lineup"])
-    with client_for(scheduler):
-        study = Study.of(
-            stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius, progress=progress
-        )
-        return summary_of(study, *as_list(metric), by_lineup=by == "lineup")
 
 
 def summary_of(study: Study, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:

@@ -1,150 +1,34 @@
-"""`marl_stats.inspect`: say what a checkpoint, a models folder or a store is."""
+"""`marl_stats.inspect`."""
 
-from contextlib import suppress
-from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
-from marl_stats.checkpoints.discovery import Run, holds_a_run, models_under, runs_at
-from marl_stats.errors import MarlStatsError
+from marl_stats.api.shared import PROGRESS
 from marl_stats.naming import PathLike, user_path
-from marl_stats.planning.rule_check import EPISODES, trials_under_all
-from marl_stats.planning.runs import load_sources
-from marl_stats.planning.worlds.particle import scenarios_for
-from marl_stats.planning.worlds.single_agent import environment_of
-from marl_stats.progress import progress_bar, tracked
-from marl_stats.store.datasets import manifest_of
-from marl_stats.store.metadata import STAGING_SUFFIX, is_store
-from marl_stats.store.opening import open_store
-from marl_stats.worlds.particle.rules import RULES
-from marl_stats.worlds.particle.scenarios import SCENARIOS
-from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
+from marl_stats.options import ANYTHING, PATH, Option, takes
 
 
+@takes(
+    path=Option(PATH, "A checkpoint, a models folder or a store.", positional=True),
+    scenario=Option(ANYTHING, "Try a checkpoint in this scenario.", "NAME", "the one it names, else each that fits"),
+    progress=PROGRESS,
+)
 def inspect(path: PathLike, *, scenario: str | None = None, progress: bool = False) -> dict[str, Any]:
-    """Describe a path in plain values. Its "kind" is "checkpoint", "models" or "store".
+    """Describe a checkpoint, a models folder or a store.
 
-    A checkpoint is played under each rule set, in `scenario`, or in the one that its path or record names, or else
-    in each that its sizes fit.
+    A checkpoint is also played under each rule set, beside random play, to see which rule sets it rules out.
+
+    Returns
+    -------
+    dict
+        Plain values, which can be saved as JSON. "kind" is "checkpoint", "models" or "store", and decides the rest.
+
+    Examples
+    --------
+    >>> import marl_stats
+    >>> about = marl_stats.inspect(marl_stats.collect(run=1, episodes=10))
+    >>> about["kind"], about["rules"], about["lineups"]
+    ('store', 'mpe2', ['run1'])
     """
-    target = user_path(path)
-    if is_store(target) or target.suffix in (".zarr", STAGING_SUFFIX):
-        return _store(target)
-    if not target.is_dir() or holds_a_run(target):
-        return _checkpoint(runs_at(target, scenario_in)[0], scenario, progress)
-    with suppress(MarlStatsError):
-        runs = runs_at(target, scenario_in)
-        if len({run.scenario for run in runs}) == 1:
-            return _models(target, {(runs[0].scenario or "", runs[0].model): runs}, progress)
-    return _models(target, models_under(target, scenario_in), progress)
+    from marl_stats.planning.inspection import inspection_of
 
-
-def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any]:
-    (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],))
-    team = source.checkpoint.team
-    fits = scenarios_for(source, list(SCENARIOS.values())) if team.usual_rules else {}
-    environment = None
-    with suppress(MarlStatsError):
-        environment = None if team.usual_rules else environment_of(source)
-    named = scenario_named(scenario) if scenario else read_name(team.scenario or run.scenario or "")
-    if scenario and named and named.kind.name not in fits:
-        raise MarlStatsError(
-            f"{source.checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fits) or 'none'}."
-        )
-    trials = {
-        name: trials_under_all(*fit) for name, fit in tracked(fits.items(), "Scenarios", len(fits), shown=progress)
-    }
-    trials = {name: found for name, found in trials.items() if found}
-    tried = [named.kind.name] if named and named.kind.name in trials else list(trials)
-    names = team.names or [f"agent {seat}" for seat in range(len(team.policies))]
-    if len(tried) == 1 and not team.names:
-        names = [agent.name for agent in fits[tried[0]][0].agents]
-    return {
-        "kind": "checkpoint",
-        "path": str(source.checkpoint.path),
-        "format": team.format,
-        "sha256": source.checkpoint.sha256,
-        "untrained": team.untrained,
-        "recorded_rules": team.rules,
-        "usual_rules": team.usual_rules,
-        "environment": environment,
-        "incremental": run.incremental_stages,
-        "agents": [
-            {
-                "name": name,
-                "inputs": list(policy.image_shape or [policy.inputs]),
-                "outputs": policy.outputs,
-                "discrete": policy.discrete,
-            }
-            for name, policy in zip(names, team.policies, strict=False)
-        ],
-        "scenarios": {name: vars(fits[name][0]) for name in trials},
-        "trials": [_evidence(name, trials[name]) for name in tried],
-    }
-
-
-def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
-    """A higher score is no evidence: a policy can gain from physics that it was not trained with."""
-    sound = [name for name, found in trials.items() if not any(trial.is_worse for trial in found)]
-    # Only a team that clearly beats random play somewhere can show that it is mirrored elsewhere.
-    telling = any(trial.low > 0 for name in sound for trial in trials[name])
-    ruled_out = {name: "does not take these actions" for name in RULES if name not in trials}
-    ruled_out |= {name: "clearly worse than random play" for name in trials if telling and name not in sound}
-    return {
-        "scenario": scenario,
-        "episodes": EPISODES,
-        "scores": [
-            {"rules": name, "side": one.side}
-            | {key: float(getattr(one, key)) for key in ("score", "random", "low", "high")}
-            for name, found in trials.items()
-            for one in found
-        ],
-        "beats_random_play": telling,
-        "ruled_out": ruled_out,
-        "possible": [name for name in RULES if name not in ruled_out],
-    }
-
-
-def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bool) -> dict[str, Any]:
-    def described(run: Run) -> dict[str, Any]:
-        about: dict[str, Any] = {"run": run.name, "incremental": run.incremental_stages}
-        try:
-            team = load_sources([run], ())[0].checkpoint.team
-        except MarlStatsError as error:
-            return about | {"format": None, "problem": str(error)}
-        sizes = [[policy.inputs, policy.outputs] for policy in team.policies]
-        discrete = all(policy.discrete for policy in team.policies)
-        return about | {
-            "format": team.format,
-            "sizes": sizes,
-            "discrete": discrete,
-            "problem": "untrained" if team.untrained else None,
-        }
-
-    listing: list[dict[str, Any]] = []
-    with progress_bar("Runs", sum(map(len, models.values())), shown=progress) as advance:
-        for (scenario, model), runs in models.items():
-            listing.append({"scenario": scenario, "model": model, "runs": []})
-            for run in runs:
-                listing[-1]["runs"].append(described(run))
-                advance(1)
-    return {"kind": "models", "path": str(folder), "models": listing}
-
-
-def _store(path: Path) -> dict[str, Any]:
-    data = open_store(path)
-    manifest = manifest_of(data)
-    plain = ("scenario", "model", "rules", "rules_reason", "engine", "action_mode", "steps", "seed", "env_args")
-    return {
-        "kind": "store",
-        "path": str(path),
-        "marl_stats_format": manifest.format_version,
-        **{key: deepcopy(getattr(manifest, key)) for key in plain},
-        "checkpoints": [deepcopy(source.as_json()) for source in manifest.sources],
-        "versions": dict(manifest.versions),
-        "agents": data["agent"].values.tolist(),
-        "lineups": data["lineup"].values.reshape(-1).tolist(),
-        "episodes": data["episode"].size,
-        "bytes_on_disk": sum(file.stat().st_size for file in path.rglob("*") if file.is_file()),
-        "variables": {str(name): {"dims": list(one.dims), "bytes": one.nbytes} for name, one in data.data_vars.items()},
-    }
+    return inspection_of(user_path(path), scenario, progress)

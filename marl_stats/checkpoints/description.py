@@ -39,7 +39,7 @@ class Team:
     # Whether outputs in [-1, 1] are to be stretched to the environment's bounds.
     scales_actions: bool = False
     environment: str | None = None
-    # The --policy-arg settings that differ from their defaults.
+    # The `policy_args` settings that differ from their defaults.
     settings: Mapping[str, Any] = field(default_factory=dict)
     # What the file itself records of its world.
     scenario: str | None = None

@@ -44,7 +44,7 @@ class Run:
 def models_under(models: Path, recognise: Recogniser) -> dict[tuple[str, str], list[Run]]:
     """The runs of each scenario and model. A layout may lack the level of the model, or that of the run."""
     if not models.is_dir():
-        raise MarlStatsError(f"There is no models folder at {models}. Give the right one with --models.")
+        raise MarlStatsError(f"There is no models folder at {models}. Give the right one with `models`.")
     by_home: dict[tuple[str, Path], list[Run]] = {}
     for folder in _run_folders(models, _DEEPEST):
         parts = list(folder.relative_to(models).parts)
@@ -69,7 +69,7 @@ def models_under(models: Path, recognise: Recogniser) -> dict[tuple[str, str], l
     if not found:
         raise MarlStatsError(
             f"{models} holds no <scenario>/<model>/run<N>/{_FINAL_FILE}. "
-            f"Give the folder above the scenarios with --models, or one checkpoint's path{_such_as(models)}."
+            f"Give the folder above the scenarios with `models`, or one checkpoint's path{_such_as(models)}."
         )
     return {key: sorted(runs, key=lambda run: natural_key(run.name)) for key, runs in found.items()}
 
@@ -98,7 +98,7 @@ def find_model(
             raise MarlStatsError(f"{models} has no such model as {model!r} here. Choose from: {there}.")
     if len(candidates) > 1:
         there = listed(map(" ".join, candidates), most=30)
-        raise MarlStatsError(f"{models} holds several models. Choose one with --scenario and --model: {there}.")
+        raise MarlStatsError(f"{models} holds several models. Choose one with `scenario` and `model`: {there}.")
     runs = found[candidates[0]]
     for folder in Path(runs[0].model_folder).glob("*"):
         if _RUN_FOLDER.fullmatch(folder.name) and folder.is_dir() and not _files(folder):
@@ -123,7 +123,7 @@ def runs_at(path: Path, recognise: Recogniser) -> list[Run]:
         if not (folders := [path] if _files(path) else list(_run_folders(path, 1))):
             raise MarlStatsError(
                 f"{path} holds no checkpoint and no folders of runs. "
-                f"Give a checkpoint file{_such_as(path)}; --checkpoint also takes a pattern in quotes."
+                f"Give a checkpoint file{_such_as(path)}; `checkpoint` also takes a pattern in quotes."
             )
         return sorted(
             (run(folder, folder.name, _files(folder)) for folder in folders), key=lambda run: natural_key(run.name)

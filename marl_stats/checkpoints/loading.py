@@ -38,7 +38,7 @@ FORMATS = (
     *(a2c_ppo_acktr, dqn, ddpg, frame_history, world_models, planning),
 )
 
-_WAY_OUT = "Replace the file, or choose other runs with --run or --exclude-run."
+_WAY_OUT = "Replace the file, or choose other runs with `run` or `exclude_run`."
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Check `--policy-arg` against what a format leaves open."""
+"""Check `policy_args` against what a format leaves open."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,14 +16,14 @@ def chosen_settings(
     chosen = dict(usual)
     for name, value in given.items():
         if (key := name.lower()) not in usual:
-            raise unknown(f"--policy-arg for {format_name}", name, usual)
+            raise unknown(f"`policy_args` for {format_name}", name, usual)
         if isinstance(choices := open_settings[key], tuple):
             if (value := str(value).lower()) not in choices:
                 raise unknown(key, value, choices)
         elif type(value) not in (int, type(usual[key])) or not 0 < value <= _LARGEST:
             whole = "whole " * isinstance(usual[key], int)
             raise MarlStatsError(
-                f"--policy-arg {key} takes a positive {whole}number up to {_LARGEST:,}, not {value!r}."
+                f"`policy_args` {key} takes a positive {whole}number up to {_LARGEST:,}, not {value!r}."
             )
         chosen[key] = value
     return chosen, {key: value for key, value in chosen.items() if value != usual[key]}

@@ -1,38 +1,16 @@
-"""The command line: one short module for each command, over the public API."""
+"""The command line, over the public functions."""
 
 import click
 
-from marl_stats.cli import (
-    collect,
-    communication,
-    compare,
-    crossplay,
-    export,
-    import_arrays,
-    inspect,
-    metrics,
-    plot,
-    replay,
-    report,
-    summarize,
-    verify,
-)
+from marl_stats.cli.checks import inspect, verify
+from marl_stats.cli.files import export, import_arrays, plot, replay, report
 from marl_stats.cli.messages import Commands
+from marl_stats.cli.play import collect
+from marl_stats.cli.tables import communication, compare, crossplay, metrics, summarize
 
 _COMMANDS = [
-    collect.collect,
-    summarize.summarize,
-    crossplay.crossplay,
-    communication.communication,
-    compare.compare,
-    plot.plot,
-    replay.replay,
-    report.report,
-    export.export,
-    import_arrays.import_arrays,
-    inspect.inspect,
-    verify.verify,
-    metrics.metrics,
+    *(collect, summarize, crossplay, communication, compare, plot, replay, report),
+    *(export, import_arrays, inspect, verify, metrics),
 ]
 
 

@@ -1,30 +1,21 @@
 """Read a TOML file of `collect` options."""
 
-import codecs
+import json
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from marl_stats.errors import MarlStatsError, unknown
 from marl_stats.naming import PathLike, user_path
-
-# The spellings of the evaluation scripts that we replace, and of the repeatable flags.
-ALIASES = {
-    "n_episodes": "episodes",
-    "episode_length": "steps",
-    "mixed_policies": "mixed",
-    "env_arg": "env_args",
-    "policy_arg": "policy_args",
-    "seat": "seats",
-}
+from marl_stats.options import options_of
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
+    """A TOML file's table, whether it was saved as UTF-8 or as UTF-16."""
     file = user_path(path)
     try:
         data = file.read_bytes()
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        return tomllib.loads(data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise MarlStatsError(f"Cannot read the config file {file}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
@@ -33,15 +24,27 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise MarlStatsError(f'{file} is not valid TOML: {error}. Lines look like: scenario = "simple"') from error
 
 
-def named_options(table: dict[str, Any], known: Iterable[str], where: str) -> dict[str, Any]:
-    """A table's values under the API's names, whatever the case and the dashes of its keys."""
-    names, options = list(known), {}
+def config_keys(function: Callable[..., Any], *without: str) -> dict[str, str]:
+    """The keys that a file can use for a function's options: their names and all their flags. Each gives the name."""
+    keys: dict[str, str] = {}
+    for name, option in options_of(function).items():
+        if name not in without:
+            flags = [flag.partition("/")[0].removeprefix("--") for flag in option.flags]
+            keys |= dict.fromkeys(map(_plain, [name, *flags]), name)
+    return keys
+
+
+def named_options(table: dict[str, Any], keys: Mapping[str, str], where: str) -> dict[str, Any]:
+    """A table's values under the options' names, whatever the case and the dashes of its keys."""
+    options = {}
     for key, value in table.items():
-        name = key.lower().replace("-", "_")
-        name = ALIASES.get(name, name)
-        if name not in names:
-            raise MarlStatsError(f"{where}: {unknown('key', key, names)}")
+        if (name := keys.get(_plain(key))) is None:
+            raise MarlStatsError(f"{where}: {unknown('key', key, dict.fromkeys(keys.values()))}")
         if name in options:
             raise MarlStatsError(f"{where} sets {name} twice, once as {key!r}. Remove one of them.")
         options[name] = value
     return options
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("-", "_")

@@ -8,13 +8,14 @@ from typing import Any
 
 import click
 
-from marl_stats.errors import MarlStatsError, MarlStatsWarning, logger
+from marl_stats.cli.flags import as_flags
+from marl_stats.errors import MarlStatsError, MarlStatsWarning, logger, spelling
 
 _INTERRUPTED = 130
 
 
-def one_line(message: object) -> str:
-    return "".join(character if character.isprintable() else " " for character in str(message))
+def _one_line(message: object) -> str:
+    return "".join(character if character.isprintable() else " " for character in as_flags(str(message)))
 
 
 class _Notes(logging.Handler):
@@ -25,7 +26,7 @@ class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            click.echo(one_line(message), err=True)
+            click.echo(_one_line(message), err=True)
 
 
 @contextmanager
@@ -35,8 +36,9 @@ def _reporting() -> Iterator[None]:
     def show(message: Warning | str, *details: Any, **more: Any) -> None:
         if str(message) not in said:
             said.add(str(message))
-            click.echo(f"{click.style('Warning:', fg='yellow')} {one_line(message)}", err=True)
+            click.echo(f"{click.style('Warning:', fg='yellow')} {_one_line(message)}", err=True)
 
+    earlier_spelling = spelling.set(as_flags)
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -45,11 +47,14 @@ def _reporting() -> Iterator[None]:
             warnings.showwarning = show
             yield
     finally:
+        spelling.reset(earlier_spelling)
         logger.removeHandler(handler)
         logger.setLevel(level)
 
 
 class Commands(click.Group):
+    """Runs each command with its notes, warnings and errors printed as lines."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of use, not of the alphabet."""
         return list(self.commands)
@@ -59,10 +64,10 @@ class Commands(click.Group):
             with _reporting():
                 return super().invoke(ctx)
         except MarlStatsError as error:
-            raise click.ClickException(one_line(error)) from error
+            raise click.ClickException(_one_line(error)) from error
         except click.UsageError as error:
             # Without its context, click leaves out the usage block.
-            raise click.UsageError(one_line(error.format_message())) from error
+            raise click.UsageError(_one_line(error.format_message())) from error
         except KeyboardInterrupt:
             resume = " Run the same command to resume." if ctx.invoked_subcommand == "collect" else ""
             click.echo(f"Interrupted.{resume}", err=True)

@@ -21,11 +21,11 @@ def file_format(path: Path, formats: Sequence[str]) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the file's place once the block ends well."""
     if is_remote(path):
-        raise MarlStatsError(f"Only stores can be written to object storage, and {path} is none. Give a local --out.")
+        raise MarlStatsError(f"Only stores can be written to object storage, and {path} is none. Give a local `out`.")
     if path.is_dir():
-        raise MarlStatsError(f"{path} is a folder. Give --out the name of a file.")
+        raise MarlStatsError(f"{path} is a folder. Give `out` the name of a file.")
     if store := next((folder for folder in path.absolute().parents if is_store(folder)), None):
-        raise MarlStatsError(f"{path} lies inside the store {store}. Choose another --out.")
+        raise MarlStatsError(f"{path} lies inside the store {store}. Choose another `out`.")
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise MarlStatsError(f"Cannot write {path}: {error.strerror or error}. Choose another --out.") from error
+        raise MarlStatsError(f"Cannot write {path}: {error.strerror or error}. Choose another `out`.") from error
 
 
 def keep_beside(path: Path, data: bytes) -> Path:

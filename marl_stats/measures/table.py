@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.errors import MarlStatsError, Unavailable, note, warn
+from marl_stats.errors import Unavailable, note, warn
 from marl_stats.measures.chunks import per_episode
 from marl_stats.measures.metric import Chunk, Metric, Recipe, WorldFacts
 from marl_stats.measures.metrics import METRICS, metric_named
@@ -24,11 +24,12 @@ class Column:
     agent: str | None = None
     side: str | None = None
 
+    @property
+    def label(self) -> str:
+        return f"{self.metric}.{self.agent}" if self.agent else self.metric
+
 
 def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> WorldFacts:
-    if not 0 < radius < np.inf:
-        raise MarlStatsError(f"--radius takes a positive distance, not {radius}.")
-
     def labels(name: str, fallback: object) -> np.ndarray:
         return dataset[name].values if name in dataset.coords else np.full(dataset.sizes["agent"], fallback)
 

@@ -29,7 +29,7 @@ def require_space(plan: Plan, target: Path, episodes: int) -> None:
     if needed > free:
         raise MarlStatsError(
             f"{target} needs about {decimal(needed)} after compression, and its disk has {decimal(free)} free. "
-            "Free some space, ask for fewer --episodes, or choose another --out."
+            "Free some space, ask for fewer `episodes`, or choose another `out`."
         )
 
 

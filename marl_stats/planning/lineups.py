@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
-from marl_stats.naming import listed, shortened
+from marl_stats.naming import RANDOM, listed, shortened
 from marl_stats.planning.mixing import count_assignments, mixed_assignments
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
-from marl_stats.store.schema import LABEL_WIDTH, RANDOM
+from marl_stats.store.schema import LABEL_WIDTH
 from marl_stats.worlds.interface import Seat
 
 # Who takes a seat. None plays at random.
@@ -31,7 +31,7 @@ def plan_lineups(
     guests: Mapping[str, Sequence[SourceOrRandom]],
     untrained_seats: set[int],
 ) -> list[Lineup]:
-    """`guests` holds the candidates for each `--seat`. The hosts fill the other seats.
+    """`guests` holds the candidates for each `seats`. The hosts fill the other seats.
 
     In `untrained_seats` every host has the same random player, so those are never mixed.
     """
@@ -44,7 +44,7 @@ def plan_lineups(
     visits = [dict(zip(parties, choice, strict=True)) for choice in itertools.product(*parties.values())]
     if open_seats and not hosts:
         raise MarlStatsError(
-            f"Nobody plays {seats[open_seats[0]].name}. Give it a --seat, or give --models or --checkpoint."
+            f"Nobody plays {seats[open_seats[0]].name}. Give it a `seats`, or give `models` or `checkpoint`."
         )
     teams = _host_teams(request, seats, open_seats, untrained_seats, hosts, len(visits)) if open_seats else [{}]
     _require_few(len(teams) * len(visits))
@@ -86,7 +86,7 @@ def guest_seats_of(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[
             raise unknown("agent or side", name, known)
         for index in meant:
             if taken.setdefault(index, name) != name:
-                raise MarlStatsError(f"--seat gives {seats[index].name} twice ({taken[index]}, {name}). Drop one.")
+                raise MarlStatsError(f"`seats` gives {seats[index].name} twice ({taken[index]}, {name}). Drop one.")
     return taken
 
 
@@ -109,7 +109,7 @@ def _host_teams(
     }
     places = list(dict.fromkeys(place_of.values()))
     if len(places) < 2:
-        way_out = "--mix-by side" if len(place_of) > 1 else "--mixed"
+        way_out = "`mix_by='side'`" if len(place_of) > 1 else "`mixed`"
         raise MarlStatsError(f"There is only one {request.mix_by} to fill, so nothing can be mixed. Drop {way_out}.")
     place_of = dict.fromkeys(open_seats, places[0]) | place_of
     # Stages of training are never mixed.
@@ -117,7 +117,7 @@ def _host_teams(
     if all(len(pool) < 2 for pool in stages.values()):
         there = listed(host.label for host in hosts)
         raise MarlStatsError(
-            f"--mixed needs two runs at one stage, but there is only {there}. Add a run, or drop --mixed."
+            f"`mixed` needs two runs at one stage, but there is only {there}. Add a run, or drop `mixed`."
         )
     teams = []
     limit = request.max_lineups // visits
@@ -126,7 +126,7 @@ def _host_teams(
         assignments = mixed_assignments(len(pool), len(places), leading, limit, request.seed)
         if len(assignments) < (possible := count_assignments(len(pool), len(places), len(leading))):
             note(
-                f"{counted(possible * visits, 'lineup')} are more than --max-lineups {request.max_lineups}. Playing a "
+                f"{counted(possible * visits, 'lineup')} are more than `max_lineups={request.max_lineups}`. Playing a "
                 f"seeded sample of {len(assignments) * visits:,}, balanced over runs and seats, with the own teams."
             )
         teams += [

@@ -41,7 +41,7 @@ def _balanced_sample(focal: list[int], partners: list[int], places: int, room: i
     largest = len(focal) * len(partners) * places if partners else len(focal)
     if room < largest:
         raise MarlStatsError(
-            f"A balanced sample of these runs needs {largest + len(focal)} lineups. Raise --max-lineups to that."
+            f"A balanced sample of these runs needs {largest + len(focal)} lineups. Raise `max_lineups` to that."
         )
     chosen: set[Assignment] = set()
     # This ends, because there are more assignments than there is room for.

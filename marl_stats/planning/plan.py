@@ -7,6 +7,7 @@ from rich.filesize import decimal
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note
+from marl_stats.naming import RANDOM
 from marl_stats.planning.lineups import mixes_by_side
 from marl_stats.planning.request import Request
 from marl_stats.planning.roster import Roster, make_roster
@@ -18,7 +19,7 @@ from marl_stats.rollout.play import Game
 from marl_stats.rollout.policy_logs import logged_variables
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.manifest import EXTERNAL, Manifest, library_versions
-from marl_stats.store.schema import RANDOM, Layout
+from marl_stats.store.schema import Layout
 
 # Copies of an external environment in one block: enough to batch the policies, and few enough to share out.
 _SHORT_COPIES, _LONG_COPIES, _SHORT_STEPS = 64, 8, 200
@@ -53,6 +54,7 @@ class Plan:
 
 def make_plan(request: Request) -> Plan:
     """Load the checkpoints and settle everything about the store, or refuse the request."""
+    request.refuse_contradictions()
     device = checked_device(request.device)
     roster = make_roster(request)
     choice, lineups, policies, playing = roster.choice, roster.lineups, roster.lineup_policies, roster.playing
@@ -64,9 +66,9 @@ def make_plan(request: Request) -> Plan:
     game = Game(world, labels, policies, steps, request.seed, mode, request.listening, device)
 
     if device != "cpu" and (world.holds_the_gil or request.listening):
-        raise MarlStatsError("--device is for the built-in simulator, without --listening. Drop it here.")
+        raise MarlStatsError("`device` is for the built-in simulator, without `listening`. Drop it here.")
     if request.listening and choice.engine == EXTERNAL:
-        raise MarlStatsError("The listening tests need a built-in scenario, whose channels we know. Drop --listening.")
+        raise MarlStatsError("The listening tests need a built-in scenario, whose channels we know. Drop `listening`.")
     offered = world.layout(steps)
     offered = replace(offered, variables=(*offered.variables, *logged_variables(policies)))
     block = _block_shape(game, offered, request.episodes)
@@ -105,7 +107,7 @@ def _block_shape(game: Game, offered: Layout, episodes: int) -> tuple[int, int]:
     episode_bytes = offered.episode_bytes(images=False)
     if episode_bytes > defaults.MOST_EPISODE_BYTES:
         raise MarlStatsError(
-            f"One episode would take {decimal(episode_bytes)} in memory, and the limit is 1 GiB. Ask for fewer --steps."
+            f"One episode would take {decimal(episode_bytes)} in memory, and the limit is 1 GiB. Ask for fewer `steps`."
         )
     most = BLOCK_EPISODES
     if game.world.holds_the_gil:

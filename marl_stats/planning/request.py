@@ -1,141 +1,154 @@
-"""What the user asks of `collect`, checked and in one spelling."""
+"""What the user asks of `collect`: the options that decide the data, each declared here and nowhere else."""
 
 import glob
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from marl_stats import defaults
-from marl_stats.arguments import (
-    as_list,
-    choice_option,
-    flag_option,
-    name_option,
-    pairs_option,
-    path_option,
-    refusal,
-    whole_option,
-)
-from marl_stats.checkpoints.discovery import holds_a_run
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import natural_key, run_name
-from marl_stats.policies.functions import Player
-from marl_stats.store.schema import RANDOM
-from marl_stats.worlds.external.gymnasium import id_in
-from marl_stats.worlds.particle.versions import read_name
+from marl_stats.naming import RANDOM, natural_key, run_name
+from marl_stats.options import (
+    ANYTHING,
+    NAME,
+    PATH,
+    SETTINGS,
+    SWITCH,
+    Option,
+    Values,
+    as_list,
+    one_of,
+    pairs,
+    refusal,
+    several,
+    whole,
+)
+from marl_stats.policies.player import Player
+
+EXCLUDE_RUN = Option(several(ANYTHING), "Leave this run out.", "N")
+ENV_ARGS = Option(SETTINGS, "A setting of the world, such as N=4.", "KEY=VALUE", flags=("--env-arg",))
+
+
+def _stages(name: str, value: Any) -> tuple[int, ...] | str:
+    stages = as_list(value)
+    if "all" in stages:
+        return "all"
+    if wrong := [stage for stage in stages if not str(stage).isdecimal()]:
+        raise refusal(name, "an episode number or 'all'", wrong[0])
+    return tuple(sorted(set(map(int, stages))))
+
+
+def _guest(name: str, value: Any) -> str | Player:
+    if callable(value) or isinstance(value, Player):
+        return value if isinstance(value, Player) else Player(value)
+    return RANDOM if str(value).lower() == RANDOM else str(PATH.check(name, value))
+
+
+def _environment(name: str, value: Any) -> Any:
+    return value if callable(value) else NAME.check(name, value)
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `collect` that decide the data."""
+    """The checked arguments of `collect` that decide the data."""
 
-    scenario: str | None
-    model: str | None
-    models: Path | None
-    checkpoints: tuple[Path, ...]
-    runs: tuple[str, ...]
-    excluded_runs: tuple[str, ...]
-    incremental: tuple[int, ...] | str
-    mixed: bool
-    mix_by: str
-    max_lineups: int
-    # A path, "random" or a Player for each agent or side.
-    seats: Mapping[str, str | Player]
-    episodes: int
-    steps: int | None
-    seed: int
-    rules: str | None
-    env_args: Mapping[str, Any]
-    env: str | Callable[..., Any] | None
-    engine: str
-    # None leaves it to the checkpoints' format.
-    actions: str | None
-    policy_args: Mapping[str, Any]
-    # None is 4 in Atari games, and 1 elsewhere.
-    frame_skip: int | None
-    listening: bool
-    save_images: bool
-    record: tuple[str, ...]
-    device: str
+    scenario: Annotated[str | None, Option(NAME, "The scenario to play, where there are several.", "NAME")]
+    model: Annotated[str | None, Option(NAME, "The model to play, where there are several.", "NAME")]
+    run: Annotated[tuple, Option(several(ANYTHING), "Play only lineups that hold this run.", "N", "every run")]
+    models: Annotated[
+        Path | None, Option(PATH, "A folder with <scenario>/<model>/run<N>/.", "DIR", "./models, else the examples")
+    ]
+    checkpoint: Annotated[
+        tuple[Path, ...], Option(several(PATH), "A run, or a quoted pattern of runs, in place of `models`.", "PATH")
+    ]
+    exclude_run: Annotated[tuple, EXCLUDE_RUN]
+    incremental: Annotated[
+        tuple[int, ...] | str,
+        Option(Values(_stages, repeatable=True), "Play the checkpoint of training episode E, or 'all'.", "E|all"),
+    ]
+    mixed: Annotated[
+        bool,
+        Option(
+            SWITCH, "Also seat agents of different runs together.", flags=("--mixed/--no-mixed", "--mixed_policies")
+        ),
+    ]
+    mix_by: Annotated[str, Option(one_of("seat", "side"), "Mix single seats, or keep each side together.")]
+    max_lineups: Annotated[int, Option(whole(1, defaults.MOST_LINEUPS), "Past this many, play a balanced sample.")]
+    seats: Annotated[
+        Mapping[str, str | Player],
+        Option(
+            pairs(Values(_guest)),
+            "Give an agent's or a side's seat to the run or model at a path, or to 'random'.",
+            "AGENT=PATH",
+            flags=("--seat",),
+            in_python="A seat also takes a torch module, any callable, or a `Player`.",
+        ),
+    ]
+    episodes: Annotated[
+        int, Option(whole(1, defaults.MOST_EPISODES), "Episodes for each lineup.", flags=("--episodes", "--n_episodes"))
+    ]
+    steps: Annotated[
+        int | None,
+        Option(
+            whole(1, defaults.MOST_STEPS),
+            "The most steps in an episode.",
+            usual="25, or the environment's own limit",
+            flags=("--steps", "--episode_length"),
+        ),
+    ]
+    seed: Annotated[int, Option(whole(0), "Decides the starts, and every other random draw.")]
+    rules: Annotated[
+        str | None,
+        Option(NAME, "The rule set: openai, iqbal, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"),
+    ]
+    env_args: Annotated[Mapping[str, Any], ENV_ARGS]
+    env: Annotated[
+        str | Callable[..., Any] | None,
+        Option(Values(_environment), "A Gymnasium id, or a function that makes the environment.", "ID|MODULE:FACTORY"),
+    ]
+    engine: Annotated[str, Option(one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.")]
+    frame_skip: Annotated[int | None, Option(whole(1), "Repeat each action, in Gymnasium.", usual="1; in Atari 4")]
+    actions: Annotated[
+        str | None, Option(one_of("greedy", "sample", "soft"), "How logits become actions.", usual="the format's usual")
+    ]
+    policy_args: Annotated[
+        Mapping[str, Any],
+        Option(SETTINGS, "A setting that the file lacks, such as its planner.", "KEY=VALUE", flags=("--policy-arg",)),
+    ]
+    listening: Annotated[bool, Option(SWITCH, "Also test whether agents listen: mute, scramble and force messages.")]
+    record: Annotated[
+        tuple[str, ...], Option(several(NAME), "Store only these, as in reward,benchmark.", "NAMES", "all")
+    ]
+    save_images: Annotated[bool, Option(SWITCH, "Also store the images that agents see.")]
+    device: Annotated[str, Option(NAME, "Where the built-in simulator and the policies run: cpu, cuda or cuda:N.")]
 
-    @classmethod
-    def of(cls, **given: Any) -> "Request":
-        def optional(name: str, check: Any, *limits: Any) -> Any:
-            return None if given[name] is None else check(name, given[name], *limits)
+    def refuse_contradictions(self) -> None:
+        if self.checkpoint and self.models:
+            raise MarlStatsError("`checkpoint` takes the place of `models`. Give only one of them.")
+        if self.env and (self.rules or self.engine != "builtin"):
+            raise MarlStatsError("An environment from `env` has its own rules and engine. Drop `rules` and `engine`.")
+        if both := set(self.runs) & set(self.excluded_runs):
+            raise MarlStatsError(f"{min(both)} is given to both `run` and `exclude_run`. Drop one of them.")
 
-        stages = as_list(given["incremental"])
-        request = cls(
-            scenario=optional("scenario", name_option),
-            model=optional("model", name_option),
-            models=optional("models", path_option),
-            checkpoints=tuple(
-                found for path in as_list(given["checkpoint"]) for found in _matches(path_option("checkpoint", path))
-            ),
-            runs=_run_names(given["run"]),
-            excluded_runs=_run_names(given["exclude_run"]),
-            incremental="all" if "all" in stages else tuple(sorted({_stage(stage) for stage in stages})),
-            mixed=flag_option("mixed", given["mixed"]),
-            mix_by=choice_option("mix_by", given["mix_by"], defaults.MIX_BY),
-            max_lineups=whole_option("max_lineups", given["max_lineups"], 1, defaults.MOST_LINEUPS),
-            seats={seat: _guest(source) for seat, source in pairs_option("seat", given["seats"]).items()},
-            episodes=whole_option("episodes", given["episodes"], 1, defaults.MOST_EPISODES),
-            steps=optional("steps", whole_option, 1, defaults.MOST_STEPS),
-            seed=whole_option("seed", given["seed"], 0),
-            rules=optional("rules", name_option),
-            env_args=pairs_option("env_arg", given["env_args"]),
-            actions=optional("actions", choice_option, defaults.ACTION_MODES),
-            policy_args=pairs_option("policy_arg", given["policy_args"]),
-            frame_skip=optional("frame_skip", whole_option, 1),
-            env=given["env"] if callable(given["env"]) else optional("env", name_option),
-            engine=choice_option("engine", given["engine"], defaults.ENGINES),
-            device=name_option("device", given["device"]),
-            save_images=flag_option("save_images", given["save_images"]),
-            record=tuple(
-                name.strip() for names in as_list(given["record"]) for name in name_option("record", names).split(",")
-            ),
-            listening=flag_option("listening", given["listening"]),
-        )
-        if request.checkpoints and request.models:
-            raise MarlStatsError("--checkpoint takes the place of --models. Give only one of them.")
-        for role, name in (("scenario", request.scenario), ("model", request.model)):
-            if request.checkpoints and name and Path(name) not in request.checkpoints and _is_a_path(name):
-                raise MarlStatsError(
-                    f"--checkpoint takes one path, so {name} was read as the {role}. "
-                    "Repeat --checkpoint for each, or put a pattern in quotes."
-                )
-        if request.env and (request.rules or request.engine != "builtin"):
-            raise MarlStatsError("An environment from --env has its own rules and engine. Drop --rules and --engine.")
-        if both := set(request.runs) & set(request.excluded_runs):
-            raise MarlStatsError(f"{min(both)} is given to both --run and --exclude-run. Drop one of them.")
-        return request
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(map(run_name, self.run)))
+
+    @property
+    def excluded_runs(self) -> list[str]:
+        return list(dict.fromkeys(map(run_name, self.exclude_run)))
+
+    @cached_property
+    def checkpoints(self) -> list[Path]:
+        return [match for path in self.checkpoint for match in _matches(path)]
+
+
+REQUEST_OPTIONS = {name: hint.__metadata__[0] for name, hint in Request.__annotations__.items()}
 
 
 def _matches(path: Path) -> list[Path]:
     """The paths that a pattern stands for. One without any is kept, to be reported as missing."""
     found = [] if path.exists() else sorted(glob.glob(str(path)), key=natural_key)  # noqa: PTH207 - it may be absolute
     return [Path(name) for name in found] or [path]
-
-
-def _is_a_path(name: str) -> bool:
-    """What a shell leaves of `--checkpoint runs/*`. A folder that is named after a scenario is no such thing."""
-    if read_name(name) or id_in(name) == name:
-        return False
-    path = Path(name)
-    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path)))
-
-
-def _run_names(value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(run_name(run) for run in as_list(value)))
-
-
-def _stage(value: Any) -> int:
-    if not str(value).isdecimal():
-        raise refusal("incremental", "an episode number or 'all'", value)
-    return int(value)
-
-
-def _guest(value: Any) -> str | Player:
-    if callable(value) or isinstance(value, Player):
-        return value if isinstance(value, Player) else Player(value)
-    return RANDOM if str(value).lower() == RANDOM else str(path_option("seat", value))

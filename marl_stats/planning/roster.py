@@ -11,6 +11,7 @@ from marl_stats.checkpoints.description import Team
 from marl_stats.checkpoints.discovery import Run, models_under, runs_at
 from marl_stats.checkpoints.loading import Checkpoint
 from marl_stats.errors import MarlStatsError
+from marl_stats.naming import RANDOM
 from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import (
@@ -18,6 +19,7 @@ from marl_stats.planning.runs import (
     Source,
     candidate_runs,
     load_sources,
+    refuse_expanded_pattern,
     same_scenario,
     with_distinct_model,
     with_distinct_names,
@@ -26,10 +28,10 @@ from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
 from marl_stats.planning.worlds.particle import particle_choice
 from marl_stats.planning.worlds.single_agent import is_single_agent, single_agent_choice
-from marl_stats.policies.functions import FunctionPolicy, Player
+from marl_stats.policies.functions import FunctionPolicy
+from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.random_play import RandomPolicy
-from marl_stats.store.schema import RANDOM
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat
 from marl_stats.worlds.particle.real import mpe2_modules
@@ -51,6 +53,7 @@ class Roster:
 
 
 def make_roster(request: Request) -> Roster:
+    refuse_expanded_pattern(request)
     request = _with_real_scenario(request)
     if request.scenario and not (request.env or id_in(request.scenario)):
         scenario_named(request.scenario)  # A misspelt name is refused before any folder is searched for it.
@@ -65,11 +68,11 @@ def make_roster(request: Request) -> Roster:
             guests[name] = _loaded(path, sources, request.policy_args)
             sources = list(dict.fromkeys([*sources, *filter(None, guests[name])]))
     if request.policy_args and not sources:
-        raise MarlStatsError("--policy-arg is for checkpoints, and none plays here. Drop it.")
+        raise MarlStatsError("`policy_args` is for checkpoints, and none plays here. Drop it.")
     if is_single_agent(request, sources):
         choice = single_agent_choice(request, sources)
     elif request.frame_skip not in (None, 1):
-        raise MarlStatsError("--frame-skip is for an environment with a Gymnasium id. Drop it here.")
+        raise MarlStatsError("`frame_skip` is for an environment with a Gymnasium id. Drop it here.")
     else:
         choice = (external_choice if request.env else particle_choice)(request, sources)
     seats = choice.world.seats
@@ -112,7 +115,7 @@ def random_policy(seat: Seat) -> Policy:
     space = seat.action_space
     if not all(map(math.isfinite, (*space.low, *space.high))):
         raise MarlStatsError(
-            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Drop that --seat."
+            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Drop that `seats`."
         )
     return RandomPolicy(seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high)
 

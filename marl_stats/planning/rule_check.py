@@ -113,7 +113,7 @@ def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[
                 warn(
                     f"In {plan.manifest.rules}, {_worse_than_random([source], trial)} It may come from another "
                     "version of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we "
-                    "know. --no-check-rules skips this check."
+                    "know. `check_rules=False` skips this check."
                 )
 
 
@@ -140,10 +140,10 @@ def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Sourc
     better = sorted(leads, key=lambda name: (name != usual, -leads[name]))
     advice = "No other rule set does better, so it may be weak, or trained on another version of the scenario."
     if better:
-        advice = f"It does better with --rules {better[0]}" + (f" (or {listed(better[1:])})." if better[1:] else ".")
+        advice = f"It does better with `rules={better[0]!r}`" + (f" (or {listed(better[1:])})." if better[1:] else ".")
     warn(
         f"Under the {rules.name} rules, {_worse_than_random(list(failing), trial)} {advice} "
-        "--no-check-rules skips this check."
+        "`check_rules=False` skips this check."
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, require_runs, runs_at
+from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, holds_a_run, require_runs, runs_at
 from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
 from marl_stats.checkpoints.similarity import largest_matrices, weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
@@ -16,6 +16,7 @@ from marl_stats.planning.request import Request
 from marl_stats.store.manifest import SimilarRuns, StoredSource
 from marl_stats.store.schema import FINAL
 from marl_stats.store.weight_samples import sample_of
+from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.particle.versions import read_name, scenario_in
 
 DEFAULT_MODELS = Path("models")
@@ -60,7 +61,7 @@ def candidate_runs(request: Request) -> list[Run]:
     require_runs(runs, [*request.runs, *request.excluded_runs])
     runs = [run for run in runs if run.name not in request.excluded_runs]
     if not runs:
-        raise MarlStatsError("--exclude-run leaves no run to play. Exclude fewer.")
+        raise MarlStatsError("`exclude_run` leaves no run to play. Exclude fewer.")
     return runs if request.mixed or not request.runs else [run for run in runs if run.name in request.runs]
 
 
@@ -80,10 +81,10 @@ def load_sources(
         if absent or not stages:
             lacking.append(_lacks(run, absent))
             if run.name in named:
-                raise MarlStatsError(f"{lacking[-1]} Choose a stage that it has with --incremental.")
+                raise MarlStatsError(f"{lacking[-1]} Choose a stage that it has with `incremental`.")
         sources += [_loaded(run, stage, policy_args) for stage in stages if stage in run.files]
     if not sources:
-        raise MarlStatsError(f"{lacking[0]} Choose a stage that it has with --incremental.")
+        raise MarlStatsError(f"{lacking[0]} Choose a stage that it has with `incremental`.")
     for message in lacking:
         warn(f"{message} It is left out there.")
     return sources
@@ -112,7 +113,7 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
         if correlation > SUSPICIOUS_CORRELATION:
             warn(
                 f"{pair} have nearly the same weights (correlation {correlation:.2f}) and probably share a seed, "
-                "so intervals over runs will be too narrow. Leave one out with --exclude-run."
+                "so intervals over runs will be too narrow. Leave one out with `exclude_run`."
             )
             digests = [source.checkpoint.weights_digest for source in (first, second)]
             similar.append(SimilarRuns(digests, correlation))
@@ -130,7 +131,7 @@ def _model_runs(request: Request) -> list[Run]:
     if request.models or DEFAULT_MODELS.exists():
         folder, scenario, model = request.models or DEFAULT_MODELS, request.scenario, request.model
     else:
-        note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with --models.")
+        note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with `models`.")
         folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
     return find_model(folder, scenario, model, scenario_in, same_scenario)
 
@@ -187,3 +188,21 @@ def with_distinct_names(runs: Sequence[Run]) -> list[Run]:
             file = run.files.get(run.stage) or next(iter(run.files.values()))
             note(f"{file} is called {renamed[-1].name}, since {run.name} is taken.")
     return renamed
+
+
+def refuse_expanded_pattern(request: Request) -> None:
+    """A shell turns an unquoted `runs/*` into several words, and the later ones are read as scenario and model."""
+    for role, name in (("scenario", request.scenario), ("model", request.model)):
+        if request.checkpoints and name and Path(name) not in request.checkpoints and _is_a_path(name):
+            raise MarlStatsError(
+                f"`checkpoint` takes one path, so {name} was read as the {role}. "
+                "Repeat `checkpoint` for each, or put a pattern in quotes."
+            )
+
+
+def _is_a_path(name: str) -> bool:
+    """A folder that is named after a scenario does not count."""
+    if read_name(name) or id_in(name) == name:
+        return False
+    path = Path(name)
+    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path)))

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import file_name, is_remote
+from marl_stats.naming import RANDOM, file_name, is_remote
 from marl_stats.planning.plan import Plan
 from marl_stats.planning.runs import DEFAULT_MODELS
 from marl_stats.store.manifest import WorldKind
 from marl_stats.store.metadata import STAGING_SUFFIX
-from marl_stats.store.schema import RANDOM
 
 
 def default_out(plan: Plan) -> Path:
@@ -46,7 +45,7 @@ def default_out(plan: Plan) -> Path:
 def check_target(plan: Plan, target: Path) -> None:
     request = plan.request
     if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or (target.is_symlink() and not target.exists()):
-        raise MarlStatsError(f"--out {target} is no name for a store. Give one such as results/study.zarr.")
+        raise MarlStatsError(f"`out` {target} is no name for a store. Give one such as results/study.zarr.")
     folders = (
         []
         if is_remote(target)
@@ -56,5 +55,5 @@ def check_target(plan: Plan, target: Path) -> None:
         # Someone who works inside their models folder has asked for outputs to land there.
         if target.resolve().is_relative_to(folder.resolve()) and not Path.cwd().is_relative_to(folder.resolve()):
             raise MarlStatsError(
-                f"{target} lies in the models folder, which is never written to. Choose another --out."
+                f"{target} lies in the models folder, which is never written to. Choose another `out`."
             )

@@ -16,9 +16,9 @@ def recorded_variables(offered: Layout, names: Sequence[str]) -> list[Variable]:
     every = [variable.name for variable in offered.variables]
     groups = {"all": every, "benchmark": [name for name in every if name in BENCHMARK_DATA or name.startswith("info_")]}
     wanted = set(_ALWAYS)
-    for name in names or ["all"]:
+    for name in map(str.strip, ",".join(names or ["all"]).split(",")):
         if name.lower() not in (*groups, *every) and name not in every:
-            raise unknown("variable for --record", name, [*groups, *every])
+            raise unknown("variable for `record`", name, [*groups, *every])
         wanted.update(groups.get(name.lower(), [name, name.lower()]))
     return [one for one in offered.variables if one.name in wanted or one.is_image or "step" not in one.dims]
 

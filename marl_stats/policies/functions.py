@@ -3,8 +3,6 @@
 import copy
 import hashlib
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,24 +10,10 @@ import torch
 from torch import Tensor
 
 from marl_stats.errors import MarlStatsError, warn
+from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Decision, Noise, Policy, PolicyFailed
 
 _PROBE_ROWS = 64
-
-
-@dataclass(frozen=True)
-class Player:
-    """A callable for `collect(seats=...)`, with what cannot be told from calling it.
-
-    It is given a float32 tensor with a row for each episode. It returns a row for each: an action's index, logits
-    (`discrete=True`) or a continuous action (`discrete=False`). Left at None, rows of numbers are taken as the kind
-    of action that the world or the checkpoints have in that seat. `model` and `run` name it in the results.
-    """
-
-    function: Callable[[Tensor], Any]
-    discrete: bool | None = None
-    model: str | None = None
-    run: str = "run1"
 
 
 class FunctionPolicy(Policy):
@@ -51,7 +35,7 @@ class FunctionPolicy(Policy):
         self.outputs = choices if self._gives_indices else first.shape[1]
         if not torch.equal(first.nan_to_num(), second.nan_to_num()):
             warn(
-                f"The callable for {who} gives other actions for the same observations, so --seed cannot repeat its "
+                f"The callable for {who} gives other actions for the same observations, so `seed` cannot repeat its "
                 f"data."
             )
         # What it does identifies it: a function's name says nothing about an edit.

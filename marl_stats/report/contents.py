@@ -1,10 +1,9 @@
-"""`marl_stats.write_report`: everything that the stores give, in one HTML file."""
+"""Gather everything that a study gives into a `Report`."""
 
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 
 import xarray as xr
 
@@ -12,29 +11,25 @@ from marl_stats import defaults
 from marl_stats.analysis.communication import communication_of
 from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.cross_play import cross_play_of
+from marl_stats.analysis.definitions import definitions_of
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
-from marl_stats.arguments import Runs, as_list
-from marl_stats.errors import MarlStatsWarning, NotComparable, Unavailable, warn
-from marl_stats.interchange.files import file_format, replacing
-from marl_stats.naming import PathLike, user_path
+from marl_stats.errors import NotComparable, Unavailable, warn
 from marl_stats.progress import progress_bar
 from marl_stats.report import findings, wording
 from marl_stats.report.animation.replay import gif_of
-from marl_stats.report.figures import figures_of, rendered
 from marl_stats.report.figures.behaviour import showcase
+from marl_stats.report.figures.kinds import figures_of, rendered
 from marl_stats.report.figures.style import FigureOptions
-from marl_stats.report.html import page as html
 from marl_stats.report.tables.communication import communication_tables
 from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.report.tables.cross_play import cross_play_tables
-from marl_stats.report.tables.definitions import definition_tables, metrics
+from marl_stats.report.tables.definitions import definition_tables
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import Table
-from marl_stats.store.datasets import Stores, manifest_of, name_of
+from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.manifest import WorldKind
-from marl_stats.store.opening import DEFAULT_FOLDER
 
 _CAPTIONS = {
     "intervals": "Returns, with intervals",
@@ -51,42 +46,41 @@ _CAPTIONS = {
 }
 
 
-def write_report(
-    *stores: Stores,
-    out: PathLike = DEFAULT_FOLDER / "report.html",
-    title: str = "Evaluation report",
-    scenario: str | None = None,
-    model: str | Iterable[str] | None = None,
-    exclude_run: Runs = None,
-    radius: float = defaults.REACH_RADIUS,
-    progress: bool = False,
-) -> Path:
-    """Write findings, tables, figures, animations and provenance to one self-contained file, and return its path."""
-    target = user_path(out)
-    file_format(target, ["html"])
-    # Whoever is sent the file must see the warnings too.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", MarlStatsWarning)
-        study = Study.of(stores, scenario=scenario, model=model, exclude_run=exclude_run, radius=radius)
-        with progress_bar("Report", len(_CAPTIONS) + 2, shown=progress) as advance:
-            sentences, sections = _tables(study)
-            advance(1)
-            sections |= {"Figures": _figures(study, advance), "Animations": _animations(study)}
-            advance(1)
-    cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
-    for caution in cautions:
-        warn(caution)
-    opening = html.bullets(sentences) + (html.heading("Cautions") + html.bullets(cautions) if cautions else "")
-    settings = [f"Written by marl-stats {version('marl-stats')}, with a radius of {radius} for reaching a landmark."]
-    settings += [f"Left out: {run}." for run in as_list(exclude_run)]
-    shown = set(summary_of(study.latest(), "headline")["metric"])
-    closing = {
-        "Definitions": html.tables(definition_tables(metrics(), shown)),
-        "Provenance": html.bullets(settings) + html.tables(_provenance(study.used)),
-    }
-    with replacing(target) as draft:
-        draft.write_text(html.page(title, {"Findings": opening} | sections | closing), encoding="utf-8")
-    return target
+@dataclass(frozen=True)
+class Picture:
+    """A figure or an animation, as the bytes of its file."""
+
+    data: bytes
+    media_type: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that a report shows, as plain values."""
+
+    findings: Sequence[str]
+    tables: Mapping[str, Sequence[Table]]  # By section.
+    figures: Sequence[Picture]
+    animations: Sequence[Picture | str]  # A sentence stands for one that cannot be made.
+    definitions: Sequence[Table]
+    settings: Sequence[str]
+    provenance: Sequence[Table]
+    cautions: Sequence[str] = ()
+
+
+def report_of(study: Study, excluded: Sequence[object], *, progress: bool) -> Report:
+    """Run every analysis that the study allows."""
+    with progress_bar("Report", len(_CAPTIONS) + 2, shown=progress) as advance:
+        sentences, tables, definitions = _tables(study)
+        advance(1)
+        figures, animations = _figures(study, advance), _animations(study)
+        advance(1)
+    settings = [
+        f"Written by marl-stats {version('marl-stats')}, with a radius of {study.radius} for reaching a landmark."
+    ]
+    settings += [f"Left out: {run}." for run in excluded]
+    return Report(sentences, tables, figures, animations, definitions, settings, _provenance(study.used))
 
 
 def _worth_a_close_look(study: Study) -> Study:
@@ -95,10 +89,10 @@ def _worth_a_close_look(study: Study) -> Study:
     return own if own.cohorts else study
 
 
-def _tables(study: Study) -> tuple[list[str], dict[str, str]]:
+def _tables(study: Study) -> tuple[list[str], dict[str, list[Table]], list[Table]]:
     latest = study.latest()
     summary = summary_of(latest, "headline")
-    sentences, sections = list(findings.summary_findings(summary)), {"Scores": html.tables(summary_tables(summary))}
+    sentences, sections = list(findings.summary_findings(summary)), {"Scores": summary_tables(summary)}
     with suppress(Unavailable):
         try:
             comparison = comparison_of(study, "return", {})
@@ -106,41 +100,42 @@ def _tables(study: Study) -> tuple[list[str], dict[str, str]]:
             warn(f"Models are not compared. {refusal}")
             raise
         sentences += findings.comparison_findings(comparison)
-        sections["Comparison"] = html.tables(comparison_tables(comparison))
+        sections["Comparison"] = comparison_tables(comparison)
     with suppress(Unavailable):
-        sections["Cross-play"] = html.tables(cross_play_tables(cross_play_of(latest, "return")))
+        sections["Cross-play"] = cross_play_tables(cross_play_of(latest, "return"))
     with suppress(Unavailable):
         spoken = communication_of(_worth_a_close_look(latest))
         sentences += [*spoken.findings, *findings.listening_findings(spoken.listening)]
-        sections["Communication"] = html.tables(communication_tables(spoken))
-    return sentences, sections
+        sections["Communication"] = communication_tables(spoken)
+    return sentences, sections, definition_tables(definitions_of(), set(summary["metric"]))
 
 
-def _figures(study: Study, advance: Callable[[int], None]) -> str:
+def _figures(study: Study, advance: Callable[[int], None]) -> list[Picture]:
     pictures = []
     for kind, caption in _CAPTIONS.items():
         with suppress(Unavailable):
             for figure in figures_of(
                 study if kind in ("intervals", "crossplay") else _worth_a_close_look(study), kind, FigureOptions()
             ).values():
-                pictures.append(html.picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
+                pictures.append(Picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
         advance(1)
-    return html.gallery(pictures) if pictures else ""
+    return pictures
 
 
-def _animations(study: Study) -> str:
-    pictures = []
+def _animations(study: Study) -> list[Picture | str]:
+    pictures: list[Picture | str] = []
     for cohort in _worth_a_close_look(study.latest()).cohorts:
         title = wording.figure_title(cohort.conditions.as_row())
         try:
             shown = showcase(study, cohort, needs=())
             animation = gif_of(shown, pick_episode(shown, "median"), defaults.FPS)
-            pictures.append(html.picture(animation, "image/gif", f"{title}, on the first lineup's median episode."))
+            pictures.append(Picture(animation, "image/gif", f"{title}, on the first lineup's median episode."))
         except Unavailable:
-            renders = WorldKind.of(cohort.conditions.rules) is WorldKind.GYMNASIUM
-            way = " Collect it with --save-images, or let `marl-stats replay` render it." * renders
-            pictures.append(html.bullets([f"{title} has no stored positions or images to animate.{way}"]))
-    return "".join(pictures)
+            sentence = f"{title} has no stored positions or images to animate."
+            if WorldKind.of(cohort.conditions.rules) is WorldKind.GYMNASIUM:
+                sentence += " Collect it with --save-images, or let `marl-stats replay` render it."
+            pictures.append(sentence)
+    return pictures
 
 
 def _provenance(datasets: Sequence[xr.Dataset]) -> list[Table]:

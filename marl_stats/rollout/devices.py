@@ -14,12 +14,12 @@ T = TypeVar("T")
 
 def checked_device(name: str) -> str:
     if not (match := re.fullmatch(r"cpu|cuda(?::([0-9]+))?", name.lower())):
-        raise MarlStatsError(f"--device takes cpu, cuda or cuda:N, not {name!r}.")
+        raise MarlStatsError(f"`device` takes cpu, cuda or cuda:N, not {name!r}.")
     if match[0] != "cpu" and int(match[1] or 0) >= torch.cuda.device_count():
         cause = (
             f"torch sees {torch.cuda.device_count()} GPUs" if torch.version.cuda else "this torch is built without CUDA"
         )
-        raise MarlStatsError(f"There is no {match[0]} here: {cause}. Drop --device to use the CPU.")
+        raise MarlStatsError(f"There is no {match[0]} here: {cause}. Drop `device` to use the CPU.")
     return match[0]
 
 

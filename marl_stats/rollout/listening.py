@@ -20,7 +20,7 @@ Loop = Callable[[Draws, Intervention | None], dict[str, np.ndarray]]
 
 def listening_variables(seats: Sequence[Seat]) -> list[Variable]:
     if not any(seat.channels for seat in seats):
-        raise MarlStatsError("No agent hears messages in this world, so there is nothing to test. Drop --listening.")
+        raise MarlStatsError("No agent hears messages in this world, so there is nothing to test. Drop `listening`.")
     return [VARIABLES[name] for name in ("muted_reward", "scrambled_reward", "causal_influence")]
 
 

@@ -23,8 +23,6 @@ from marl_stats.store.blueprint import Block
 
 # The episodes in a block, and what its environment gave that could not be stored.
 Outcome = tuple[int, frozenset[str]]
-# Plays and writes blocks, and tells its last argument how many episodes each one held.
-Runner = Callable[[Game, BlockWriter, Sequence[Block], Callable[[int], None]], Sequence[Outcome]]
 
 
 def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
@@ -40,8 +38,8 @@ def run_locally(
     count = max(1, min(workers or CPU_COUNT, len(blocks)))
     graph = {("block", *block.index): (partial(play_and_write, game, writer, block),) for block in blocks}
     report = Callback(posttask=lambda key, result, *_: advance(result[0]))
-    with one_torch_thread(), _pool(count, processes=game.world.holds_the_gil) as submit:
-        return dask.local.get_async(submit, count, graph, list(graph), callbacks=[report._callback])
+    with one_torch_thread(), report, _pool(count, processes=game.world.holds_the_gil) as submit:
+        return dask.local.get_async(submit, count, graph, list(graph))
 
 
 @contextmanager
@@ -60,7 +58,7 @@ def _pool(count: int, *, processes: bool) -> Iterator[Callable[..., Any]]:
         except loky.BrokenProcessPool as error:
             raise MarlStatsError(
                 "A worker process died, or could not be sent its environment and policies. Finished blocks are kept: "
-                "run the same command with --workers 1 to resume, or to see the cause."
+                "run the same command with `workers=1` to resume, or to see the cause."
             ) from error
         finally:
             pool.shutdown(kill_workers=True)

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from marl_stats.naming import RANDOM
 from marl_stats.store.manifest import Manifest, StoredSource
-from marl_stats.store.schema import EPISODE, RANDOM, Layout, Variable
+from marl_stats.store.schema import EPISODE, Layout, Variable
 
 BLOCK_BYTES = 48 * 2**20
 BLOCK_EPISODES = 4096

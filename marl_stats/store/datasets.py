@@ -7,17 +7,16 @@ from typing import Any
 import dask.base
 import xarray as xr
 
-from marl_stats.arguments import as_list
 from marl_stats.cluster import active_client, require_visible
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import PathLike, user_path
+from marl_stats.naming import RANDOM, PathLike, user_path
+from marl_stats.options import as_list
 from marl_stats.store.manifest import EXTERNAL, Manifest
 from marl_stats.store.metadata import gapless_arrays, is_store
 from marl_stats.store.opening import find_stores, open_store
-from marl_stats.store.schema import COORDINATES, EPISODE, RANDOM
+from marl_stats.store.schema import COORDINATES, EPISODE
 
-Store = PathLike | xr.Dataset
-Stores = Store | Iterable[Store]
+Stores = PathLike | xr.Dataset | Iterable[PathLike | xr.Dataset]
 
 
 def datasets_of(*stores: Stores) -> list[xr.Dataset]:

@@ -10,7 +10,7 @@ from zarr.core.buffer import Buffer
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from marl_stats.errors import MarlStatsError, warn
-from marl_stats.naming import PathLike, is_remote, natural_key, user_path
+from marl_stats.naming import DEFAULT_FOLDER, PathLike, is_remote, natural_key, user_path
 from marl_stats.store import chunks
 from marl_stats.store.metadata import (
     STAGING_CLAIM,
@@ -21,8 +21,6 @@ from marl_stats.store.metadata import (
     read_root,
     staging_folder,
 )
-
-DEFAULT_FOLDER = Path("outputs")
 
 
 class _CheckedStore(WrapperStore):
@@ -43,7 +41,7 @@ class _CheckedStore(WrapperStore):
         if is_chunk and (value is None or not chunks.is_sound(value.to_bytes())):
             raise MarlStatsError(
                 f"{self.root} is damaged: the chunk {key} {'is missing' if value is None else 'fails its checksum'}. "
-                "Restore the store, or collect it again with --overwrite."
+                "Restore the store, or collect it again with `overwrite=True`."
             )
         return value
 

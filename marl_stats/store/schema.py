@@ -14,7 +14,6 @@ INDEX = "int32"
 
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
 PICTURE = "image_picture"  # What a world looks like to a person.
-RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 
 # Where each named control pushes, for the simulator and for those who read its actions.
 DIRECTIONS = {

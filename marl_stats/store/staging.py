@@ -29,7 +29,7 @@ from marl_stats.store.metadata import STAGING_CLAIM, is_store, missing_chunks, r
 
 def busy(target: Path) -> MarlStatsError:
     """The error for a store that another writer has locked."""
-    return MarlStatsError(f"Another collect is writing {target}. Wait for it, or choose another --out.")
+    return MarlStatsError(f"Another collect is writing {target}. Wait for it, or choose another `out`.")
 
 
 class StagedStore:
@@ -54,23 +54,23 @@ class StagedStore:
         """Whether the target already holds this plan. Raises where going on would destroy something."""
         target = self.target
         if enclosing := next((folder for folder in target.absolute().parents if is_store(folder)), None):
-            raise MarlStatsError(f"{target} lies inside the store {enclosing}. Choose another --out.")
+            raise MarlStatsError(f"{target} lies inside the store {enclosing}. Choose another `out`.")
         if self._is_vacant():
             return False
         if not is_store(target):
             raise MarlStatsError(
                 f"{target} exists and is not a marl-stats store, so it is never replaced. "
-                "Give --out the path of a new store, such as results/study.zarr."
+                "Give `out` the path of a new store, such as results/study.zarr."
             )
         if self._overwrite:
             return False
         if differences := self._differences(read_manifest(target).plan):
             raise MarlStatsError(
                 f"{target} holds another plan ({differences}) and is kept. "
-                "Replace it with --overwrite, or choose another --out."
+                "Replace it with `overwrite=True`, or choose another `out`."
             )
         if problem := missing_chunks(target, self._blueprint):
-            raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with --overwrite.")
+            raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
         return True
 
     def _is_vacant(self) -> bool:
@@ -155,7 +155,7 @@ class StagedStore:
         if differences and not self._overwrite:
             raise MarlStatsError(
                 f"{self._folder} is an unfinished store of another plan ({differences}). "
-                "Finish it with its own command, discard it with --overwrite, or choose another --out."
+                "Finish it with its own command, discard it with `overwrite=True`, or choose another `out`."
             )
         return not differences
 
@@ -169,7 +169,7 @@ class StagedStore:
         return listed([described(key, value) for key, value in ours.items() if stored.get(key) != value], most=3)
 
     def _not_ours(self) -> MarlStatsError:
-        return MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another --out.")
+        return MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another `out`.")
 
     def _discard(self) -> None:
         if not self._folder.is_dir() or (any(self._folder.iterdir()) and not self._claim.exists()):

@@ -45,7 +45,7 @@ def fill(
             store.publish()
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        way_out = "Free some space and run the same command to resume." if full else "Choose another --out."
+        way_out = "Free some space and run the same command to resume." if full else "Choose another `out`."
         raise MarlStatsError(f"Cannot write {target}: {error.strerror or error}. {way_out}") from error
     return result
 

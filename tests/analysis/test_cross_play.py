@@ -55,7 +55,7 @@ def test_a_sample_of_lineups_is_judged_over_runs(cli):
 
 
 def test_own_teams_alone_are_refused():
-    with pytest.raises(marl_stats.MarlStatsError, match="Collect with --mixed"):
+    with pytest.raises(marl_stats.MarlStatsError, match="Collect with `mixed=True`"):
         marl_stats.crossplay(matrix(np.zeros((2, 2, 2)), keep=lambda row, column: row == column))
 
 

@@ -23,7 +23,7 @@ def warnings_of(**options):
 def test_the_wrong_rules_are_caught():
     (message,) = warnings_of(checkpoint=reference(MIRRORED), rules="mpe2")
     assert "Under the mpe2 rules, maddpg/run1 is clearly worse than random play" in message
-    assert "better with --rules iqbal" in message
+    assert "better with `rules='iqbal'`" in message
     assert not warnings_of(checkpoint=reference(MIRRORED), rules="mpe2", check_rules=False)
     (message,) = warnings_of(checkpoint=reference("checkpoints/ltindall/models/simple_tag/maddpg/run1"), rules="mpe2")
     assert "adversary side" in message

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from tests.worlds.test_traces import kept_traces
 
 import marl_stats
 from marl_stats.interchange.npy.writing import _arrays
@@ -15,6 +14,7 @@ from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
 from tests.analysis.handmade import team_rows
 from tests.support import SIZES, save_runs
 from tests.worlds.conformance import recorded_state, rows_last
+from tests.worlds.particle.test_traces import kept_traces
 
 NAMES = ("infos", "positions", "communications", "actions", "observations")
 

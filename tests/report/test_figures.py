@@ -15,8 +15,8 @@ from marl_stats.analysis import distributions
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.analysis.study import Study
 from marl_stats.report.animation.replay import caption
-from marl_stats.report.figures import KINDS
 from marl_stats.report.figures.arena import arenas
+from marl_stats.report.figures.kinds import KINDS
 from marl_stats.report.figures.style import FigureOptions
 from marl_stats.store import blueprint
 from tests.analysis.test_comparison import two_scenarios
@@ -35,7 +35,7 @@ def data(monkeypatch):
 
 
 def test_the_command_offers_every_kind():
-    assert tuple(KINDS) == defaults.PLOTS
+    assert list(KINDS) == list(defaults.PLOTS)
 
 
 @pytest.mark.parametrize("kind", KINDS)

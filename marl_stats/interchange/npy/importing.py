@@ -1,4 +1,4 @@
-"""`marl_stats.import_arrays`: turn an evaluation script's .npy arrays into a store."""
+"""Turn an evaluation script's .npy arrays into a store."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from marl_stats.arguments import pairs_option
 from marl_stats.errors import note
 from marl_stats.interchange.npy.names import POSITIONS
 from marl_stats.interchange.npy.reading import Arrays, fitted_world, has_self_contact, load_arrays, store_variables
-from marl_stats.naming import PathLike, file_name, run_name, user_path
+from marl_stats.naming import file_name, run_name
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint, block_shape
 from marl_stats.store.manifest import IMPORTED, Manifest, StoredSource, library_versions
@@ -23,26 +22,22 @@ from marl_stats.worlds.particle.rules import IQBAL, rules_named
 from marl_stats.worlds.particle.versions import scenario_named
 
 
-def import_arrays(
-    folder: PathLike,
+def import_folder(
+    source: Path,
     scenario: str,
-    *,
-    rules: str | None = None,
-    env_args: Mapping[str, Any] | None = None,
-    model: str | None = None,
-    run: int | str | None = None,
-    mixed: bool | None = None,
-    out: PathLike | None = None,
-    overwrite: bool = False,
+    rules: str | None,
+    env_args: Mapping[str, Any],
+    model: str | None,
+    run: int | str | None,
+    mixed: bool | None,
+    out: Path | None,
+    overwrite: bool,
 ) -> Path:
-    """Make a store of a folder with all_positions.npy, all_infos.npy and any of the other three; return its path.
-
-    `model`, `run` and `mixed` default to what the path <model>/run<N>/stats or stats_mixed says.
-    """
-    source, name = user_path(folder).absolute(), scenario_named(scenario)
+    """Make a store of a folder of arrays. What is None is read from a path like <model>/run<N>/stats_mixed."""
+    name = scenario_named(scenario)
     arrays = load_arrays(source)
     chosen = rules_named(rules) if rules else (*name.possible_rules(), IQBAL)[0]
-    given = fitting.checked_settings(name.kind, pairs_option("env_arg", env_args))
+    given = fitting.checked_settings(name.kind, env_args)
     if name.kind.name == "simple_spread":
         agents = arrays[POSITIONS].shape[2]
         given = {"N": agents, "num_landmarks": agents} | given
@@ -88,7 +83,7 @@ def import_arrays(
     )
     usual = Path("outputs", name.kind.name, file_name(model or home.parent.name))
     suffix = "_mixed_imported.zarr" if mixed else "_imported.zarr"
-    target = usual / f"{file_name(run_label)}{suffix}" if out is None else user_path(out)
+    target = out or usual / f"{file_name(run_label)}{suffix}"
     note(f"{name.kind.name}, under the {chosen.name} rules ({reason}). The arrays hold no rewards, landmarks or goals.")
     fill(target, Blueprint(manifest, layout), write, overwrite=overwrite)
     return target

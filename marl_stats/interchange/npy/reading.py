@@ -69,7 +69,7 @@ def fitted_world(scenario: Scenario, rules: Rules, arrays: Arrays, folder: Path)
                 f"{folder / name} does not fit {scenario.name}: after episodes and steps its shape is "
                 f"{values.shape[2:]}, "
                 f"not {tuple(wanted or size for wanted, size in zip(expected[name], values.shape[2:], strict=True))}. "
-                "Check --scenario and --rules, and give other counts with --env-arg."
+                "Check `scenario` and `rules`, and give other counts with `env_args`."
             )
     return world
 

@@ -24,9 +24,9 @@ def export_arrays(datasets: Sequence[xr.Dataset], out: Path | None) -> Path:
         if "position" not in dataset or "final_position" not in dataset:
             raise MarlStatsError(f"{name_of(dataset)} lacks the positions of a particle world. Export it as CSV.")
         if "source" not in dataset.encoding and (out is None or len(datasets) > 1):
-            raise MarlStatsError("A dataset in memory has no place beside it. Export it alone, with --out.")
+            raise MarlStatsError("A dataset in memory has no place beside it. Export it alone, with `out`.")
     if out is not None and len(datasets) > 1:
-        raise MarlStatsError("With --out, the .npy format takes one store. Name it, or drop --out.")
+        raise MarlStatsError("With `out`, the .npy format takes one store. Name it, or drop `out`.")
     for dataset in datasets:
         store = user_path(name_of(dataset))
         folder = out or store.with_name(f"{store.name.removesuffix('.zarr')}_stats")

@@ -5,7 +5,7 @@ import numpy as np
 from marl_stats.measures.metric import NOT_NEGATIVE, Chunk, Metric, Recipe, every_agent
 
 _SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
-_HINT = "collect with --listening"
+_HINT = "collect with `listening=True`"
 
 
 def _change(name: str) -> tuple[Recipe, ...]:

@@ -11,7 +11,7 @@ from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.interface import World
 
-APART = "Collect them apart with --run, or leave one out with --exclude-run."
+APART = "Collect them apart with `run`, or leave one out with `exclude_run`."
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Set up the environment that `--env` names, and check that the checkpoints fit it."""
+"""Set up the environment that `env` names, and check that the checkpoints fit it."""
 
 import json
 import math
@@ -47,7 +47,7 @@ def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
 
 
 def long_enough(world: ExternalWorld, request: Request, argument: str, frames: int = 1) -> ExternalWorld:
-    """Raise the environment's own limit to --steps, where it takes this argument. A step lasts `frames`."""
+    """Raise the environment's own limit to `steps`, where it takes this argument. A step lasts `frames`."""
     factory, limit = world.factory, world.found.step_limit
     if not (limit and world.found.keeps_its_limit and request.steps and request.steps > limit):
         return world
@@ -59,7 +59,7 @@ def long_enough(world: ExternalWorld, request: Request, argument: str, frames: i
                 note(f"{factory.name} stops after {limit:,} steps, so it is given {argument}={request.steps * frames}.")
                 return longer
     warn(
-        f"{factory.name} ends its episodes after {limit:,} steps, whatever --steps says. Set its limit with --env-arg."
+        f"{factory.name} ends its episodes after {limit:,} steps, whatever `steps` says. Set its limit with `env_args`."
     )
     return world
 
@@ -70,10 +70,10 @@ def choice_of(
     factory, found = world.factory, world.found
     require_few_agents(len(world.seats))
     if request.actions == "soft" and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
-        raise MarlStatsError(f"{factory.name} takes one choice at a time, and no soft action. Use --actions sample.")
+        raise MarlStatsError(f"{factory.name} takes one choice at a time, and no soft action. Use `actions='sample'`.")
     if not (found.step_limit or request.steps):
         note(
-            f"{factory.name} states no limit on steps, so episodes are cut at {_STEPS_WITHOUT_A_LIMIT}; --steps "
+            f"{factory.name} states no limit on steps, so episodes are cut at {_STEPS_WITHOUT_A_LIMIT}; `steps` "
             f"changes that."
         )
     named = factory.arguments.get("scenario_name", factory.arguments.get("scenario", scenario))
@@ -105,7 +105,7 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
     if team.names:
         if set(team.names) != set(names):
             raise MarlStatsError(
-                f"{misfit}: it is for {listed(team.names)}, not {listed(names)}. Check --env and --env-arg."
+                f"{misfit}: it is for {listed(team.names)}, not {listed(names)}. Check `env` and `env_args`."
             )
         policies = [policies[team.names.index(name)] for name in names]
     if team.stand_in and len(policies) < len(seats):
@@ -115,8 +115,8 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
         policies += [team.stand_in] * (len(seats) - len(policies))
     if len(policies) != len(seats):
         raise MarlStatsError(
-            f"{misfit}: it has {counted(len(policies), 'agent')} and the environment {len(seats)}. Check --env and "
-            f"--env-arg."
+            f"{misfit}: it has {counted(len(policies), 'agent')} and the environment {len(seats)}. Check `env` and "
+            f"`env_args`."
         )
     policies = unpadded(source, policies, [seat.inputs for seat in seats])
     for seat, policy in zip(seats, policies, strict=True):
@@ -126,8 +126,8 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
         if policy is not team.stand_in and seen != taken:
             sizes = [" x ".join(map(str, shape)) for shape in (seen, taken)]
             raise MarlStatsError(
-                f"{misfit}: {seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}. Check --env "
-                f"and --env-arg."
+                f"{misfit}: {seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}. Check `env` "
+                f"and `env_args`."
             )
     return (
         [_scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
@@ -141,5 +141,5 @@ def _scaled(policy: Policy, seat: Seat, misfit: str) -> Policy:
     if space.discrete or space.size != policy.outputs:
         return policy  # The world refuses it, with both widths.
     if not all(map(math.isfinite, (*space.low, *space.high))):
-        raise MarlStatsError(f"{misfit}: its actions are scaled to the bounds, and there are none. Check --env.")
+        raise MarlStatsError(f"{misfit}: its actions are scaled to the bounds, and there are none. Check `env`.")
     return Scaled(policy, space.low, space.high)

@@ -21,7 +21,7 @@ from marl_stats.worlds.particle.world import ParticleWorld
 
 def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     if request.save_images:
-        raise MarlStatsError("No agent of the built-in scenarios sees images. Drop --save-images.")
+        raise MarlStatsError("No agent of the built-in scenarios sees images. Drop `save_images`.")
     if sources:
         kind = agreed(sources, "scenarios", lambda source: _scenario_name(request, source).kind, lambda kind: kind.name)
     else:
@@ -34,7 +34,7 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         scenario = agreed(sources, "settings", lambda source: fits[source][0], lambda fit: fitting.describe(vars(fit)))
     rules, reason = _chosen_rules(request, sources)
     if "local_ratio" in given and not rules.blends_team_reward:
-        raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop that --env-arg, or change --rules.")
+        raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop that `env_args`, or change `rules`.")
     if sources:
         _report_counts(scenario, given, fitting.observation_widths(scenario))
     for source, (_, policies) in fits.items():
@@ -73,7 +73,7 @@ def fitted(source: Source, kind: type[Scenario], given: Mapping[str, float]) -> 
         policies, widths = [*policies, *[team.stand_in] * prey], [*widths, *[widths[0] - 2] * prey]
     scenario = fitting.fit_scenario(kind, widths, given, who)
     if names and names != (seats := [agent.name for agent in scenario.agents]):
-        raise MarlStatsError(f"{who} is for {listed(names)}, and {kind.name} has {listed(seats)}. Check --scenario.")
+        raise MarlStatsError(f"{who} is for {listed(names)}, and {kind.name} has {listed(seats)}. Check `scenario`.")
     return scenario, policies
 
 
@@ -96,7 +96,7 @@ def _scenario_name(request: Request, source: Source) -> ScenarioName:
         return scenario_named(source.run.scenario)
     fits = scenarios_for(source, list(SCENARIOS.values()))
     raise MarlStatsError(
-        f"Nothing says which scenario {source.checkpoint.path} was trained on. Name it with --scenario or --env; "
+        f"Nothing says which scenario {source.checkpoint.path} was trained on. Name it with `scenario` or `env`; "
         f"its sizes fit {' or '.join(fits) or 'none of the built-in scenarios'}."
     )
 
@@ -105,7 +105,7 @@ def _chosen_rules(request: Request, sources: Sequence[Source]) -> tuple[Rules, s
     if request.rules:
         rules = rules_named(request.rules)
         if recorded := {source.checkpoint.team.rules for source in sources} - {None, rules.name}:
-            warn(f"--rules {rules.name} overrides the {min(map(str, recorded))} rules that the checkpoints record.")
+            warn(f"`rules={rules.name!r}` overrides the {min(map(str, recorded))} rules that the checkpoints record.")
         return rules, "given by --rules"
     if not sources:
         return MPE2, "the newest, since there is no checkpoint"
@@ -115,7 +115,7 @@ def _chosen_rules(request: Request, sources: Sequence[Source]) -> tuple[Rules, s
         if other != rules:
             raise MarlStatsError(
                 f"{sources[0].full_label} and {source.full_label} cannot play together: one has the {rules.name} rules "
-                f"({reason}) and the other {other.name} ({why}). Collect them apart, or choose one with --rules."
+                f"({reason}) and the other {other.name} ({why}). Collect them apart, or choose one with `rules`."
             )
     if doubt := next((doubt for _, _, doubt in inferred.values() if doubt), ""):
         warn(doubt)
@@ -134,7 +134,7 @@ def _inferred_rules(request: Request, source: Source) -> tuple[Rules, str, str]:
     if len(possible) > 1 and not all(policy.discrete for policy in team.policies):
         doubt = (
             f"{name.text} with continuous actions fits two rule sets that mirror each other's moves, and "
-            f"{possible[0].name} is used. For PettingZoo 1.23.0 to 1.24.2, add --rules {possible[1].name}."
+            f"{possible[0].name} is used. For PettingZoo 1.23.0 to 1.24.2, add `rules={possible[1].name!r}`."
         )
     return possible[0], f"from the version in {name.text}", doubt
 
@@ -144,4 +144,4 @@ def _report_counts(scenario: Scenario, given: Mapping[str, float], widths: Seque
     if changed := {key: value for key, value in fitting.settings_of(scenario).items() if usual[key] != value}:
         warn(f"The checkpoint is not for the usual {scenario.name}, and is played with {fitting.describe(changed)}.")
     elif len(fitting.fitting_settings(type(scenario), widths, given)) > 1:
-        note(f"Several settings have these sizes. Played with {fitting.describe(usual)}; --env-arg chooses another.")
+        note(f"Several settings have these sizes. Played with {fitting.describe(usual)}; `env_args` chooses another.")

@@ -27,14 +27,14 @@ def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
 
 def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     if request.rules or request.engine != "builtin":
-        raise MarlStatsError("--rules and --engine are for the particle worlds. Drop them for a single agent.")
+        raise MarlStatsError("`rules` and `engine` are for the particle worlds. Drop them for a single agent.")
     name = str(
         request.env or agreed(sources, "environments", lambda source: environment_of(source, request.scenario), str)
     )
     reason = "given by --env" if request.env else "from the checkpoint's name or format"
     arguments = dict(request.env_args)
     if name in (DREAM, TAKE_COVER) and request.frame_skip not in (None, 1):
-        raise MarlStatsError(f"{name} has no frame skip. Drop --frame-skip.")
+        raise MarlStatsError(f"{name} has no frame skip. Drop `frame_skip`.")
     if name == DREAM:
         return _dream(request, sources)
     if name == TAKE_COVER:
@@ -60,13 +60,13 @@ def environment_of(source: Source, scenario: str | None = None) -> str:
     names = (id_in(name) for name in (scenario or "", path.name, *(folder.name for folder in path.parents[:3])))
     if found := source.checkpoint.team.environment or next(filter(None, names), None):
         return found
-    raise MarlStatsError(f"Nothing says which environment {source.checkpoint.path} was trained in. Name it with --env.")
+    raise MarlStatsError(f"Nothing says which environment {source.checkpoint.path} was trained in. Name it with `env`.")
 
 
 def _dream(request: Request, sources: Sequence[Source]) -> WorldChoice:
     policy = sources[0].checkpoint.team.policies[0] if len(sources) == 1 else None
     if not isinstance(policy, WorldModelPolicy):
-        raise MarlStatsError("A dream is that of one World Models checkpoint. Give exactly one with --checkpoint.")
+        raise MarlStatsError("A dream is that of one World Models checkpoint. Give exactly one with `checkpoint`.")
     if policy.model.starts is None:
         raise MarlStatsError(
             f"A dream starts from {DREAM_STARTS}, which {sources[0].checkpoint.path} lacks. Put it there."

@@ -16,13 +16,12 @@ from PIL import Image
 from marl_stats.analysis.picking import pick_episode, usual_lineups
 from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.interchange.files import file_format, keep_beside, replacing
-from marl_stats.naming import is_remote, listed, user_path
+from marl_stats.naming import DEFAULT_FOLDER, is_remote, listed, user_path
 from marl_stats.progress import progress_bar, tracked
 from marl_stats.report.animation.video import Renderer, video_frames
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import FigureOptions, house_style, label
 from marl_stats.store.datasets import datasets_of, manifest_of
-from marl_stats.store.opening import DEFAULT_FOLDER
 
 FORMATS = ("gif", "mp4")
 _PANEL_INCHES, _DPI = 2.2, 120
@@ -44,7 +43,7 @@ def write_replay(
 ) -> Path:
     format_ = file_format(target, FORMATS) if target else "gif"
     if target and target.exists() and not overwrite:
-        raise MarlStatsError(f"{target} exists and is kept. Replace it with --overwrite, or choose another --out.")
+        raise MarlStatsError(f"{target} exists and is kept. Replace it with `overwrite=True`, or choose another `out`.")
     if format_ == "mp4" and not shutil.which("ffmpeg"):
         raise MarlStatsError("MP4 needs the ffmpeg program, which is not on the PATH. Install it, or write a .gif.")
     picked = pick_episode(dataset, episode, lineups, metric, agent)

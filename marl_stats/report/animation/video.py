@@ -26,7 +26,7 @@ def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | N
     if name is None and renderer is None:
         raise Unavailable(
             f"{name_of(dataset)} holds neither positions nor images. Where its world has them, collect it again "
-            "without --record, or with --save-images."
+            "without `record`, or with `save_images=True`."
         )
     episodes = [dataset.sel(lineup=label, episode=picked["episode"].item()) for label in picked["lineup"].values]
     streams = [renderer(one) if renderer and name is None else _stored(dataset, one, str(name)) for one in episodes]

@@ -91,7 +91,7 @@ def learning(study: Study, options: FigureOptions) -> Figure:
         if row["checkpoint"].isdecimal() or row["checkpoint"] == FINAL
     ]
     if not rows:
-        raise Unavailable("Learning curves need several stages of training. Collect with --incremental all.")
+        raise Unavailable("Learning curves need several stages of training. Collect with `incremental='all'`.")
     subjects = options.subjects(rows)
     stages = sorted({int(row["checkpoint"]) for row in rows if row["checkpoint"] != FINAL})
     # A final checkpoint does not say how long it was trained, so it stands apart from the curve.

@@ -1,9 +1,10 @@
-"""The parts of a self-contained HTML page. All text is escaped here, and nowhere else."""
+"""A `Report` as one self-contained HTML page. All text is escaped here, and nowhere else."""
 
 import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from marl_stats.report.contents import Picture, Report
 from marl_stats.report.tables.table import Table, printable
 
 _STYLE = """
@@ -32,15 +33,11 @@ def _text(text: str) -> str:
     return escape(printable(text))
 
 
-def bullets(sentences: Iterable[str]) -> str:
+def _bullets(sentences: Iterable[str]) -> str:
     return "<ul>" + "".join(f"<li>{_text(sentence)}</li>" for sentence in sentences) + "</ul>"
 
 
-def heading(text: str) -> str:
-    return f"<h3>{_text(text)}</h3>"
-
-
-def tables(parts: Iterable[Table]) -> str:
+def _tables(parts: Iterable[Table]) -> str:
     def line(cells: Sequence[str], tag: str, numeric: list[bool]) -> str:
         kinds = [' class="number"' if is_number else "" for is_number in numeric]
         return (
@@ -59,17 +56,22 @@ def tables(parts: Iterable[Table]) -> str:
     )
 
 
-def picture(data: bytes, media_type: str, caption: str) -> str:
-    source = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
-    return f'<figure><img src="{source}" alt="{_text(caption)}"><figcaption>{_text(caption)}</figcaption></figure>'
+def _picture(shown: Picture) -> str:
+    source, caption = f"data:{shown.media_type};base64,{base64.b64encode(shown.data).decode()}", _text(shown.caption)
+    return f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>'
 
 
-def gallery(pictures: Iterable[str]) -> str:
-    return f'<div class="figures">{"".join(pictures)}</div>'
-
-
-def page(title: str, sections: dict[str, str]) -> str:
-    """Empty sections are left out."""
+def page(title: str, report: Report) -> str:
+    """The whole file. Empty sections are left out."""
+    cautions = f"<h3>Cautions</h3>{_bullets(report.cautions)}" if report.cautions else ""
+    sections = {
+        "Findings": _bullets(report.findings) + cautions,
+        **{name: _tables(own) for name, own in report.tables.items()},
+        "Figures": f'<div class="figures">{"".join(map(_picture, report.figures))}</div>' if report.figures else "",
+        "Animations": "".join(_bullets([one]) if isinstance(one, str) else _picture(one) for one in report.animations),
+        "Definitions": _tables(report.definitions),
+        "Provenance": _bullets(report.settings) + _tables(report.provenance),
+    }
     names = [name for name, body in sections.items() if body]
     links = "".join(f'<a href="#part{index}">{_text(name)}</a> ' for index, name in enumerate(names))
     body = "\n".join(f'<h2 id="part{index}">{_text(name)}</h2>\n{sections[name]}' for index, name in enumerate(names))

@@ -107,7 +107,7 @@ def imported(spec: str, folder: Path) -> Callable[..., Any]:
             found = getattr(found, name)
     except Exception as error:
         raise MarlStatsError(
-            f"--env {spec} cannot be imported ({type(error).__name__}: {error}). "
+            f"`env` {spec} cannot be imported ({type(error).__name__}: {error}). "
             "Give MODULE:FACTORY, for a module that is installed or lies in the working folder."
         ) from error
     return found

@@ -1,4 +1,4 @@
-"""Make copies of the environment that `--env` names, and recognise its interface."""
+"""Make copies of the environment that `env` names, and recognise its interface."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -59,7 +59,7 @@ class Factory:
         if hasattr(env, "action_space") and hasattr(env, "spec"):
             return Gymnasium(env)
         raise MarlStatsError(
-            f"--env {self.name} gave a {type(env).__name__}, which is neither a PettingZoo environment nor a "
+            f"`env` {self.name} gave a {type(env).__name__}, which is neither a PettingZoo environment nor a "
             f"Gymnasium one, nor one with "
             "the list interface of make_env. Name the function that makes the environment."
         )

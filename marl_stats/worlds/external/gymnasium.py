@@ -53,7 +53,7 @@ def current_id(name: str) -> str:
     else:
         close = unknown("environment", name, registry)
         raise MarlStatsError(
-            f"{str(close).partition(' Choose from')[0]} Give a Gymnasium id, or MODULE:FACTORY, with --env."
+            f"{str(close).partition(' Choose from')[0]} Give a Gymnasium id, or MODULE:FACTORY, with `env`."
         )
     for word, (extra, module) in _EXTRAS.items():
         if word in str(registry[current].entry_point):

@@ -31,7 +31,7 @@ class ExternalWorld(World):
         images = [seat for seat, own in enumerate(self.seats) if not own.feature_names]
         self.picture_shape = found.picture_shape if save_images else None
         if save_images and not (images or self.picture_shape):
-            raise MarlStatsError(f"No agent of {factory.name} sees images. Drop --save-images.")
+            raise MarlStatsError(f"No agent of {factory.name} sees images. Drop `save_images`.")
         self.image_scales = {seat: _image_scale(found, seat) for seat in images if save_images}
 
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> World:
@@ -44,12 +44,12 @@ class ExternalWorld(World):
                     hint = (
                         ""
                         if fits or not self.found.bodies
-                        else f" mpe2 takes --env-arg continuous_actions={not shape.discrete}."
+                        else f" mpe2 takes `env_args={{'continuous_actions': {not shape.discrete}}}`."
                     )
                     raise MarlStatsError(
                         f"{shape.owner} does not fit {self.factory.name}: {seat.name} takes a {kinds[0]} action of "
                         f"width {space.size}, but its policy gives a {kinds[1]} one of width {shape.outputs}. "
-                        f"Check --env and --env-arg.{hint}"
+                        f"Check `env` and `env_args`.{hint}"
                     )
         return self
 
@@ -97,11 +97,11 @@ def _surveyed(factory: Factory, steps: int | None) -> Survey:
     except Exception as error:
         raise MarlStatsError(
             f"{factory.name} raised {type(error).__name__} in a trial with random actions: {error}. "
-            "Check --env and --env-arg."
+            "Check `env` and `env_args`."
         ) from error
     if found.fingerprint != again.fingerprint:
         warn(
-            f"{factory.name} plays differently on the same seed, so lineups do not share starts and --seed cannot "
+            f"{factory.name} plays differently on the same seed, so lineups do not share starts and `seed` cannot "
             f"repeat the data."
         )
         found.fingerprint = "unseeded"
@@ -126,6 +126,6 @@ def _image_scale(found: Survey, seat: int) -> float:
     if low < 0 or high > 255:
         raise MarlStatsError(
             f"The images of {found.names[seat]} run from {low:g} to {high:g}, which bytes cannot hold. Drop "
-            f"--save-images."
+            f"`save_images`."
         )
     return 255.0 if high <= 1 else 1.0

@@ -33,7 +33,7 @@ def checked_settings(kind: type[Scenario], given: Mapping[str, Any]) -> dict[str
         whole, low, high = isinstance(field.default, int), field.metadata["low"], field.metadata["high"]
         if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
             raise MarlStatsError(
-                f"--env-arg {field.name} takes a {'whole ' * whole}number from {low} to {high}, not {value!r}."
+                f"`env_args` {field.name} takes a {'whole ' * whole}number from {low} to {high}, not {value!r}."
             )
         settings[field.name] = value if whole else float(value)
     return settings
@@ -67,7 +67,7 @@ def fit_scenario(kind: type[Scenario], widths: Sequence[int], given: Mapping[str
         examples = " or ".join(f"({describe({key: vars(fit)[key] for key in open_keys})})" for fit in fits[:4])
         raise MarlStatsError(
             f"The sizes of {who} fit {len(fits)} settings of {kind.name}, such as {examples}. "
-            "Say which with --env-arg KEY=VALUE."
+            "Say which with `env_args={KEY: VALUE}`."
         )
     raise _misfit(usual, widths, given, who)
 
@@ -83,9 +83,9 @@ def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, float
         causes.append(f"the scenario has {counted(len(expected), 'agent')} and the checkpoint {len(widths)}")
     fitting = [name for name, kind in SCENARIOS.items() if fitting_settings(kind, widths, {})]
     if scenario.name in fitting:
-        way_out = "Leave out --env-arg, and the counts are taken from the checkpoint."
+        way_out = "Leave out `env_args`, and the counts are taken from the checkpoint."
     elif fitting:
-        way_out = f"Its sizes fit --scenario {' or '.join(fitting)}."
+        way_out = f"Its sizes fit `scenario` {' or '.join(fitting)}."
     else:
         way_out = "Its sizes fit none of the built-in scenarios; check that it is the right file."
     setting = f" with {describe(given)}" if given else ""
@@ -106,7 +106,7 @@ def fit_controls(scenario: Scenario, seat: int, shape: PolicyShape, rules: Rules
         f"{shape.owner} does not fit {scenario.name} under the {rules.name} rules: {agent.name} takes a "
         f"{'discrete' if shape.discrete else 'continuous'} action of width "
         f"{' or '.join(map(str, accepted(rules)))}, but its policy gives {shape.outputs}. "
-        + (f"That fits --rules {' or '.join(better)}." if better else "Check the scenario and the file.")
+        + (f"That fits `rules` {' or '.join(better)}." if better else "Check the scenario and the file.")
     )
 
 

@@ -126,8 +126,8 @@ class Mpe2World(ParticleWorld):
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls] | None = None) -> None:
         if rules != MPE2:
             raise MarlStatsError(
-                f"--engine pettingzoo is the installed mpe2, and these checkpoints play under the {rules.name} rules. "
-                "Use the built-in engine, or add --rules mpe2 if that is right."
+                f"`engine='pettingzoo'` is the installed mpe2, and these checkpoints play under the "
+                f"{rules.name} rules. Use the built-in engine, or add `rules='mpe2'` if that is right."
             )
         mpe2_modules()
         mpe2_settings(scenario)

@@ -15,7 +15,7 @@ from marl_stats.worlds.particle.state import Agent, Landmark, State
 
 
 def setting(default: float, *, low: float, high: float = defaults.MOST_AGENTS) -> Any:
-    """A field that `--env-arg` can set. The type of the default is the type of the setting."""
+    """A field that `env_args` can set. The type of the default is the type of the setting."""
     return field(default=default, metadata={"low": low, "high": high})
 
 

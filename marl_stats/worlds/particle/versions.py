@@ -22,7 +22,7 @@ class ScenarioName:
         newer_by = self.version - self.kind.version_in_1_22
         if newer_by < 0:
             raise MarlStatsError(
-                f"{self.text} is older than every rule set that we know. Choose the nearest with --rules."
+                f"{self.text} is older than every rule set that we know. Choose the nearest with `rules`."
             )
         return {0: (PETTINGZOO_1_22,), 1: (MPE2, PETTINGZOO_1_23)}.get(newer_by, (MPE2,))
 
@@ -41,7 +41,7 @@ def read_name(text: str) -> ScenarioName | None:
 def scenario_named(text: str) -> ScenarioName:
     if name := read_name(text):
         return name
-    raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use --env.")
+    raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use `env`.")
 
 
 def scenario_in(folder: str) -> str | None:

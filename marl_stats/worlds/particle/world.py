@@ -56,7 +56,7 @@ class ParticleWorld(World):
                         f"{players[0].owner} and {shape.owner} cannot play together: they have different kinds of "
                         f"action for {self.seats[seat].name} ({' '.join(first.moves)}; against "
                         f"{' '.join(other.moves)}). "
-                        "Collect them apart with --run, or leave one out with --exclude-run."
+                        "Collect them apart with `run`, or leave one out with `exclude_run`."
                     )
             chosen.append(first)
         return type(self)(scenario, rules, chosen)

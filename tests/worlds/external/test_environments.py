@@ -228,7 +228,7 @@ def test_mirrored_agents_are_noticed_in_an_outside_world():
 def test_steps_above_an_environments_limit_raise_it_or_warn():
     at_random = {"seats": {"team": "random"}, "episodes": 1, "steps": 30}
     assert collected(engine="pettingzoo", scenario="simple_line", **at_random).length.item() == 30
-    with pytest.warns(marl_stats.MarlStatsWarning, match="after 6 steps, whatever --steps says"):
+    with pytest.warns(marl_stats.MarlStatsWarning, match="after 6 steps, whatever `steps` says"):
         collected(env=RELAY, **at_random | {"seats": {"sprinter": "random", "walker": "random"}})
 
 

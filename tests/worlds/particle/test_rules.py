@@ -76,6 +76,6 @@ def test_counts_come_from_sizes(name, widths, settings):
 def test_counts_that_sizes_leave_open_must_be_given():
     kind = SCENARIOS["simple_world_comm"]
     trained = kind(num_obstacles=2)
-    with pytest.raises(MarlStatsError, match=r"settings of simple_world_comm.*--env-arg"):
+    with pytest.raises(MarlStatsError, match=r"settings of simple_world_comm.*env_args"):
         fit_scenario(kind, observation_widths(trained), {}, "it")
     assert fit_scenario(kind, observation_widths(trained), {"num_obstacles": 2, "num_food": 2}, "it") == trained

@@ -1,19 +1,40 @@
+"""The commands that describe and check what is on disk."""
+
+import json
+from typing import Any
+
 import click
 
 import marl_stats
+from marl_stats.cli import printing
+from marl_stats.cli.flags import as_flags, command_of
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 
 
-@click.command()
-@click.argument("store")
-@click.option("--sample", type=int, default=500, show_default=True, help="Steps to replay in the real mpe2.")
-def verify(store: str, sample: int) -> None:
+@command_of(marl_stats.inspect)
+@click.option("--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True)
+def inspect(format_: str, **options: Any) -> None:
+    """Describe a checkpoint, a models folder or a store.
+
+    A checkpoint is played under each rule set beside random play, to see which of them it rules out.
+    """
+    from marl_stats.report.tables.description import description_tables
+
+    about = marl_stats.inspect(**options)
+    if format_ == "json":
+        click.echo(json.dumps(about, indent=1))
+    else:
+        printing.print_tables(description_tables(about))
+
+
+@command_of(marl_stats.verify)
+def verify(store: str, **options: Any) -> None:
     """Check a store's chunks, and replay some steps in the real mpe2.
 
     The exit status is 1 where a chunk is missing or damaged, or a step differs by more than float32 explains.
     """
-    result = marl_stats.verify(store, sample=sample, progress=True)
+    result = marl_stats.verify(store, **options)
     if result.damaged:
         raise MarlStatsError(
             f"{store} is damaged: {listed(result.damaged, most=5)}. Restore it, or collect it again with --overwrite."
@@ -21,7 +42,7 @@ def verify(store: str, sample: int) -> None:
     if result.chunks:
         click.echo(f"All {result.chunks:,} chunks are present and sound.")
     for note in result.notes:
-        click.echo(note)
+        click.echo(as_flags(note))
     if result.differences:
         name = max(result.differences, key=result.differences.__getitem__)
         click.echo(

@@ -1,0 +1,53 @@
+"""`marl_stats.compare`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from marl_stats import defaults
+from marl_stats.api.shared import BOUNDS, METRIC, STUDY, Stores
+from marl_stats.options import (
+    Names,
+    Option,
+    Runs,
+    takes,
+    whole,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=Option(whole(0), "Seeds the bootstrap across scenarios."))
+def compare(
+    *stores: Stores,
+    metric: str = "return",
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    seed: int = 0,
+    scenario: str | None = None,
+    model: Names | None = None,
+    exclude_run: Runs = None,
+    radius: float = defaults.REACH_RADIUS,
+    progress: bool = False,
+) -> "pd.DataFrame":
+    """Compare models over their training runs.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Rows like those of `summarize`, whose `statistic` column says what each is. Each scenario has every model's
+        "score", and for each pair the "difference" (`model` minus `baseline`) and the "probability of improvement".
+        Rows across scenarios have no `scenario`, and hold the "interquartile mean", the "optimality gap" and the
+        "profile". Incremental checkpoints give "learning curve" rows.
+
+    Examples
+    --------
+    >>> import marl_stats
+    >>> stores = [marl_stats.collect(model=name, episodes=10) for name in ("maddpg", "ddpg")]
+    >>> marl_stats.compare(stores).statistic.unique().tolist()
+    ['score', 'difference', 'probability of improvement']
+    """
+    from marl_stats.analysis.comparison import comparison_of
+    from marl_stats.analysis.study import Study
+
+    study = Study.of(stores, scenario, model, exclude_run, radius, progress)
+    return comparison_of(study, metric, bounds or {}, seed)

@@ -1,0 +1,56 @@
+"""`marl_stats.write_report`."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+from marl_stats import defaults
+from marl_stats.api.shared import STUDY, Stores
+from marl_stats.errors import MarlStatsWarning, spelling, warn
+from marl_stats.naming import DEFAULT_FOLDER, PathLike, user_path
+from marl_stats.options import ANYTHING, PATH, Names, Option, Runs, as_list, takes
+
+
+@takes(**STUDY, out=Option(PATH, "The .html file to write.", "FILE"), title=Option(ANYTHING, "The report's heading."))
+def write_report(
+    *stores: Stores,
+    out: PathLike = DEFAULT_FOLDER / "report.html",
+    title: str = "Evaluation report",
+    scenario: str | None = None,
+    model: Names | None = None,
+    exclude_run: Runs = None,
+    radius: float = defaults.REACH_RADIUS,
+    progress: bool = False,
+) -> Path:
+    """Write findings, tables, figures, animations and provenance to one HTML file, which needs nothing else.
+
+    Returns
+    -------
+    pathlib.Path
+        The file.
+
+    Examples
+    --------
+    >>> import marl_stats
+    >>> marl_stats.write_report(marl_stats.collect(run=1, episodes=10, record="reward"), title="Run 1").name
+    'report.html'
+    """
+    from marl_stats.analysis.study import Study
+    from marl_stats.interchange.files import file_format, replacing
+    from marl_stats.report.contents import report_of
+    from marl_stats.report.html.page import page
+
+    target = user_path(out)
+    file_format(target, ["html"])
+    # Whoever is sent the file must see the warnings too.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MarlStatsWarning)
+        study = Study.of(stores, scenario, model, exclude_run, radius)
+        report = report_of(study, as_list(exclude_run), progress=progress)
+    cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
+    for caution in cautions:
+        warn(caution)
+    report = replace(report, cautions=list(map(spelling.get(), cautions)))
+    with replacing(target) as draft:
+        draft.write_text(page(title, report), encoding="utf-8")
+    return target

@@ -1,0 +1,49 @@
+"""The command that plays episodes."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import marl_stats
+from marl_stats.cli.config import config_keys, named_options, read_toml
+from marl_stats.cli.flags import command_of
+from marl_stats.errors import MarlStatsError, note
+
+DEFAULT_CONFIG = Path("configs", "default.toml")
+
+
+@command_of(marl_stats.collect)
+@click.argument("words", nargs=-1, metavar="[SCENARIO MODEL [RUN]]")
+@click.option("--config", metavar="FILE", help="Options as TOML; typed ones win.  [default: configs/default.toml]")
+def collect(words: tuple[str, ...], config: str | None, **typed: Any) -> None:
+    """Play episodes with trained checkpoints, and store everything that happened.
+
+    Prints the store's path. Running it again is harmless: a finished store is kept and an unfinished
+    one resumes.
+    """
+    if len(words) > 3:
+        raise MarlStatsError(
+            f"collect takes SCENARIO MODEL RUN, and not also {words[3]!r}. Repeat --run for more runs."
+        )
+    for name, word in zip(("scenario", "model", "run"), words, strict=False):
+        if name != "run" and typed.get(name, word) != word:
+            raise MarlStatsError(f"The {name} is given as both {word} and {typed[name]}. Give one of them.")
+        typed[name] = (word, *typed.get(name, ())) if name == "run" else word
+    click.echo(marl_stats.collect(**_over_config(typed, config)))
+
+
+def _over_config(typed: dict[str, Any], config: str | None) -> dict[str, Any]:
+    file = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+    saved = named_options(read_toml(file), config_keys(marl_stats.collect, "progress"), str(file)) if file else {}
+    if saved and not config:
+        note(f"{file} sets {', '.join(saved)}.")
+    # These two say the same thing in different ways, so typing either overrides both.
+    if typed.keys() & {"models", "checkpoint"}:
+        saved = {name: value for name, value in saved.items() if name not in ("models", "checkpoint")}
+    merged = {
+        name: saved[name] | typed[name]
+        for name in typed
+        if isinstance(saved.get(name), dict) and isinstance(typed[name], dict)
+    }
+    return saved | typed | merged

@@ -1,0 +1,38 @@
+"""Hand a finished plan to the workers and to the store."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from marl_stats.errors import MarlStatsError, warn
+from marl_stats.naming import listed
+from marl_stats.planning.disk_space import require_space
+from marl_stats.planning.plan import Plan
+from marl_stats.planning.store_path import check_target
+from marl_stats.progress import progress_bar
+from marl_stats.rollout.on_cluster import run_on_cluster
+from marl_stats.rollout.workers import run_locally
+from marl_stats.store.blocks import BlockWriter
+from marl_stats.store.blueprint import Block
+from marl_stats.store.writing import fill
+
+
+def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, overwrite: bool, progress: bool) -> None:
+    """Play the blocks that the store lacks, on the Dask `client` or else on this machine."""
+    if client and workers:
+        raise MarlStatsError("`workers` is for this machine, and a Dask cluster is in use. Drop one of them.")
+    check_target(plan, target)
+    run = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
+
+    def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[str]:
+        total, remaining = plan.blueprint.episodes, sum(block.size for block in blocks)
+        plan.announce(target, remaining)
+        with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
+            return {name for _, unrecorded in run(plan.game, writer, blocks, advance) for name in unrecorded}
+
+    if unrecorded := fill(
+        target, plan.blueprint, write, overwrite=overwrite, require_space=partial(require_space, plan)
+    ):
+        names = listed(sorted(unrecorded))
+        warn(f"Not stored, since they were absent or smaller in the environment's trial episodes: {names}.")
