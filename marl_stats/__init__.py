@@ -4,6 +4,7 @@ from marl_stats.api.collect import collect
 from marl_stats.api.communication import communication
 from marl_stats.api.compare import compare
 from marl_stats.api.crossplay import crossplay
+from marl_stats.api.episodes import episodes
 from marl_stats.api.export import export
 from marl_stats.api.import_arrays import import_arrays
 from marl_stats.api.inspect import inspect
@@ -25,6 +26,7 @@ __all__ = [
     "communication",
     "compare",
     "crossplay",
+    "episodes",
     "export",
     "import_arrays",
     "inspect",

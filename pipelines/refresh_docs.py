@@ -11,8 +11,7 @@ import click
 import marl_stats
 from marl_stats.analysis.communication import MEASURES
 from marl_stats.cli import main
-from marl_stats.measures.metric import Metric
-from marl_stats.measures.metrics import METRICS
+from marl_stats.measures.metric import METRICS, Metric
 from marl_stats.store.schema import COORDINATES, VARIABLES, Variable
 
 DOCS = Path(__file__).parent.parent / "docs"

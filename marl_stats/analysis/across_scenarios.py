@@ -12,7 +12,7 @@ from marl_stats.analysis.cohorts import Conditions
 from marl_stats.analysis.entries import IMPROVEMENT, IQM, OPTIMALITY_GAP, PROFILE, Entry
 from marl_stats.analysis.groups import SELF_PLAY
 from marl_stats.errors import MarlStatsError, warn
-from marl_stats.measures.metric import Metric
+from marl_stats.measures.metric import NEITHER
 from marl_stats.naming import listed
 from marl_stats.stats import aggregates
 from marl_stats.stats.intervals import Estimate
@@ -21,8 +21,9 @@ _THRESHOLDS = [step / 20 for step in range(21)]
 
 
 def across_scenarios(
-    contests: list[list[Entry]], metric: Metric, bounds: Mapping[str, tuple[float, float]], seed: int
+    contests: list[list[Entry]], bounds: Mapping[str, tuple[float, float]], seed: int
 ) -> Iterator[dict[str, Any]]:
+    """The rows that aggregate the models' scores over scenarios, where there are several."""
     # Where sides are opposed, a model's score against itself does not say how good it is.
     tasks: dict[Conditions, list[Entry]] = {}
     for entries in contests:
@@ -36,7 +37,7 @@ def across_scenarios(
     models = [
         model for model in models if all(model in [entry.model for entry in entries] for entries in tasks.values())
     ]
-    if len(set(scenarios)) < 2 or metric.better == "neither":
+    if len(set(scenarios)) < 2 or contests[0][0].column.direction is NEITHER:
         return
     if len(models) < 2 or len(set(scenarios)) < len(scenarios):
         warn("Nothing is aggregated across scenarios: that needs two models in all of them, and one setting of each.")
@@ -47,7 +48,7 @@ def across_scenarios(
     for conditions, entries in tasks.items():
         runs = {entry.model: entry.run_scores for entry in entries if entry.model in models}
         pooled = np.concatenate(list(runs.values()))
-        direction = metric.direction(conditions.scenario)
+        direction = entries[0].column.direction.sign
         zero, one = bounds.get(conditions.scenario, (pooled.min(), pooled.max())[::direction])
         if not math.isfinite(one - zero) or (one - zero) * direction <= 0:
             if conditions.scenario in bounds:
@@ -65,7 +66,7 @@ def across_scenarios(
             "statistic": statistic,
             "model": names[0],
             "group": SELF_PLAY,
-            "metric": metric.name,
+            "metric": entries[0].column.metric,
             "unit": unit,
             "runs": sum(len(entry.run_scores) for entry in entries),
             "episodes": sum(entry.group.contrast.episodes for entry in entries),

@@ -19,10 +19,10 @@ from marl_stats.analysis.signalling import (
 )
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
+from marl_stats.analysis.tallies import tallies
 from marl_stats.errors import Unavailable
-from marl_stats.measures.chunks import tallies
+from marl_stats.measures.choosing import why_not
 from marl_stats.measures.metrics import listening
-from marl_stats.measures.table import why_not
 from marl_stats.naming import natural_key
 from marl_stats.stats.information import agreement, entropy, mutual_information
 

@@ -17,8 +17,7 @@ from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.errors import NotComparable, Unavailable, warn
-from marl_stats.measures.metric import Metric
-from marl_stats.measures.metrics import metric_named
+from marl_stats.measures.metric import NEITHER, metric_named
 from marl_stats.naming import listed
 from marl_stats.stats import aggregates
 from marl_stats.store.manifest import WorldKind
@@ -32,15 +31,16 @@ _WHY_NOT_COMPARABLE = {
 }
 
 
-def comparison_of(study: Study, name: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0) -> pd.DataFrame:
-    metric = metric_named(name)
+def comparison_of(study: Study, metric: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0) -> pd.DataFrame:
+    """The rows of `compare`."""
+    metric_named(metric)  # Refuses "all" and "headline".
     study = study.of_single_models()
     study = study.only(map(_dream_as_a_model, study.cohorts))
-    curves = learning_rows(study, metric.name) if study.cohorts else []
+    curves = learning_rows(study, metric) if study.cohorts else []
     latest = study.latest()
     _refuse_unlike(latest.cohorts)
     tasks: dict[tuple, list[Entry]] = {}
-    for entry in _entries(latest, metric.name) if latest.cohorts else ():
+    for entry in _entries(latest, metric) if latest.cohorts else ():
         entries = tasks.setdefault(entry.task, [])
         # The cohorts mixed by seat and by side hold the same own teams.
         if all(other.model != entry.model for other in entries):
@@ -53,8 +53,8 @@ def comparison_of(study: Study, name: str, bounds: Mapping[str, tuple[float, flo
             "Collect another model, or `incremental='all'` for learning curves. "
             "Random players and guests are no model's own team: summarize shows them."
         )
-    rows = [row for entries in contests for row in _contest(entries, metric)]
-    return frame_of([*rows, *across_scenarios(contests, metric, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
+    rows = [row for entries in contests for row in _contest(entries)]
+    return frame_of([*rows, *across_scenarios(contests, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
 
 
 def _dream_as_a_model(cohort: Cohort) -> Cohort:
@@ -113,7 +113,7 @@ def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
             )
 
 
-def _contest(entries: list[Entry], metric: Metric) -> Iterator[dict[str, Any]]:
+def _contest(entries: list[Entry]) -> Iterator[dict[str, Any]]:
     yield from (entry.row(SCORE) for entry in entries)
     for ours, theirs in itertools.combinations(entries, 2):
         stages = [entry.cohort.conditions.checkpoint for entry in (ours, theirs)]
@@ -130,7 +130,7 @@ def _contest(entries: list[Entry], metric: Metric) -> Iterator[dict[str, Any]]:
         pair |= {"baseline": theirs.model, "run_values": None, "mix_by": ours.task[0].mix_by}
         yield pair | {"statistic": DIFFERENCE}
         # Cross-play lineups share runs, so they are no sample to rank.
-        if ours.group.name == SELF_PLAY and metric.better != "neither":
-            sign = metric.direction(ours.cohort.conditions.scenario)
+        if ours.group.name == SELF_PLAY and ours.column.direction is not NEITHER:
+            sign = ours.column.direction.sign
             chance = aggregates.probability_of_improvement(sign * ours.run_scores, sign * theirs.run_scores)
             yield pair | vars(chance) | {"statistic": IMPROVEMENT, "unit": "probability"}

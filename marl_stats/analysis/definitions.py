@@ -4,7 +4,8 @@ import pandas as pd
 
 from marl_stats.analysis.communication import MEASURES
 from marl_stats.errors import unknown
-from marl_stats.measures.metrics import METRICS
+from marl_stats.measures.metric import METRICS
+from marl_stats.measures.metrics.listening import SPOKEN
 from marl_stats.naming import plain_scenario
 
 SIGNALLING = "communication"
@@ -16,20 +17,13 @@ def definitions_of(scenario: str | None = None) -> pd.DataFrame:
     scenario = scenario and plain_scenario(scenario)
     if scenario is not None and scenario not in scenarios:
         raise unknown("scenario", scenario, scenarios)
-    rows = [
-        (
-            metric.name,
-            metric.unit,
-            metric.better,
-            ", ".join(metric.scenarios or ["all"]),
-            "summarize",
-            metric.definition,
-        )
-        for metric in METRICS.values()
-        if scenario is None or metric.applies_to(scenario)
-    ]
-    spoken = METRICS["causal_influence"]
-    if scenario is None or spoken.applies_to(scenario):
-        where = ", ".join(spoken.scenarios or ())
-        rows += [(name, unit, "neither", where, SIGNALLING, text) for name, (unit, text) in MEASURES.items()]
+    rows = []
+    for metric in METRICS.values():
+        if scenario is None or metric.applies_to(scenario):
+            where = ", ".join(metric.scenarios or ["all"])
+            rows.append((metric.name, metric.unit, metric.better, where, "summarize", metric.definition))
+    if scenario is None or scenario in SPOKEN:
+        rows += [
+            (name, unit, "neither", ", ".join(SPOKEN), SIGNALLING, text) for name, (unit, text) in MEASURES.items()
+        ]
     return pd.DataFrame(rows, columns=["metric", "unit", "better", "scenarios", "command", "definition"])

@@ -7,9 +7,11 @@ import xarray as xr
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, Unavailable, unknown
-from marl_stats.measures.table import Column, chosen_metrics, episode_table, usable_metric
+from marl_stats.measures.choosing import chosen_metrics, usable_metric
+from marl_stats.measures.chunks import facts_of
+from marl_stats.measures.table import columns_of, episode_table
 from marl_stats.naming import listed
-from marl_stats.store.datasets import compute, manifest_of, name_of
+from marl_stats.store.datasets import compute, name_of
 
 RANKS = ("best", "median", "worst")
 USUAL_LINEUPS = 3
@@ -24,13 +26,6 @@ def usual_lineups(dataset: xr.Dataset, count: int = USUAL_LINEUPS) -> list[str]:
     first = int(np.argmin(dataset["mixed"].values))
     changes = (hashes != hashes[first]).sum(axis=1)
     return dataset["lineup"].values[np.argsort(changes, kind="stable")[:count]].tolist()
-
-
-def pick_column(columns: Sequence[Column], agent: str | None) -> int:
-    names = [column.agent for column in columns]
-    if agent is not None and agent not in names:
-        raise unknown("agent or side", agent, filter(None, names), Unavailable)
-    return 0 if agent is None else names.index(agent)
 
 
 def pick_episode(
@@ -59,8 +54,12 @@ def pick_episode(
 
 def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
     ((metric, *_),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
-    columns, table = episode_table(lineup, [metric], defaults.REACH_RADIUS)
-    values = compute(lineup, table.data)[0][0, :, pick_column(columns, agent)]
-    best_first = np.argsort(-metric.direction(manifest_of(lineup).scenario) * values, kind="stable")
+    scores, world = episode_table(lineup, [metric], defaults.REACH_RADIUS)[metric.name], facts_of(lineup)
+    columns = {one.agent: one for one in columns_of(metric.name, scores.attrs, world.agents, world.sides.tolist())}
+    if agent is not None and agent not in columns:
+        raise unknown("agent or side", agent, filter(None, columns), Unavailable)
+    column = next(iter(columns.values())) if agent is None else columns[agent]
+    values = column.of(scores.values[0])
+    best_first = np.argsort(-column.direction.sign * values, kind="stable")
     known = best_first[: np.count_nonzero(~np.isnan(values))]
     return int(known[{"best": 0, "median": (len(known) - 1) // 2, "worst": -1}[rank]])

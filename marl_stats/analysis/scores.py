@@ -1,4 +1,4 @@
-"""Per-episode metrics, arranged by cohort."""
+"""A study's episode tables, read lineup by lineup."""
 
 from collections.abc import Sequence
 
@@ -7,15 +7,15 @@ import xarray as xr
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind
+from marl_stats.measures.choosing import chosen_metrics
 from marl_stats.measures.chunks import reporting_tasks
-from marl_stats.measures.table import Column, chosen_metrics, episode_table
+from marl_stats.measures.table import Column, columns_of, episode_table
 from marl_stats.progress import progress_bar
 from marl_stats.stats.intervals import Series
-from marl_stats.store.datasets import compute
 
 
 class Scores:
-    """Per-episode metrics of some datasets. They take 4 bytes for each episode and column, and are in memory."""
+    """The episode table of each dataset behind some cohorts. Every estimate is made from these."""
 
     def __init__(
         self,
@@ -29,29 +29,29 @@ class Scores:
         needed = datasets_behind(cohorts)
         chosen = chosen_metrics(metrics, [datasets[index] for index in needed])
         sizes = [datasets[index].sizes["lineup"] * datasets[index].sizes["episode"] for index in needed]
-        self._tables: dict[int, tuple[list[Column], np.ndarray]] = {}
+        self.tables: dict[int, xr.Dataset] = {}
         with progress_bar("Reading episodes", sum(sizes), shown=progress) as advance:
             for index, wanted, size in zip(needed, chosen, sizes, strict=True):
-                if wanted:
-                    columns, table = episode_table(datasets[index], wanted, radius)
-                    with reporting_tasks(advance, size):
-                        self._tables[index] = columns, compute(datasets[index], table.data)[0]
+                with reporting_tasks(advance, size):
+                    if wanted:
+                        self.tables[index] = episode_table(datasets[index], wanted, radius)
 
     def columns(self, cohort: Cohort) -> list[Column]:
-        used = datasets_behind([cohort])
-        return list(
-            dict.fromkeys(column for index in used if index in self._tables for column in self._tables[index][0])
-        )
+        """The columns that any of the cohort's tables gives."""
+        tables = [self.tables[index] for index in datasets_behind([cohort]) if index in self.tables]
+        attributes = {str(name): values.attrs for table in tables for name, values in table.items()}
+        return [one for name, own in attributes.items() for one in columns_of(name, own, cohort.agents, cohort.sides)]
 
     def series(self, cohort: Cohort, column: Column) -> list[Series | None]:
         """For each lineup, its values and their starts; None where it is left out or has no value."""
-        places = {index: columns.index(column) for index, (columns, _) in self._tables.items() if column in columns}
+        name = column.metric
+        arrays = {index: table.variables[name].values for index, table in self.tables.items() if name in table}
 
         def of(lineup: PlayedLineup) -> Series | None:
-            parts = lineup.distinct_parts(lambda dataset: dataset in places)
+            parts = lineup.distinct_parts(lambda dataset: dataset in arrays)
             if lineup.excluded or not parts:
                 return None
-            pieces = [self._tables[part.dataset][1][part.lineup, part.rows, places[part.dataset]] for part in parts]
+            pieces = [column.of(arrays[part.dataset][part.lineup, part.rows]) for part in parts]
             values, starts = _joined(pieces), _joined([part.starts for part in parts])
             if (missing := np.isnan(values)).any():
                 return None if missing.all() else Series(starts[~missing], values[~missing], played=starts)

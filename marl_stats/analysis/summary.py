@@ -11,7 +11,6 @@ from marl_stats.analysis.groups import Group, group_of, groups_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.measures.metric import SHARE
-from marl_stats.measures.metrics import metric_named
 from marl_stats.measures.table import Column
 
 COLUMNS = (
@@ -41,18 +40,17 @@ def _rows(cohorts: Sequence[Cohort], scores: Scores, by_lineup: bool) -> Iterato
 
 
 def row_of(cohort: Cohort, column: Column, group: Group) -> dict[str, Any]:
-    metric, contrast = metric_named(column.metric), group.contrast
-    low, high = metric.bounds
-    bounds = (low - high, high - low) if contrast.subtracted else metric.bounds
+    """One row of a result: the estimate of a column for a group of lineups."""
+    contrast, (low, high) = group.contrast, column.bounds
+    bounds = (low - high, high - low) if contrast.subtracted else (low, high)
     # A share of steps is no count of episodes, even where it is all zeros and ones.
-    estimate = contrast.estimate(share=metric.bounds == SHARE and metric.unit == "share").within(bounds)
+    estimate = contrast.estimate(share=column.bounds == SHARE and column.unit == "share").within(bounds)
     return {
         **cohort.conditions.as_row(),
         **vars(column),
         **vars(estimate),
         "note": estimate.note or group.remark,
         "group": group.name,
-        "unit": metric.unit,
         "runs": len(contrast.units),
         "episodes": contrast.episodes,
         "focal_run": group.focal_run,

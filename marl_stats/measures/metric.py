@@ -1,14 +1,19 @@
 """How a metric is declared, and the episodes that its kernel is given."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
+from marl_stats.registry import Registry
+
 SHARE = (0.0, 1.0)
 NOT_NEGATIVE = (0.0, math.inf)
+POSITIONS = ("position", "final_position")
 
 
 @dataclass(frozen=True)
@@ -81,26 +86,66 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Curve:
+    """What a metric is made of, step by step. Its recipe keeps the step as a first axis."""
+
+    label: str
+    recipe: Recipe
+    # Whether an episode that has ended keeps its last value. Otherwise the curve shows only those still running.
+    persists: bool = False
+
+
+class Direction(StrEnum):
+    """Which values of a metric are the better ones."""
+
+    HIGHER = "higher"
+    LOWER = "lower"
+    NEITHER = "neither"
+
+    @property
+    def sign(self) -> int:
+        """The factor that puts better values above worse ones."""
+        return -1 if self is Direction.LOWER else 1
+
+
+HIGHER, LOWER, NEITHER = Direction
+
+
+@dataclass(frozen=True, eq=False)
 class Metric:
+    """One number for each episode, or for each agent in each episode."""
+
     name: str
     unit: str
-    better: str  # "higher", "lower", or in words where the sides disagree
+    direction: Direction
     definition: str
     # The first recipe whose variables a store has is used.
     recipes: tuple[Recipe, ...]
+    # None is every scenario.
     scenarios: tuple[str, ...] | None = None
     headline_in: tuple[str, ...] | None = ()
     # The agents that have this metric, or None for a metric of the whole world.
     seats: Callable[[WorldFacts], np.ndarray] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
-
+    # The side whose view the direction takes, where the sides disagree.
+    side: str | None = None
+    # The direction in scenarios that have that side, where it differs from a team's.
+    direction_in: Mapping[str, Direction] = field(default_factory=dict)
+    curve: Curve | None = None
+    needs_discrete_actions: bool = False
     # What to do about a store that lacks the variables.
     hint: str = ""
-    # The scenarios in which higher is better, although `better` begins with "lower".
-    higher_in: tuple[str, ...] = ()
 
-    def direction(self, scenario: str) -> int:
-        return -1 if self.better.startswith("lower") and scenario not in self.higher_in else 1
+    @property
+    def better(self) -> str:
+        """The direction in words."""
+        whom = {"adversary": "predators", "good": "the good side"}.get(self.side or "", self.side)
+        if self.direction_in:
+            return f"{self.direction} in a team, {next(iter(self.direction_in.values()))} for {whom}"
+        return f"{self.direction} for {whom}" if whom else str(self.direction)
+
+    def recipe_for(self, variables: Container[Any]) -> Recipe | None:
+        return next((recipe for recipe in self.recipes if all(name in variables for name in recipe.needs)), None)
 
     def applies_to(self, scenario: str) -> bool:
         return self.scenarios is None or scenario in self.scenarios
@@ -109,11 +154,34 @@ class Metric:
         return self.headline_in is None or scenario in self.headline_in
 
 
+METRICS: Registry[Metric] = Registry("metric", "marl_stats.measures.metrics", lambda value: isinstance(value, Metric))
+
+
+def metric_named(name: str) -> Metric:
+    """A registered metric, one that MODULE:NAME stands for, or the sum of an environment's info_KEY."""
+    return _info_metric(name) if name.startswith("info_") and ":" not in name else METRICS.named(name)
+
+
+@cache
+def _info_metric(name: str) -> Metric:
+    definition = "This entry of the environment's info, summed over the steps, and over its parts if it has several."
+
+    def kernel(e: Chunk) -> np.ndarray:
+        values = e[name]
+        if values.ndim > 3:
+            values = np.moveaxis(values, 2, 0).reshape(-1, values.shape[1], values.shape[-1])
+        return e.total(values)
+
+    return Metric(name, "sum", NEITHER, definition, (Recipe((name,), kernel),), seats=every_agent)
+
+
 def every_agent(world: WorldFacts) -> np.ndarray:
+    """For `Metric.seats`: all agents have the metric."""
     return np.ones(len(world.agents), dtype=bool)
 
 
 def movable_agents(world: WorldFacts) -> np.ndarray:
+    """For `Metric.seats`: the agents that can move have the metric."""
     return world.movable
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import marl_stats
-from marl_stats.measures.metrics import METRICS
-from marl_stats.measures.table import episode_table, why_not
+from marl_stats.measures.choosing import why_not
+from marl_stats.measures.metric import METRICS
+from marl_stats.measures.table import columns_of, episode_table
 from tests.analysis.handmade import dataset
 from tests.support import SIZES, save_runs
 
@@ -132,7 +133,9 @@ CASES = [
 
 def by_each_recipe(data, name, radius=0.1):
     recipes = [recipe for recipe in METRICS[name].recipes if set(recipe.needs) <= set(data)]
-    return [episode_table(data, [replace(METRICS[name], recipes=(recipe,))], radius)[1].values for recipe in recipes]
+    tables = [episode_table(data, [replace(METRICS[name], recipes=(recipe,))], radius)[name] for recipe in recipes]
+    columns = columns_of(name, tables[0].attrs, data.agent.values.tolist(), data.side.values.tolist())
+    return [np.stack([column.of(table.values[0]) for column in columns], axis=-1)[None] for table in tables]
 
 
 @pytest.mark.parametrize(

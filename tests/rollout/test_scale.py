@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 import xarray as xr
+from dask.callbacks import Callback
 
 import marl_stats
 from marl_stats.checkpoints.loading import load_checkpoint
-from marl_stats.measures.metrics import METRICS
+from marl_stats.measures.metric import METRICS
 from marl_stats.measures.table import episode_table
 from marl_stats.policies.choosing import greedy
 from marl_stats.rollout.devices import moved
@@ -51,8 +52,10 @@ def test_summarize_reads_only_what_it_needs_and_each_chunk_once(monkeypatch):
         "landmark_position",
     }
     assert set(chunks.values()) == {1}
-    _, table = episode_table(data, [METRICS["return"], METRICS["collision_steps"]], 0.1)
-    assert len(table.data.dask) < 10 * data.reward.data.npartitions
+    tasks = []
+    with Callback(start=lambda graph: tasks.append(len(graph))):
+        episode_table(data, [METRICS["return"], METRICS["collision_steps"]], 0.1)
+    assert sum(tasks) < 10 * data.reward.data.npartitions
 
 
 def test_a_gpu_that_is_not_there_is_refused(refused):

@@ -1,13 +1,15 @@
 """Metrics of every scenario."""
 
-from functools import cache
-
 import numpy as np
 
 from marl_stats.measures.metric import (
+    HIGHER,
+    NEITHER,
     NOT_NEGATIVE,
+    POSITIONS,
     SHARE,
     Chunk,
+    Curve,
     Metric,
     Recipe,
     every_agent,
@@ -15,36 +17,38 @@ from marl_stats.measures.metric import (
     norm,
 )
 
+ORDER = 1
+
+
+def _strides(e: Chunk) -> np.ndarray:
+    return norm(e.position_after - e["position"])
+
+
 METRICS = (
     Metric(
         "return",
         "reward",
-        "higher",
+        HIGHER,
         "The undiscounted sum of an agent's rewards over the episode.",
         (Recipe(("reward",), lambda e: e.total(e["reward"])),),
         headline_in=None,
         seats=every_agent,
+        curve=Curve("return so far", Recipe(("reward",), lambda e: np.nancumsum(e["reward"], axis=0)), persists=True),
     ),
     Metric(
         "mean_reward",
         "reward/step",
-        "higher",
+        HIGHER,
         "The return divided by the steps played. Training logs often show this in place of the return.",
         (Recipe(("reward",), lambda e: e.mean(e["reward"])),),
         seats=every_agent,
+        curve=Curve("reward", Recipe(("reward",), lambda e: e["reward"])),
     ),
-    Metric(
-        "length",
-        "steps",
-        "neither",
-        "Steps played.",
-        (Recipe((), lambda e: e["length"]),),
-        bounds=NOT_NEGATIVE,
-    ),
+    Metric("length", "steps", NEITHER, "Steps played.", (Recipe((), lambda e: e["length"]),), bounds=NOT_NEGATIVE),
     Metric(
         "terminated",
         "share",
-        "neither",
+        NEITHER,
         "In an outside environment, whether it ended the agent's episode before a limit on time did.",
         (Recipe(("terminated",), lambda e: e["terminated"]),),
         seats=every_agent,
@@ -53,24 +57,11 @@ METRICS = (
     Metric(
         "path_length",
         "distance",
-        "neither",
+        NEITHER,
         "How far an agent travelled, summed over its steps.",
-        (Recipe(("position", "final_position"), lambda e: e.total(norm(e.position_after - e["position"]))),),
+        (Recipe(POSITIONS, lambda e: e.total(_strides(e))),),
         seats=movable_agents,
         bounds=NOT_NEGATIVE,
+        curve=Curve("distance so far", Recipe(POSITIONS, lambda e: _strides(e).cumsum(axis=0))),
     ),
 )
-
-
-@cache
-def info_metric(name: str) -> Metric:
-    """An external environment's own numbers have no declarations, so each gets the same one."""
-    definition = "This entry of the environment's info, summed over the steps, and over its parts if it has several."
-
-    def kernel(e: Chunk) -> np.ndarray:
-        values = e[name]
-        return e.total(
-            np.moveaxis(values, 2, 0).reshape(-1, values.shape[1], values.shape[-1]) if values.ndim > 3 else values
-        )
-
-    return Metric(name, "sum", "neither", definition, (Recipe((name,), kernel),), seats=every_agent)

@@ -1,14 +1,27 @@
 """Contacts between agents: collisions in simple_spread, and touches where predators chase prey."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Chunk, Metric, Recipe, below, norm
+from marl_stats.measures.metric import (
+    HIGHER,
+    LOWER,
+    NOT_NEGATIVE,
+    POSITIONS,
+    SHARE,
+    Chunk,
+    Curve,
+    Metric,
+    Recipe,
+    below,
+    norm,
+)
 
+ORDER = 4
 _SPREAD = ("simple_spread",)
 _CHASES = ("simple_tag", "simple_world_comm")
-_POSITIONS = ("position", "final_position")
 _ARENA_EDGE = 1.0
 
 
@@ -23,7 +36,7 @@ def _contacts(e: Chunk) -> np.ndarray:
     return norm(after[:, first] - after[:, second]) < (world.radii[first] + world.radii[second])[:, None]
 
 
-def pairs_in_contact(e: Chunk) -> np.ndarray:
+def _pairs_in_contact(e: Chunk) -> np.ndarray:
     """(step, episode)"""
     return _contacts(e).sum(axis=1)
 
@@ -42,96 +55,78 @@ def _from_pairs_in_contact(kernel: Callable[[Chunk, np.ndarray], np.ndarray]) ->
 
     return (
         Recipe(("collisions",), lambda e: kernel(e, counted_by_the_simulator(e))),
-        Recipe(_POSITIONS, lambda e: kernel(e, pairs_in_contact(e))),
+        Recipe(POSITIONS, lambda e: kernel(e, _pairs_in_contact(e))),
     )
 
 
 _PAIR_STEPS = _from_pairs_in_contact(lambda e, pairs: pairs.sum(axis=0))
 _ANY = _from_pairs_in_contact(lambda e, pairs: pairs.max(axis=0) > 0)
-_ONSETS = (Recipe(_POSITIONS, _onsets),)
+_ONSETS = (Recipe(POSITIONS, _onsets),)
+_IN_CONTACT = Curve("pairs in contact", Recipe(POSITIONS, _pairs_in_contact))
 
 
 def _out_of_bounds(e: Chunk) -> np.ndarray:
     return e.mean(below(-np.abs(e.position_after[:, e.world.good]).max(axis=(1, 2)), -_ARENA_EDGE))
 
 
+_of_spread = partial(Metric, scenarios=_SPREAD, bounds=NOT_NEGATIVE)
+_of_chases = partial(Metric, scenarios=_CHASES, side="adversary", bounds=NOT_NEGATIVE)
 METRICS = (
-    Metric(
+    _of_spread(
         "collision_steps",
         "pair-steps",
-        "lower",
+        LOWER,
         "Unordered pairs of agents that overlap after a step, summed over the steps.",
         _PAIR_STEPS,
-        scenarios=_SPREAD,
         headline_in=_SPREAD,
-        bounds=NOT_NEGATIVE,
+        curve=_IN_CONTACT,
     ),
-    Metric(
-        "collision_onsets",
-        "onsets",
-        "lower",
-        "Unbroken spells in which a pair overlaps, each counted once.",
-        _ONSETS,
-        scenarios=_SPREAD,
-        bounds=NOT_NEGATIVE,
+    _of_spread(
+        "collision_onsets", "onsets", LOWER, "Unbroken spells in which a pair overlaps, each counted once.", _ONSETS
     ),
-    Metric(
-        "any_collision",
-        "share",
-        "lower",
-        "Whether any pair overlaps after any step.",
-        _ANY,
-        scenarios=_SPREAD,
-        bounds=SHARE,
-    ),
-    Metric(
+    _of_spread("any_collision", "share", LOWER, "Whether any pair overlaps after any step.", _ANY, bounds=SHARE),
+    _of_chases(
         "touch_steps",
         "pair-steps",
-        "higher for predators",
+        HIGHER,
         "Pairs of a predator and a prey that touch after a step, summed over the steps.",
         _PAIR_STEPS,
-        scenarios=_CHASES,
         headline_in=_CHASES,
-        bounds=NOT_NEGATIVE,
+        curve=_IN_CONTACT,
     ),
-    Metric(
+    _of_chases(
         "touch_onsets",
         "onsets",
-        "higher for predators",
+        HIGHER,
         "Unbroken spells in which a predator touches a prey, each counted once.",
         _ONSETS,
-        scenarios=_CHASES,
-        bounds=NOT_NEGATIVE,
     ),
-    Metric(
+    _of_chases(
         "any_touch",
         "share",
-        "higher for predators",
+        HIGHER,
         "Whether any predator touches any prey after any step.",
         _ANY,
-        scenarios=_CHASES,
         headline_in=_CHASES,
         bounds=SHARE,
     ),
-    Metric(
+    _of_chases(
         "time_to_touch",
         "steps",
-        "lower for predators",
+        LOWER,
         "Steps played up to the first touch. An episode without one counts as its whole length, "
         "since leaving it out would flatter predators that seldom catch anything.",
         _from_pairs_in_contact(
             lambda e, pairs: np.where(pairs.any(axis=0), (pairs > 0).argmax(axis=0) + 1, e["length"])
         ),
-        scenarios=_CHASES,
-        bounds=NOT_NEGATIVE,
     ),
-    Metric(
+    _of_chases(
         "out_of_bounds",
         "share of steps",
-        "lower",
+        LOWER,
         "The share of steps after which some prey is beyond 1 in x or y.",
-        (Recipe(_POSITIONS, _out_of_bounds),),
-        scenarios=_CHASES,
+        (Recipe(POSITIONS, _out_of_bounds),),
         bounds=SHARE,
+        side=None,
     ),
 )

@@ -1,68 +1,84 @@
 """How well agents cover the landmarks in simple_spread."""
 
+from functools import partial
+
 import numpy as np
 
-from marl_stats.measures.metric import NOT_NEGATIVE, SHARE, Chunk, Metric, Recipe, below, norm
+from marl_stats.measures.metric import (
+    HIGHER,
+    LOWER,
+    NOT_NEGATIVE,
+    SHARE,
+    Chunk,
+    Curve,
+    Metric,
+    Recipe,
+    below,
+    norm,
+)
 
+ORDER = 3
 _SPREAD = ("simple_spread",)
 _FINAL = ("final_position", "landmark_position")
+_PATH = ("position", *_FINAL)
 
 
-def nearest_agent(position: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+def _nearest_agent(position: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """(..., landmark, episode), from positions (..., agent, xy, episode)."""
     return norm(position[..., None, :, :] - landmarks).min(axis=-3)
 
 
 def _finally_nearest(e: Chunk) -> np.ndarray:
-    return nearest_agent(e["final_position"], e["landmark_position"])
+    return _nearest_agent(e["final_position"], e["landmark_position"])
 
 
+def _nearest(e: Chunk) -> np.ndarray:
+    return _nearest_agent(e.position_after, e["landmark_position"])
+
+
+_DISTANCE = Curve("landmarks' distance to agents", Recipe(_PATH, lambda e: _nearest(e).sum(axis=1)))
+_of_spread = partial(Metric, scenarios=_SPREAD, bounds=NOT_NEGATIVE)
 METRICS = (
-    Metric(
+    _of_spread(
         "final_landmark_distance",
         "distance",
-        "lower",
+        LOWER,
         "The distance from each landmark to its nearest agent after the last step, summed over landmarks.",
         (
             Recipe(_FINAL, lambda e: _finally_nearest(e).sum(axis=0)),
             Recipe(("min_dists",), lambda e: e.last(e["min_dists"])),
         ),
-        scenarios=_SPREAD,
         headline_in=_SPREAD,
-        bounds=NOT_NEGATIVE,
+        curve=_DISTANCE,
     ),
-    Metric(
+    _of_spread(
         "mean_landmark_distance",
         "distance",
-        "lower",
+        LOWER,
         "The same sum after each step (the benchmark's min_dists), averaged over the steps.",
         (
             Recipe(("min_dists",), lambda e: e.mean(e["min_dists"])),
-            Recipe(
-                ("position", *_FINAL),
-                lambda e: e.mean(nearest_agent(e.position_after, e["landmark_position"]).sum(axis=1)),
-            ),
+            Recipe(_PATH, lambda e: e.mean(_nearest(e).sum(axis=1))),
         ),
-        scenarios=_SPREAD,
-        bounds=NOT_NEGATIVE,
+        curve=_DISTANCE,
     ),
-    Metric(
+    _of_spread(
         "final_occupied",
         "landmarks",
-        "higher",
+        HIGHER,
         "Landmarks with an agent within the radius after the last step.",
         (Recipe(_FINAL, lambda e: below(_finally_nearest(e), e.world.reach_radius).sum(axis=0)),),
-        scenarios=_SPREAD,
         headline_in=_SPREAD,
-        bounds=NOT_NEGATIVE,
+        curve=Curve(
+            "landmarks occupied", Recipe(_PATH, lambda e: below(_nearest(e), e.world.reach_radius).sum(axis=1))
+        ),
     ),
-    Metric(
+    _of_spread(
         "all_occupied",
         "share",
-        "higher",
+        HIGHER,
         "Whether every landmark has an agent within the radius after the last step.",
         (Recipe(_FINAL, lambda e: below(_finally_nearest(e).max(axis=0), e.world.reach_radius)),),
-        scenarios=_SPREAD,
         bounds=SHARE,
     ),
 )

@@ -1,11 +1,20 @@
 """Who recovers the secret in simple_crypto."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import SHARE, Chunk, Metric, Recipe
+from marl_stats.measures.metric import (
+    HIGHER,
+    LOWER,
+    SHARE,
+    Chunk,
+    Metric,
+    Recipe,
+)
 
+ORDER = 5
 _CRYPTO = ("simple_crypto",)
 
 
@@ -28,35 +37,22 @@ def _from_verdicts(kernel: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tu
     )
 
 
+_of_crypto = partial(Metric, scenarios=_CRYPTO, headline_in=_CRYPTO, side="good", bounds=SHARE)
 METRICS = (
-    Metric(
+    _of_crypto(
         "bob_correct",
         "share",
-        "higher for the good side",
+        HIGHER,
         "Whether the largest entry of Bob's last output is the secret. An all-zero output is no symbol.",
         _from_verdicts(lambda bob, eve: bob),
-        scenarios=_CRYPTO,
-        headline_in=_CRYPTO,
-        bounds=SHARE,
     ),
-    Metric(
-        "eve_correct",
-        "share",
-        "lower for the good side",
-        "The same for Eve.",
-        _from_verdicts(lambda bob, eve: eve),
-        scenarios=_CRYPTO,
-        headline_in=_CRYPTO,
-        bounds=SHARE,
-    ),
-    Metric(
+    _of_crypto("eve_correct", "share", LOWER, "The same for Eve.", _from_verdicts(lambda bob, eve: eve)),
+    _of_crypto(
         "secrecy",
         "share",
-        "higher for the good side",
+        HIGHER,
         "bob_correct minus eve_correct.",
         _from_verdicts(lambda bob, eve: bob - eve),
-        scenarios=_CRYPTO,
-        headline_in=_CRYPTO,
         bounds=(-1, 1),
     ),
 )

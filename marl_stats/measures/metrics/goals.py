@@ -1,13 +1,18 @@
 """Metrics of the scenarios in which an agent has a landmark to reach."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from marl_stats.measures.metric import (
+    HIGHER,
+    LOWER,
     NOT_NEGATIVE,
+    POSITIONS,
     SHARE,
     Chunk,
+    Curve,
     Metric,
     Recipe,
     below,
@@ -15,8 +20,15 @@ from marl_stats.measures.metric import (
     norm,
 )
 
+ORDER = 2
 _NAVIGATION = ("simple", "simple_speaker_listener", "simple_reference", "simple_push")
 _ADVERSARY = ("simple_adversary",)
+_PATH = (*POSITIONS, "goal_position")
+
+
+def _distances(e: Chunk) -> np.ndarray:
+    """(step, agent, episode): to the goal, after each step."""
+    return norm(e.position_after - e["goal_position"])
 
 
 def _from_final_distance(kernel: Callable[[Chunk, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
@@ -38,82 +50,80 @@ def _adversary_reached(e: Chunk, distance: np.ndarray) -> np.ndarray:
     return below(distance[e.world.adversaries].min(axis=0), e.world.reach_radius)
 
 
+_DISTANCE = Curve("distance to the goal", Recipe(_PATH, _distances))
+_of_adversary = partial(Metric, scenarios=_ADVERSARY, side="good")
 METRICS = (
     Metric(
         "final_distance",
         "distance",
-        "lower",
+        LOWER,
         "The Euclidean distance from an agent to its goal after the last step.",
         _from_final_distance(lambda e, distance: distance),
         scenarios=(*_NAVIGATION, *_ADVERSARY),
         headline_in=_NAVIGATION,
         seats=movable_agents,
         bounds=NOT_NEGATIVE,
+        curve=_DISTANCE,
     ),
     Metric(
         "mean_distance",
         "distance",
-        "lower",
+        LOWER,
         "The distance from an agent to its goal after each step, averaged over the steps.",
         (
             Recipe(("squared_goal_distance",), lambda e: e.mean(np.sqrt(e["squared_goal_distance"]))),
-            Recipe(
-                ("position", "final_position", "goal_position"),
-                lambda e: e.mean(norm(e.position_after - e["goal_position"])),
-            ),
+            Recipe(_PATH, lambda e: e.mean(_distances(e))),
         ),
         scenarios=(*_NAVIGATION, *_ADVERSARY),
         seats=movable_agents,
         bounds=NOT_NEGATIVE,
+        curve=_DISTANCE,
     ),
     Metric(
         "reached",
         "share",
-        "higher",
+        HIGHER,
         "Whether the final distance is under the radius (0.1 unless --radius is given).",
         _from_final_distance(lambda e, distance: below(distance, e.world.reach_radius)),
         scenarios=_NAVIGATION,
         headline_in=_NAVIGATION,
         seats=movable_agents,
         bounds=SHARE,
+        curve=Curve("share at the goal", Recipe(_PATH, lambda e: below(_distances(e), e.world.reach_radius))),
     ),
-    Metric(
+    _of_adversary(
         "good_reached",
         "share",
-        "higher for the good side",
+        HIGHER,
         "Whether any good agent ends within the radius of the goal.",
         _from_final_distance(_good_reached),
-        scenarios=_ADVERSARY,
         headline_in=_ADVERSARY,
         bounds=SHARE,
     ),
-    Metric(
+    _of_adversary(
         "adversary_reached",
         "share",
-        "lower for the good side",
+        LOWER,
         "Whether any adversary ends within the radius of the goal.",
         _from_final_distance(_adversary_reached),
-        scenarios=_ADVERSARY,
         headline_in=_ADVERSARY,
         bounds=SHARE,
     ),
-    Metric(
+    _of_adversary(
         "deception",
         "share",
-        "higher for the good side",
+        HIGHER,
         "good_reached minus adversary_reached.",
         _from_final_distance(lambda e, distance: _good_reached(e, distance) - _adversary_reached(e, distance)),
-        scenarios=_ADVERSARY,
         headline_in=_ADVERSARY,
         bounds=(-1, 1),
     ),
-    Metric(
+    _of_adversary(
         "good_final_distance",
         "distance",
-        "lower for the good side",
+        LOWER,
         "The final distance to the goal of the good agent that is nearest to it.",
         _from_final_distance(lambda e, distance: distance[e.world.good].min(axis=0)),
-        scenarios=_ADVERSARY,
         bounds=NOT_NEGATIVE,
     ),
 )

@@ -1,10 +1,20 @@
 """Whether messages matter to those who hear them. Counts of symbols cannot show that."""
 
+from functools import partial
+
 import numpy as np
 
-from marl_stats.measures.metric import NOT_NEGATIVE, Chunk, Metric, Recipe, every_agent
+from marl_stats.measures.metric import (
+    NEITHER,
+    NOT_NEGATIVE,
+    Chunk,
+    Metric,
+    Recipe,
+    every_agent,
+)
 
-_SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
+ORDER = 6
+SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
 _HINT = "collect with `listening=True`"
 
 
@@ -17,37 +27,31 @@ def _influence(e: Chunk) -> np.ndarray:
     return e.mean(by_step.reshape(-1, *by_step.shape[2:]))
 
 
+_of_listening = partial(Metric, scenarios=SPOKEN, seats=every_agent, hint=_HINT)
 METRICS = (
-    Metric(
+    _of_listening(
         "muted_change",
         "reward",
-        "neither",
+        NEITHER,
         "The return when all channels are heard as zeros, minus the ordinary return on the same start.",
         _change("muted_reward"),
-        scenarios=_SPOKEN,
-        seats=every_agent,
-        hint=_HINT,
     ),
-    Metric(
+    _of_listening(
         "scrambled_change",
         "reward",
-        "neither",
+        NEITHER,
         "The return when the same lineup's messages from another episode are heard, minus the ordinary return.",
         _change("scrambled_reward"),
-        scenarios=_SPOKEN,
-        seats=every_agent,
-        hint=_HINT,
     ),
-    Metric(
+    _of_listening(
         "causal_influence",
         "bits",
-        "neither",
+        NEITHER,
         "The mutual information between a symbol forced at random and the listener's action, averaged over the "
         "states visited. It is 0 for a deaf listener, and log2(3) for one that acts differently on each of three.",
         (Recipe(("causal_influence",), _influence),),
-        scenarios=_SPOKEN,
         seats=lambda world: world.hears.sum(axis=0) > 0,
         bounds=NOT_NEGATIVE,
-        hint=_HINT,
+        needs_discrete_actions=True,
     ),
 )

@@ -13,7 +13,7 @@ from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
 from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable
 from marl_stats.interchange.files import file_format, replacing
-from marl_stats.measures.table import usable_metric
+from marl_stats.measures.choosing import usable_metric
 from marl_stats.naming import file_name
 from marl_stats.report.figures import behaviour, comparisons, messages, scores
 from marl_stats.report.figures.style import FigureOptions, house_style

@@ -15,7 +15,7 @@ from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable
 from marl_stats.interchange.text import records
-from marl_stats.measures.metrics import metric_named
+from marl_stats.measures.metric import Direction
 from marl_stats.measures.table import Column
 from marl_stats.report import wording
 from marl_stats.report.figures.style import HEAT, FigureOptions, axis_name, heat_map, label, legend, line_style, panels
@@ -26,22 +26,24 @@ _QUANTILES = np.linspace(0, 1, 201)
 
 
 def crossplay(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    """The cross-play matrix, or with more than two seats each run's effect in each."""
     rows = [
         row
         for row in records(cross_play_of(study.only([cohort]), options.metric))
         if row["view"] in (MATRIX, SEAT_EFFECT)
     ]
-    subjects = options.subjects(rows)
+    subjects, columns = options.subjects(rows), study.only([cohort]).scores(options.metric).columns(cohort)
     keys = ("row_run", "column_run") if rows[0]["view"] == MATRIX else ("run", "seat")
     height = min(0.6 + 0.36 * len({row[keys[0]] for row in rows}), 0.85 * options.width)
     figure, axes = panels(options, len(subjects), 1, height, wording.figure_title(rows[0]), 0.1)
     for one, own in zip(axes, subjects, strict=True):
-        _cross_play_panel(figure, one, own, keys, options)
+        column = next(column for column in columns if column.metric == own[0]["metric"])
+        _cross_play_panel(figure, one, own, keys, options, column.direction)
     return figure
 
 
 def _cross_play_panel(
-    figure: Figure, axes: Axes, rows: Sequence[Row], keys: tuple[str, str], options: FigureOptions
+    figure: Figure, axes: Axes, rows: Sequence[Row], keys: tuple[str, str], options: FigureOptions, direction: Direction
 ) -> None:
     first = rows[0]
     down, across, cells = grid_of(rows, *keys)
@@ -51,8 +53,9 @@ def _cross_play_panel(
     fits = len(across) <= 2.1 * options.width
     decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows) if fits else None
     if first["view"] == MATRIX:
-        lower = metric_named(first["metric"]).direction(first["scenario"]) < 0
-        image = heat_map(axes, values, down, across, decimals, cmap=f"{HEAT}_r" if lower else HEAT)
+        image = heat_map(
+            axes, values, down, across, decimals, cmap=f"{HEAT}_r" if direction is Direction.LOWER else HEAT
+        )
         axes.set(ylabel=label(first["row_seat"], 30), xlabel=label(first["column_seat"], 40))
         name = axis_name(first)
     else:
@@ -66,14 +69,13 @@ def _cross_play_panel(
 def _subjects(cohort: Cohort, columns: Sequence[Column], options: FigureOptions) -> list[tuple[Column, Row]]:
     if not columns:
         raise Unavailable(f"{cohort.conditions.scenario} {cohort.conditions.model} cannot give {options.metric}.")
-    rows = [
-        cohort.conditions.as_row() | vars(column) | {"unit": metric_named(column.metric).unit} for column in columns
-    ]
-    return [(Column(row["metric"], row["agent"], row["side"]), row) for (row,) in options.subjects(rows)]
+    rows = [cohort.conditions.as_row() | vars(column) | {"column": column} for column in columns]
+    return [(row["column"], row) for (row,) in options.subjects(rows)]
 
 
 def steps(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
-    curves = distributions.over_steps(study, cohort, options.metric)
+    """A metric over an episode's steps."""
+    name, curves = distributions.over_steps(study, cohort, options.metric)
     subjects = _subjects(cohort, list(curves), options)
     figure, axes = panels(options, len(subjects), 1, 1.7, wording.figure_title(subjects[0][1]), sharex=True)
     for one, (column, _) in zip(axes, subjects, strict=True):
@@ -86,7 +88,6 @@ def steps(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
             if group == SELF_PLAY and len(lineups) > 1:
                 faint = line_style(index, linewidth=0.5, alpha=0.5)
                 entries.append((one.plot(after, lineups.T, **faint)[0], "each run"))
-        name = distributions.BY_STEP[column.metric][0]
         one.set_ylabel(label(f"{name} ({column.agent})" if column.agent else name, 28))
         one.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes[-1].set_xlabel("steps played")

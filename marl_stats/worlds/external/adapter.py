@@ -2,12 +2,10 @@
 
 import importlib
 import random
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -92,25 +90,6 @@ class OwnRandomness:
         np.random.set_state(states[0])
         random.setstate(states[1])
         return old
-
-
-def imported(spec: str, folder: Path) -> Callable[..., Any]:
-    """The object that `module:factory` names, looking in the user's working folder first."""
-    module, _, attribute = spec.partition(":")
-    # It stays on the path, since such modules import their scenarios late.
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-    try:
-        found: Any = importlib.import_module(module.removesuffix(".py").replace("/", "."))
-        for name in attribute.split("."):
-            found = getattr(found, name)
-    except Exception as error:
-        raise MarlStatsError(
-            f"`env` {spec} cannot be imported ({type(error).__name__}: {error}). "
-            "Give MODULE:FACTORY, for a module that is installed or lies in the working folder."
-        ) from error
-    return found
 
 
 def action_space_of(space: Any) -> ActionSpace:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.errors import MarlStatsError
+from marl_stats.registry import imported
 from marl_stats.worlds.external import pettingzoo
-from marl_stats.worlds.external.adapter import Adapter, imported
+from marl_stats.worlds.external.adapter import Adapter
 from marl_stats.worlds.external.gymnasium import Gymnasium
 from marl_stats.worlds.external.list_interface import ListInterface
 
@@ -37,7 +38,7 @@ class Factory:
 
     @property
     def function(self) -> Callable[..., Any]:
-        return imported(self.source, self.folder) if isinstance(self.source, str) else self.source
+        return imported("`env`", self.source, self.folder) if isinstance(self.source, str) else self.source
 
     def offering(self, **arguments: Any) -> "Factory":
         """With those of these arguments that the factory names and the user has not given."""

@@ -1,0 +1,67 @@
+"""Which metrics a dataset can give, and which of them were asked for."""
+
+from collections.abc import Sequence
+
+import xarray as xr
+
+from marl_stats.errors import MarlStatsError, Unavailable, note, warn
+from marl_stats.measures.chunks import facts_of
+from marl_stats.measures.metric import METRICS, Metric, metric_named
+from marl_stats.store.datasets import manifest_of, name_of
+
+_SELECTIONS = ("headline", "all")
+
+
+def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
+    """The reason that a dataset cannot give a metric, if there is one."""
+    if not metric.applies_to(manifest_of(dataset).scenario):
+        return f"it is a metric of {', '.join(metric.scenarios or ())}, not of {manifest_of(dataset).scenario}"
+    if metric.recipe_for(dataset) is None:
+        lacking = ", ".join(name for name in metric.recipes[0].needs if name not in dataset)
+        return f"it needs {lacking}, which was not stored" + (f" ({metric.hint})" if metric.hint else "")
+    if metric.seats and not metric.seats(facts_of(dataset)).any():
+        return "none of its agents has that metric"
+    if metric.needs_discrete_actions and manifest_of(dataset).action_mode == "continuous":
+        return "it is defined for discrete actions only"
+    return None
+
+
+def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list[list[Metric]]:
+    """For each dataset, the wanted metrics that it can give. A named one that none can give is refused."""
+    named = [metric_named(name) for name in names if name not in _SELECTIONS]
+    if len({metric.name for metric in named}) < len(set(named)):
+        raise MarlStatsError(f"Two of the metrics {', '.join(names)} have the same name. Give each its own.")
+    for metric in named:
+        # A store of another scenario is simply not meant, unless there is no other.
+        meant = [dataset for dataset in datasets if metric.applies_to(manifest_of(dataset).scenario)] or datasets
+        reasons = [
+            f"{name_of(data)} cannot give {metric.name}: {why}." for data in meant if (why := why_not(metric, data))
+        ]
+        if len(reasons) == len(meant):
+            raise Unavailable(f"{reasons[0]} `marl-stats metrics` lists the metrics.")
+        for reason in reasons:
+            warn(f"{reason} It is left out of that metric.")
+
+    def wanted(scenario: str) -> list[Metric]:
+        headlines = [metric for metric in METRICS.values() if "headline" in names and metric.is_headline_in(scenario)]
+        rest = METRICS.values() if "all" in names else ()
+        return list(dict.fromkeys([*headlines, *named, *rest]))
+
+    chosen = [
+        [metric for metric in wanted(manifest_of(data).scenario) if not why_not(metric, data)] for data in datasets
+    ]
+    # Imported arrays can lack every headline metric.
+    return [
+        own or (chosen_metrics(["all"], [data])[0] if "headline" in names else [])
+        for own, data in zip(chosen, datasets, strict=True)
+    ]
+
+
+def usable_metric(name: str, datasets: Sequence[xr.Dataset]) -> str:
+    """The return is every command's default. For stores without rewards, the first metric that they have."""
+    if name != "return" or any("reward" in dataset for dataset in datasets):
+        return name
+    offered = chosen_metrics(["headline", "all"], datasets[:1])[0]
+    chosen = next((metric for metric in offered if metric.name != "length"), offered[0]).name
+    note(f"There are no rewards here, so {chosen} stands in for the return.")
+    return chosen
