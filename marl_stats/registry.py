@@ -47,7 +47,9 @@ class Registry(Mapping[str, Entry]):
             return by_plain_name[_plain(text)]
         entry = imported(f"The {self._noun}", text, Path.cwd())
         if not self._is_entry(entry):
-            raise MarlStatsError(f"{text} is a {type(entry).__name__}, and no {self._noun}. See docs/extending.md.")
+            raise MarlStatsError(
+                f"{text} is no {self._noun}: its type is {type(entry).__name__}. See docs/extending.md."
+            )
         self._require_own_name(entry, self._entries, text)
         return entry
 

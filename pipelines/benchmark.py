@@ -30,7 +30,7 @@ from marl_stats.rollout.play import Game, play
 from marl_stats.store.blueprint import block_shape
 from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.rules import MPE2
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleWorld
 
 STEPS = 25
@@ -85,13 +85,13 @@ def matrix_products(actors: Sequence[Any], episodes: range) -> None:
     units = [[torch.ones(size, len(episodes)) for size in (actor.inputs, 64, 64, actor.outputs)] for actor in actors]
     for _ in range(STEPS):
         for actor, own in zip(actors, units, strict=True):
-            for depth, layer in enumerate(actor.layers):
+            for depth, layer in enumerate(actor.operations[::2]):
                 torch.mm(layer.weight, own[depth], out=own[depth + 1])
 
 
 def contestants(scenario: str, folder: Path, episodes: int) -> dict[str, tuple[int, Callable[[], object]]]:
     """Each one's number of episodes, and the call that plays them."""
-    actors = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").team.policies
+    actors = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").policies
     world = ParticleWorld(SCENARIOS[scenario](), MPE2)
     game = Game(world, ["run1"], [actors], STEPS, 1, "greedy")
     _, block = block_shape(1, episodes, world.layout(STEPS).episode_bytes())
@@ -118,8 +118,12 @@ def contestants(scenario: str, folder: Path, episodes: int) -> dict[str, tuple[i
 
 
 def save_actors(scenario: str, folder: Path) -> Path:
-    actors: Any = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").team.policies
-    layers = {f"{seat}.{depth}": layer for seat, actor in enumerate(actors) for depth, layer in enumerate(actor.layers)}
+    actors: Any = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").policies
+    layers = {
+        f"{seat}.{depth}": layer
+        for seat, actor in enumerate(actors)
+        for depth, layer in enumerate(actor.operations[::2])
+    }
     np.savez(
         folder / "actors.npz",
         **{f"{key}.{part}": getattr(one, part).numpy() for key, one in layers.items() for part in ("weight", "bias")},

@@ -12,10 +12,10 @@ import click
 import numpy as np
 
 from marl_stats.analysis.contrasts import Contrast, Sample
-from marl_stats.analysis.cross_play import seat_effects
 from marl_stats.planning.mixing import mixed_assignments
 from marl_stats.stats import aggregates
 from marl_stats.stats.intervals import Estimate, Series, over_episodes
+from marl_stats.stats.seat_effects import seat_effects
 
 STARTS = np.arange(30)
 # Small beside the runs' effects, as with many episodes. More noise would widen intervals and hide their misses.

@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.controls import accepted_controls
 from marl_stats.worlds.particle.rules import MPE2
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.simulator import Simulator
 
 STEPS = 25

@@ -11,7 +11,7 @@ import marl_stats
 from marl_stats.cli import main
 from marl_stats.interchange.text import records
 from pipelines.refresh_docs import plain_signature
-from tests.support import ROOT
+from tests.support import ROOT, files_under
 
 DATA = ROOT / "tests/data"
 
@@ -49,3 +49,13 @@ def test_a_store_of_format_1_opens_whole_and_summarizes_alike(name):
         assert [rows[metric, agent, group][key] for key in ("estimate", "low", "high")] == pytest.approx(
             numbers, abs=1e-6
         )
+
+
+def test_a_finished_store_of_format_1_is_still_up_to_date(cli):
+    shutil.unpack_archive(DATA / "format_1/examples.zip", "old.zarr")
+    before = files_under("old.zarr")
+    assert (
+        "is up to date"
+        in cli("collect", "--run", 3, "--mixed", "--episodes", 2, "--steps", 3, "--out", "old.zarr").stderr
+    )
+    assert files_under("old.zarr") == before

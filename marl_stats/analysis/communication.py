@@ -22,9 +22,10 @@ from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
 from marl_stats.analysis.tallies import tallies
 from marl_stats.errors import Unavailable
 from marl_stats.measures.choosing import why_not
-from marl_stats.measures.metrics import listening
+from marl_stats.measures.metric import METRICS, Metric
 from marl_stats.naming import natural_key
 from marl_stats.stats.information import agreement, entropy, mutual_information
+from marl_stats.store.schema import LISTENING_TESTS
 
 MEASURES = {
     "entropy": ("bits", "The entropy of the symbols that a speaker sends. Silence counts as a symbol."),
@@ -211,7 +212,12 @@ def _agreement_findings(pairs: list[dict[str, Any]], voices: list[_Voice]) -> It
         )
 
 
+def listening_metrics() -> list[Metric]:
+    """The metrics that are made from the variables of the listening tests."""
+    return [metric for metric in METRICS.values() if set(metric.recipes[0].needs) & set(LISTENING_TESTS)]
+
+
 def _listening(study: Study, by_lineup: bool) -> pd.DataFrame:
     tested = study.having("muted_reward")
-    names = [metric.name for metric in listening.METRICS if any(not why_not(metric, data) for data in tested.used)]
+    names = [metric.name for metric in listening_metrics() if any(not why_not(metric, data) for data in tested.used)]
     return summary_of(tested, *names, by_lineup=by_lineup) if names else frame_of([], COLUMNS)

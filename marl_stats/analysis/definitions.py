@@ -2,10 +2,9 @@
 
 import pandas as pd
 
-from marl_stats.analysis.communication import MEASURES
+from marl_stats.analysis.communication import MEASURES, listening_metrics
 from marl_stats.errors import unknown
 from marl_stats.measures.metric import METRICS
-from marl_stats.measures.metrics.listening import SPOKEN
 from marl_stats.naming import plain_scenario
 
 SIGNALLING = "communication"
@@ -22,8 +21,9 @@ def definitions_of(scenario: str | None = None) -> pd.DataFrame:
         if scenario is None or metric.applies_to(scenario):
             where = ", ".join(metric.scenarios or ["all"])
             rows.append((metric.name, metric.unit, metric.better, where, "summarize", metric.definition))
-    if scenario is None or scenario in SPOKEN:
+    spoken = dict.fromkeys(name for metric in listening_metrics() for name in metric.scenarios or ())
+    if scenario is None or scenario in spoken:
         rows += [
-            (name, unit, "neither", ", ".join(SPOKEN), SIGNALLING, text) for name, (unit, text) in MEASURES.items()
+            (name, unit, "neither", ", ".join(spoken), SIGNALLING, text) for name, (unit, text) in MEASURES.items()
         ]
     return pd.DataFrame(rows, columns=["metric", "unit", "better", "scenarios", "command", "definition"])

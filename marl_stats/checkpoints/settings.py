@@ -21,7 +21,7 @@ def chosen_settings(
             if (value := str(value).lower()) not in choices:
                 raise unknown(key, value, choices)
         elif type(value) not in (int, type(usual[key])) or not 0 < value <= _LARGEST:
-            whole = "whole " * isinstance(usual[key], int)
+            whole = "whole " if isinstance(usual[key], int) else ""
             raise MarlStatsError(
                 f"`policy_args` {key} takes a positive {whole}number up to {_LARGEST:,}, not {value!r}."
             )

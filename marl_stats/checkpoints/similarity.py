@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from marl_stats.checkpoints.description import Team
+from marl_stats.checkpoints.loading import Checkpoint
 
 _FEWEST_WEIGHTS = 64  # Fewer could correlate by chance.
 
 
-def largest_matrices(team: Team) -> list[np.ndarray | None]:
+def largest_matrices(checkpoint: Checkpoint) -> list[np.ndarray | None]:
     """Each seat's largest tensor of weights."""
-    largest = (max(weights.values(), key=lambda tensor: tensor.numel(), default=None) for weights in team.weights)
+    largest = (
+        max(actor.weights.values(), key=lambda tensor: tensor.numel(), default=None) for actor in checkpoint.actors
+    )
     return [None if tensor is None else tensor.double().numpy() for tensor in largest]
 
 
-def weight_correlation(first: Team, second: Team) -> float:
-    """The highest correlation, over seats, of the two teams' largest weight matrices."""
+def weight_correlation(first: Checkpoint, second: Checkpoint) -> float:
+    """The highest correlation, over seats, of the two checkpoints' largest weight matrices."""
     correlations = [0.0]
     for ours, theirs in zip(largest_matrices(first), largest_matrices(second), strict=False):
         if ours is not None and theirs is not None and ours.shape == theirs.shape and ours.size >= _FEWEST_WEIGHTS:

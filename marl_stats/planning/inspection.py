@@ -8,7 +8,7 @@ from typing import Any
 from marl_stats.checkpoints.discovery import Run, holds_a_run, models_under, runs_at
 from marl_stats.errors import MarlStatsError, spelling
 from marl_stats.planning.rule_check import EPISODES, trials_under_all
-from marl_stats.planning.runs import load_sources
+from marl_stats.planning.runs import clues_for, load_sources
 from marl_stats.planning.worlds.particle import scenarios_for
 from marl_stats.planning.worlds.single_agent import environment_of
 from marl_stats.progress import progress_bar, tracked
@@ -16,31 +16,32 @@ from marl_stats.store.datasets import manifest_of
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.rules import RULES
-from marl_stats.worlds.particle.scenarios import SCENARIOS
-from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
+from marl_stats.worlds.particle.scenario import SCENARIOS
+from marl_stats.worlds.particle.versions import read_name, scenario_named
 
 
 def inspection_of(target: Path, scenario: str | None, progress: bool) -> dict[str, Any]:
     """Describe whatever lies at a path, in plain values."""
     if is_store(target) or target.suffix in (".zarr", STAGING_SUFFIX):
         return _store(target)
-    if not target.is_dir() or holds_a_run(target):
-        return _checkpoint(runs_at(target, scenario_in)[0], scenario, progress)
+    clues = clues_for({})
+    if not target.is_dir() or holds_a_run(target, clues):
+        return _checkpoint(runs_at(target, clues)[0], scenario, progress)
     with suppress(MarlStatsError):
-        runs = runs_at(target, scenario_in)
+        runs = runs_at(target, clues)
         if len({run.scenario for run in runs}) == 1:
             return _models(target, {(runs[0].scenario or "", runs[0].model): runs}, progress)
-    return _models(target, models_under(target, scenario_in), progress)
+    return _models(target, models_under(target, clues), progress)
 
 
 def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any]:
     (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],))
-    team = source.checkpoint.team
-    fits = scenarios_for(source, list(SCENARIOS.values())) if team.usual_rules else {}
+    checkpoint = source.checkpoint
+    fits = scenarios_for(source, list(SCENARIOS.values())) if checkpoint.usual_rules else {}
     environment = None
     with suppress(MarlStatsError):
-        environment = None if team.usual_rules else environment_of(source)
-    named = scenario_named(scenario) if scenario else read_name(team.scenario or run.scenario or "")
+        environment = None if checkpoint.usual_rules else environment_of(source)
+    named = scenario_named(scenario) if scenario else read_name(checkpoint.scenario or run.scenario or "")
     if scenario and named and named.kind.name not in fits:
         raise MarlStatsError(
             f"{source.checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fits) or 'none'}."
@@ -50,17 +51,17 @@ def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any
     }
     trials = {name: found for name, found in trials.items() if found}
     tried = [named.kind.name] if named and named.kind.name in trials else list(trials)
-    names = team.names or [f"agent {seat}" for seat in range(len(team.policies))]
-    if len(tried) == 1 and not team.names:
+    names = checkpoint.names or [f"agent {seat}" for seat in range(len(checkpoint.policies))]
+    if len(tried) == 1 and not checkpoint.names:
         names = [agent.name for agent in fits[tried[0]][0].agents]
     return {
         "kind": "checkpoint",
         "path": str(source.checkpoint.path),
-        "format": team.format,
+        "format": checkpoint.format,
         "sha256": source.checkpoint.sha256,
-        "untrained": team.untrained,
-        "recorded_rules": team.rules,
-        "usual_rules": team.usual_rules,
+        "untrained": checkpoint.untrained,
+        "recorded_rules": checkpoint.rules,
+        "usual_rules": checkpoint.usual_rules,
         "environment": environment,
         "incremental": run.incremental_stages,
         "agents": [
@@ -70,7 +71,7 @@ def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any
                 "outputs": policy.outputs,
                 "discrete": policy.discrete,
             }
-            for name, policy in zip(names, team.policies, strict=False)
+            for name, policy in zip(names, checkpoint.policies, strict=False)
         ],
         "scenarios": {name: vars(fits[name][0]) for name in trials},
         "trials": [_evidence(name, trials[name]) for name in tried],
@@ -103,16 +104,16 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bo
     def described(run: Run) -> dict[str, Any]:
         about: dict[str, Any] = {"run": run.name, "incremental": run.incremental_stages}
         try:
-            team = load_sources([run], ())[0].checkpoint.team
+            checkpoint = load_sources([run], ())[0].checkpoint
         except MarlStatsError as error:
             return about | {"format": None, "problem": spelling.get()(str(error))}
-        sizes = [[policy.inputs, policy.outputs] for policy in team.policies]
-        discrete = all(policy.discrete for policy in team.policies)
+        sizes = [[policy.inputs, policy.outputs] for policy in checkpoint.policies]
+        discrete = all(policy.discrete for policy in checkpoint.policies)
         return about | {
-            "format": team.format,
+            "format": checkpoint.format,
             "sizes": sizes,
             "discrete": discrete,
-            "problem": "untrained" if team.untrained else None,
+            "problem": "untrained" if checkpoint.untrained else None,
         }
 
     listing: list[dict[str, Any]] = []

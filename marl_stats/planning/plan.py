@@ -60,7 +60,7 @@ def make_plan(request: Request) -> Plan:
     choice, lineups, policies, playing = roster.choice, roster.lineups, roster.lineup_policies, roster.playing
     world, steps = choice.world, request.steps or choice.usual_steps
     similar_runs = warn_of_doubtful_runs(playing)
-    usual_modes = {source.checkpoint.team.usual_actions for source in playing}
+    usual_modes = {source.checkpoint.usual_actions for source in playing}
     mode = request.actions or (usual_modes.pop() if len(usual_modes) == 1 else "greedy")
     labels = [lineup.label for lineup in lineups]
     game = Game(world, labels, policies, steps, request.seed, mode, request.listening, device)

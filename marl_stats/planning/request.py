@@ -115,7 +115,9 @@ class Request:
     ]
     policy_args: Annotated[
         Mapping[str, Any],
-        Option(SETTINGS, "A setting that the file lacks, such as its planner.", "KEY=VALUE", flags=("--policy-arg",)),
+        Option(
+            SETTINGS, "What the file does not say, such as its planner or format.", "KEY=VALUE", flags=("--policy-arg",)
+        ),
     ]
     listening: Annotated[bool, Option(SWITCH, "Also test whether agents listen: mute, scramble and force messages.")]
     record: Annotated[

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from marl_stats.checkpoints.description import Team
 from marl_stats.checkpoints.discovery import Run, models_under, runs_at
 from marl_stats.checkpoints.loading import Checkpoint
 from marl_stats.errors import MarlStatsError
@@ -18,6 +17,7 @@ from marl_stats.planning.runs import (
     DEFAULT_MODELS,
     Source,
     candidate_runs,
+    clues_for,
     load_sources,
     refuse_expanded_pattern,
     same_scenario,
@@ -35,11 +35,13 @@ from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat
 from marl_stats.worlds.particle.real import mpe2_modules
-from marl_stats.worlds.particle.versions import read_name, scenario_in, scenario_named
+from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
 
 
 @dataclass(frozen=True)
 class Roster:
+    """The world of a request, and who plays in it. Hosts are the model's runs, and guests are given seats."""
+
     choice: WorldChoice
     hosts: Sequence[Source]
     guests: Mapping[str, Sequence[SourceOrRandom]]
@@ -53,15 +55,14 @@ class Roster:
 
 
 def make_roster(request: Request) -> Roster:
+    """Load the checkpoints, work out their world, and give each lineup its policies."""
     refuse_expanded_pattern(request)
     request = _with_real_scenario(request)
     if request.scenario and not (request.env or id_in(request.scenario)):
-        scenario_named(request.scenario)  # A misspelt name is refused before any folder is searched for it.
-    hosts = (
-        load_sources(candidate_runs(request), request.incremental, request.runs, request.policy_args)
-        if _needs_hosts(request)
-        else []
-    )
+        scenario_asked_for(request.scenario)  # A misspelt name is refused before any folder is searched for it.
+    hosts = []
+    if _needs_hosts(request):
+        hosts = load_sources(candidate_runs(request), request.incremental, request.runs, request.policy_args)
     guests, sources = {}, list(hosts)
     for name, path in request.seats.items():
         if isinstance(path, str):
@@ -86,7 +87,7 @@ def make_roster(request: Request) -> Roster:
             source = _function_source(player, own)
             guests[name], policies[source] = [source], dict(own)
     untrained_seats = {
-        seat for seat in usual if hosts and all(policies[host][seat] is host.checkpoint.team.stand_in for host in hosts)
+        seat for seat in usual if hosts and all(policies[host][seat] is host.checkpoint.stand_in for host in hosts)
     }
     lineups = plan_lineups(request, seats, hosts, {name: guests[name] for name in request.seats}, untrained_seats)
 
@@ -112,10 +113,11 @@ def make_roster(request: Request) -> Roster:
 
 
 def random_policy(seat: Seat) -> Policy:
+    """Uniform random play in a seat."""
     space = seat.action_space
     if not all(map(math.isfinite, (*space.low, *space.high))):
         raise MarlStatsError(
-            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Drop that `seats`."
+            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
         )
     return RandomPolicy(seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high)
 
@@ -136,7 +138,7 @@ def _needs_hosts(request: Request) -> bool:
         return True
     if DEFAULT_MODELS.exists():
         with suppress(MarlStatsError):
-            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, scenario_in)}
+            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, clues_for(request.policy_args))}
             if (
                 any(name == request.scenario or same_scenario(name, request.scenario or "") for name in there)
                 or not request.scenario
@@ -144,7 +146,7 @@ def _needs_hosts(request: Request) -> bool:
                 return True
     if request.env:
         return False
-    agents = scenario_named(request.scenario or "").kind().agents
+    agents = scenario_asked_for(request.scenario or "").kind().agents
     return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
 
 
@@ -152,7 +154,8 @@ def _loaded(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]
     if path == RANDOM:
         return [None]
     known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
-    runs = with_distinct_names([*others, *with_distinct_model(runs_at(Path(path), scenario_in), others)])[len(others) :]
+    guests = with_distinct_model(runs_at(Path(path), clues_for(policy_args)), others)
+    runs = with_distinct_names([*others, *guests])[len(others) :]
     return [
         known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), policy_args=policy_args)
     ]
@@ -168,5 +171,8 @@ def _function_source(player: Player, policies: Mapping[int, FunctionPolicy]) -> 
     function = player.function
     model = player.model or getattr(function, "__name__", type(function).__name__).strip("<>")
     digest = next(iter(policies.values())).digest
-    team = Team("callable", tuple(policies.values()), (), usual_rules="mpe2")
-    return Source(Run(player.run, model, "", {}), None, Checkpoint(Path(f"<{model}>"), digest, digest, team))
+    seated = tuple(policies.values())
+    checkpoint = Checkpoint(
+        (), "mpe2", path=Path(f"<{model}>"), format="callable", policies=seated, sha256=digest, weights_digest=digest
+    )
+    return Source(Run(player.run, model, "", {}), None, checkpoint)

@@ -87,7 +87,7 @@ def warn_of_wrong_rules(plan: Plan) -> None:
     world = plan.game.world
     playing = plan.roster.playing
     sources = [
-        source for source in plan.roster.choice.policies if source in playing and not source.checkpoint.team.untrained
+        source for source in plan.roster.choice.policies if source in playing and not source.checkpoint.untrained
     ]
     # Early checkpoints may play badly under any rules, so only each run's last one is tried.
     last = {
@@ -136,7 +136,7 @@ def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Sourc
         for name, found in others.items()
         if not any(one.is_worse for one in found)
     }
-    usual = source.checkpoint.team.rules or source.checkpoint.team.usual_rules
+    usual = source.checkpoint.rules or source.checkpoint.usual_rules
     better = sorted(leads, key=lambda name: (name != usual, -leads[name]))
     advice = "No other rule set does better, so it may be weak, or trained on another version of the scenario."
     if better:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from marl_stats.checkpoints.discovery import EXAMPLES, Run, find_model, holds_a_run, require_runs, runs_at
-from marl_stats.checkpoints.loading import Checkpoint, load_checkpoint
+from marl_stats.checkpoints.discovery import EXAMPLES, Clues, Run, find_model, holds_a_run, require_runs, runs_at
+from marl_stats.checkpoints.loading import Checkpoint, formats_for, load_checkpoint
 from marl_stats.checkpoints.similarity import largest_matrices, weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.errors import MarlStatsError, note, warn
@@ -17,7 +17,7 @@ from marl_stats.store.manifest import SimilarRuns, StoredSource
 from marl_stats.store.schema import FINAL
 from marl_stats.store.weight_samples import sample_of
 from marl_stats.worlds.external.gymnasium import id_in
-from marl_stats.worlds.particle.versions import read_name, scenario_in
+from marl_stats.worlds.particle.versions import read_name, scenario_asked_for, scenario_in
 
 DEFAULT_MODELS = Path("models")
 DEFAULT_EXAMPLE = ("simple_speaker_listener", "maddpg")
@@ -47,12 +47,18 @@ class Source:
             checkpoint=FINAL if self.stage is None else str(self.stage),
             path=str(checkpoint.path.absolute()),
             model_folder=self.run.model_folder,
-            format=checkpoint.team.format,
+            format=checkpoint.format,
             sha256=checkpoint.sha256,
             weights=checkpoint.weights_digest,
-            untrained=checkpoint.team.untrained,
-            weight_samples=[sample_of(matrix) for matrix in largest_matrices(checkpoint.team)],
+            untrained=checkpoint.untrained,
+            weight_samples=[sample_of(matrix) for matrix in largest_matrices(checkpoint)],
+            format_fingerprint=checkpoint.fingerprint or None,
         )
+
+
+def clues_for(policy_args: Mapping[str, Any]) -> Clues:
+    """What to search folders with."""
+    return Clues(formats_for(policy_args), scenario_in)
 
 
 def candidate_runs(request: Request) -> list[Run]:
@@ -93,13 +99,13 @@ def load_sources(
 def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any] | None) -> Source:
     checkpoint = load_checkpoint(run.files[stage], policy_args)
     # The same weights under another planner are another model.
-    settings = ", ".join(f"{key}={value}" for key, value in checkpoint.team.settings.items())
+    settings = ", ".join(f"{key}={value}" for key, value in checkpoint.settings.items())
     return Source(replace(run, model=f"{run.model} ({settings})") if settings else run, stage, checkpoint)
 
 
 def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
     """Warn of untrained and dependent runs. Returns the pairs that are nearly the same, for the store."""
-    if untrained := [source.full_label for source in sources if source.checkpoint.team.untrained]:
+    if untrained := [source.full_label for source in sources if source.checkpoint.untrained]:
         warn(f"Untrained, with an optimiser that never took a step: {listed(untrained)}.")
     similar = []
     for first, second in itertools.combinations(sources, 2):
@@ -109,7 +115,7 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
         if first.checkpoint.weights_digest == second.checkpoint.weights_digest:
             warn(f"{pair} have the same weights, so they count as one run.")
             continue
-        correlation = weight_correlation(first.checkpoint.team, second.checkpoint.team)
+        correlation = weight_correlation(first.checkpoint, second.checkpoint)
         if correlation > SUSPICIOUS_CORRELATION:
             warn(
                 f"{pair} have nearly the same weights (correlation {correlation:.2f}) and probably share a seed, "
@@ -133,7 +139,9 @@ def _model_runs(request: Request) -> list[Run]:
     else:
         note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with `models`.")
         folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
-    return find_model(folder, scenario, model, scenario_in, same_scenario)
+    if scenario and ":" in scenario and not request.env:
+        scenario = scenario_asked_for(scenario).kind.name
+    return find_model(folder, scenario, model, clues_for(request.policy_args), same_scenario)
 
 
 def same_scenario(first: str, second: str) -> bool:
@@ -145,7 +153,7 @@ def same_scenario(first: str, second: str) -> bool:
 
 def _given_runs(request: Request) -> list[Run]:
     runs: list[Run] = []
-    for run in (run for path in request.checkpoints for run in runs_at(path, scenario_in)):
+    for run in (run for path in request.checkpoints for run in runs_at(path, clues_for(request.policy_args))):
         if run not in runs:
             runs.append(run)
     if request.model:
@@ -205,4 +213,4 @@ def _is_a_path(name: str) -> bool:
     if read_name(name) or id_in(name) == name:
         return False
     path = Path(name)
-    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path)))
+    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path, clues_for({}))))

@@ -1,7 +1,11 @@
-"""Fully connected actors."""
+"""Feed-forward networks, as a list of operations on (unit, row).
+
+Rows are the last axis, as the particle world keeps them, so nothing is transposed in memory.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -9,9 +13,10 @@ from torch import Tensor
 
 from marl_stats.policies.policy import Decision, Noise, Policy
 
-# These take (..., unit, row), and may overwrite it.
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "none": lambda units: units,
+Operation = Callable[[Tensor], Tensor]
+
+# These may overwrite what they are given.
+ACTIVATIONS: dict[str, Operation] = {
     "relu": torch.relu_,
     "tanh": torch.tanh_,
     "unit_tanh": lambda units: units.tanh_().add_(1).div_(2),
@@ -24,92 +29,122 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "softplus": torch.nn.functional.softplus,
     "softsign": torch.nn.functional.softsign,
 }
-_NORM_EPSILON = 1e-5
+NORM_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
-class LayerNorm:
-    gain: Tensor
-    offset: Tensor
+class Activation:
+    """One of `ACTIVATIONS`."""
+
+    name: str
+
+    def __call__(self, units: Tensor) -> Tensor:
+        return ACTIVATIONS[self.name](units)
+
+
+@dataclass(frozen=True)
+class Dense:
+    """A linear map. With a leading axis on its tensors, it is one map for each share of the rows."""
+
+    weight: Tensor  # output, input
+    bias: Tensor  # output
+
+    def __call__(self, units: Tensor) -> Tensor:
+        multiply = torch.addmm if self.weight.ndim == 2 else torch.baddbmm
+        return multiply(self.bias[..., None], self.weight, units)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each unit times its scale, plus its shift: what is left of a batch norm after training."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __call__(self, units: Tensor) -> Tensor:
+        return units * self.scale.float()[:, None] + self.shift.float()[:, None]
+
+    def folded_into(self, dense: Dense) -> Dense:
+        weight = dense.weight.double()
+        return Dense((weight * self.scale).float(), (dense.bias + weight @ self.shift).float())
+
+
+@dataclass(frozen=True)
+class Standardising:
+    """Gives each row a mean of 0 and a deviation of 1, as a layer norm does before its gain and offset."""
+
     # One trainer's own norm divides by the sample's standard deviation plus epsilon, unlike torch's.
     by_sample_deviation: bool = False
 
     def __call__(self, units: Tensor) -> Tensor:
         variance, mean = torch.var_mean(units, -2, correction=int(self.by_sample_deviation), keepdim=True)
-        spread = variance.sqrt() + _NORM_EPSILON if self.by_sample_deviation else (variance + _NORM_EPSILON).sqrt()
-        return (units - mean) / spread * self.gain.float()[:, None] + self.offset.float()[:, None]
+        spread = variance.sqrt() + NORM_EPSILON if self.by_sample_deviation else (variance + NORM_EPSILON).sqrt()
+        return (units - mean) / spread
 
 
 @dataclass(frozen=True)
-class Layer:
-    weight: Tensor  # output, input
-    bias: Tensor  # output
-    activation: str = "relu"
-    # Between the linear map and the activation.
-    norm: Callable[[Tensor], Tensor] | None = None
+class Convolution:
+    """Unpadded convolutions with ReLU after each, from flat images to flat features."""
 
-    def after_scaling(self, scale: Tensor, shift: Tensor) -> "Layer":
-        """The layer that does `inputs * scale + shift` first, such as a frozen batch norm."""
-        weight = self.weight.double()
-        return replace(self, weight=weight * scale, bias=self.bias + weight @ shift.double())
-
-
-@dataclass(frozen=True)
-class LSTMGates:
-    """Finishes an LSTM step from its four gates, where the cell that it starts from is fixed."""
-
-    cell: Tensor
+    layers: Sequence[tuple[Tensor, Tensor, int]]  # Kernel, bias and stride.
+    image_shape: tuple[int, ...]
 
     def __call__(self, units: Tensor) -> Tensor:
-        enter, keep, candidate, leave = units.chunk(4, -2)
-        return leave.sigmoid() * (keep.sigmoid() * self.cell[:, None] + enter.sigmoid() * candidate.tanh()).tanh()
+        images = units.T.reshape(-1, *self.image_shape)
+        for kernel, bias, stride in self.layers:
+            images = torch.conv2d(images, kernel, bias, stride).relu_()
+        return images.flatten(1).T
 
 
+@dataclass(eq=False)
 class Network(Policy):
-    """Rows are kept as the last axis, as the particle world keeps them, so nothing is transposed in memory."""
+    """An actor without memory, or a part of a larger policy. Calling it maps (row, ...) to (row, output)."""
 
-    def __init__(self, layers: Sequence[Layer], *, discrete: bool = False) -> None:
-        self.layers = [replace(layer, weight=layer.weight.float(), bias=layer.bias.float()) for layer in layers]
-        self.inputs, self.outputs = layers[0].weight.shape[-1], layers[-1].weight.shape[-2]
-        self.discrete = discrete
+    operations: Sequence[Operation]
+    inputs: int
+    outputs: int
+    discrete: bool = False
+    image_shape: tuple[int, ...] | None = None
+    fixed_mode: str | None = None
+    # More than one where each equal share of the rows has its own weights.
+    shares: int = 1
 
     def __call__(self, rows: Tensor) -> Tensor:
         units = rows.flatten(1).float().T
-        for layer in self.layers:
-            units = torch.addmm(layer.bias[:, None], layer.weight, units)
-            units = ACTIVATIONS[layer.activation](layer.norm(units) if layer.norm else units)
-        return units.T
+        if self.shares > 1:
+            units = units.unflatten(1, (self.shares, -1)).transpose(0, 1)
+        for operation in self.operations:
+            units = operation(units)
+        return (units.transpose(0, 1).flatten(1) if self.shares > 1 else units).T
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         return Decision(self(observation))
 
     def narrowed(self, inputs: int) -> "Network":
         """The same actor for observations that its trainer padded with zeros."""
-        first, *rest = self.layers
-        return Network([replace(first, weight=first.weight[:, :inputs].contiguous()), *rest], discrete=self.discrete)
+        first, *rest = self.operations
+        if isinstance(first, Dense):
+            return replace(
+                self, operations=[Dense(first.weight[:, :inputs].contiguous(), first.bias), *rest], inputs=inputs
+            )
+        padding = partial(torch.nn.functional.pad, pad=(0, 0, 0, self.inputs - inputs))
+        return replace(self, operations=[padding, *self.operations], inputs=inputs)
 
     def stacked(self, policies: Sequence[Policy]) -> Policy | None:
-        alike = [policy for policy in policies if type(policy) is Network and policy._outline == self._outline]
-        if len(alike) < len(policies) or any(layer.norm for policy in alike for layer in policy.layers):
+        alike = [policy for policy in policies if isinstance(policy, Network) and policy._outline == self._outline]
+        if len(alike) < len(policies) or self._outline is None:
             return None
-        layers = [
-            Layer(
-                torch.stack([policy.layers[depth].weight for policy in alike]),
-                torch.stack([policy.layers[depth].bias for policy in alike]),
-                layer.activation,
-            )
-            for depth, layer in enumerate(self.layers)
-        ]
-        return _StackedNetwork(layers, discrete=self.discrete)
+        operations = list(self.operations)
+        for depth, peers in enumerate(zip(*(policy.operations for policy in alike), strict=True)):
+            if isinstance(peers[0], Dense):
+                weights, biases = [one.weight for one in peers], [one.bias for one in peers]
+                operations[depth] = Dense(torch.stack(weights), torch.stack(biases))
+        return replace(self, operations=operations, shares=len(alike))
 
-    @property
-    def _outline(self) -> tuple:
-        return self.discrete, [(layer.weight.shape, layer.activation) for layer in self.layers]
-
-
-class _StackedNetwork(Network):
-    def __call__(self, rows: Tensor) -> Tensor:
-        units = rows.flatten(1).float().T.unflatten(1, (len(self.layers[0].weight), -1)).transpose(0, 1)
-        for layer in self.layers:
-            units = ACTIVATIONS[layer.activation](torch.baddbmm(layer.bias[..., None], layer.weight, units))
-        return units.transpose(0, 1).flatten(1).T
+    @cached_property
+    def _outline(self) -> tuple | None:
+        """What networks must share to be stacked, or None if this one cannot be."""
+        if not all(isinstance(one, Dense | Activation) for one in self.operations):
+            return None
+        shapes = [one.weight.shape if isinstance(one, Dense) else one for one in self.operations]
+        return self.discrete, self.fixed_mode, shapes

@@ -7,19 +7,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.policies.convolution import Convolutions
 from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Decision, Noise, Policy, normal
 from marl_stats.policies.recurrence import Cell
 
 LEFT, RIGHT, NONE = range(3)
+DREAM_STARTS = "init_z.npz"  # The file with the latents from which dreams begin.
 
 Memory = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
 class WorldModel:
-    encoder: Convolutions
+    """The trained parts, which both the policy and its dream use."""
+
+    encoder: Network
     mean: Network
     log_variance: Network
     unfold: Network

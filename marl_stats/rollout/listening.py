@@ -9,7 +9,7 @@ from torch import Tensor
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.rollout.seat_policies import SeatPolicies
-from marl_stats.store.schema import VARIABLES, Variable
+from marl_stats.store.schema import LISTENING_TESTS, VARIABLES, Variable
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Seat, World
 
@@ -21,7 +21,7 @@ Loop = Callable[[Draws, Intervention | None], dict[str, np.ndarray]]
 def listening_variables(seats: Sequence[Seat]) -> list[Variable]:
     if not any(seat.channels for seat in seats):
         raise MarlStatsError("No agent hears messages in this world, so there is nothing to test. Drop `listening`.")
-    return [VARIABLES[name] for name in ("muted_reward", "scrambled_reward", "causal_influence")]
+    return [VARIABLES[name] for name in LISTENING_TESTS]
 
 
 def listening_tests(loop: Loop, world: World, draws: Draws, steps: int) -> dict[str, np.ndarray]:

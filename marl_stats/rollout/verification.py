@@ -15,7 +15,7 @@ from marl_stats.store.metadata import chunk_files
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.real import Mpe2
 from marl_stats.worlds.particle.rules import MPE2
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.state import State
 from marl_stats.worlds.particle.world import ParticleWorld
 
@@ -72,6 +72,8 @@ def _replayed(data: xr.Dataset, sample: int) -> tuple[int, dict[str, float]]:
     manifest = manifest_of(data)
     if manifest.rules != MPE2.name:
         raise MarlStatsError(f"Only the mpe2 rules have a package to replay in, and these are {manifest.rules}.")
+    if manifest.fingerprint:
+        raise MarlStatsError(f"mpe2 has no {manifest.scenario}.")
     if lacking := [name for name in ("position", "velocity", "action", "final_position") if name not in data]:
         raise MarlStatsError(f"The store lacks {', '.join(lacking)}.")
     world = ParticleWorld(SCENARIOS[manifest.scenario](**manifest.env_args), MPE2)

@@ -63,11 +63,12 @@ class StoredSource:
     weights: str = ""
     untrained: bool = False
     weight_samples: Sequence[str] | None = None
+    format_fingerprint: str | None = None  # Changes when the user's own format is edited.
 
-    @property
-    def label(self) -> str:
-        run = f"{self.model}/{self.run}"
-        return run if self.checkpoint == FINAL else f"{run}@{self.checkpoint}"
+    def in_plan(self) -> list[str]:
+        stage = "" if self.checkpoint == FINAL else f"@{self.checkpoint}"
+        named = [f"{self.model}/{self.run}{stage}", self.sha256]
+        return [*named, self.weights] if self.format_fingerprint else named
 
     def as_json(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}
@@ -144,7 +145,7 @@ class Manifest:
             "steps": self.steps,
             "seed": self.seed,
             "lineups": self.lineups,
-            "checkpoints": [[source.label, source.sha256] for source in self.sources],
+            "checkpoints": [source.in_plan() for source in self.sources],
             "seats": self.seats,
             "mix_by": self.mix_by,
             "variables": self.variables,

@@ -139,6 +139,7 @@ BENCHMARK_DATA = _by_name(
 )
 
 VARIABLES |= BENCHMARK_DATA
+LISTENING_TESTS = ("muted_reward", "scrambled_reward", "causal_influence")
 
 COORDINATES = _by_name(
     Variable("lineup", ("lineup",), "Who plays: one run's name, or the runs in seat order", LABEL),

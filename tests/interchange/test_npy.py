@@ -9,7 +9,7 @@ import xarray as xr
 import marl_stats
 from marl_stats.interchange.npy.writing import _arrays
 from marl_stats.worlds.particle.rules import RULES
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
 from tests.analysis.handmade import team_rows
 from tests.support import SIZES, save_runs

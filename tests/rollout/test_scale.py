@@ -17,7 +17,7 @@ from marl_stats.rollout.devices import moved
 from marl_stats.store import blueprint, opening
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.rules import IQBAL
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleWorld
 from tests.support import SIZES, save_runs
 
@@ -67,13 +67,13 @@ def test_a_gpu_that_is_not_there_is_refused(refused):
 def test_nothing_of_a_step_stays_behind_on_the_cpu(scenario):
     """Torch's meta device stands in for a GPU: it too refuses to mix with the CPU."""
     save_runs(scenario)
-    team = load_checkpoint(Path("models") / scenario / "maddpg/run1/model.pt").team.policies
+    team = load_checkpoint(Path("models") / scenario / "maddpg/run1/model.pt").policies
     world, policies = moved((ParticleWorld(SCENARIOS[scenario](), IQBAL), team), "meta")
     with torch.device("meta"):
         batch = world.begin(Draws(1, range(4)), 2)
         batch.step([greedy(policy(seen)) for policy, seen in zip(policies, batch.observe(), strict=True)])
     assert all(seen.is_meta for seen in batch.observe())
-    assert all(layer.weight.is_meta for policy in policies for layer in policy.layers)
+    assert all(dense.weight.is_meta for policy in policies for dense in policy.operations[::2])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

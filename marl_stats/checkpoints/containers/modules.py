@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from marl_stats.checkpoints.containers.inert import Record
-from marl_stats.checkpoints.description import Malformed
+from marl_stats.checkpoints.weights import Malformed
 
 _MOST_ENTRIES = 5000
 

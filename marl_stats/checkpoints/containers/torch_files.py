@@ -15,7 +15,7 @@ from torch import Tensor
 
 from marl_stats import defaults
 from marl_stats.checkpoints.containers.inert import Reader, Record
-from marl_stats.checkpoints.description import Malformed
+from marl_stats.checkpoints.weights import Malformed
 
 _LFS_POINTER = b"version https://git-lfs"
 _ZIP_START = b"PK\x03\x04"

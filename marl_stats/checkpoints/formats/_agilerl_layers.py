@@ -2,40 +2,34 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
 
-from marl_stats.checkpoints.description import Malformed
-from marl_stats.checkpoints.networks import linear_chain
-from marl_stats.policies.network import Layer, LayerNorm
+from marl_stats.checkpoints.networks import Layer, LayerNorm, Linear
+from marl_stats.checkpoints.weights import Malformed
 
 # GELU is left out: AgileRL has had both the exact one and an approximation under that name.
 _ACTIVATIONS = ("relu", "tanh", "elu", "leakyrelu", "sigmoid", "softplus", "softsign", "softmax")
 
 
-def activation_named(name: Any, owner: str) -> str:
+def activation_named(name: Any, owner: str) -> list[str]:
+    """AgileRL's activation as layers: none, or one."""
     if name is None or name == "Identity":
-        return "none"
+        return []
     if not isinstance(name, str) or name.lower() not in _ACTIVATIONS:
         raise Malformed(f"uses an activation that we do not know ({owner}, {name if isinstance(name, str) else '?'})")
-    return name.lower()
+    return [name.lower()]
 
 
-def evolvable_mlp(
-    weights: Mapping[str, Tensor], prefix: str, first: int, owner: str, *, hidden: str, last: str
-) -> tuple[list[Layer], list[str]]:
-    """The layers, and the names of the tensors that went into them."""
-    depths = list(
-        itertools.takewhile(lambda depth: f"{prefix}linear_layer_{depth}.weight" in weights, itertools.count(first))
-    )
-    linear = [f"{prefix}linear_layer_{depth}" for depth in [*depths, "output"]]
-    layers = linear_chain(weights, linear, owner, hidden=hidden, last=last)
-    used = [f"{name}.{part}" for name in linear for part in ("weight", "bias")]
-    for place, depth in enumerate(depths):
-        names = [f"{prefix}layer_norm_{depth}.{part}" for part in ("weight", "bias")]
-        if all(name in weights and weights[name].shape == layers[place].bias.shape for name in names):
-            layers[place] = replace(layers[place], norm=LayerNorm(weights[names[0]], weights[names[1]]))
-            used += names
-    return layers, used
+def evolvable_mlp(weights: Mapping[str, Tensor], prefix: str, first: int, hidden: list[str]) -> list[Layer | str]:
+    """The layers up to the output's activation. Hidden ones are numbered from `first`."""
+    layers: list[Layer | str] = []
+    for depth in itertools.count(first):
+        if f"{prefix}linear_layer_{depth}.weight" not in weights:
+            break
+        layers.append(Linear(f"{prefix}linear_layer_{depth}"))
+        if f"{prefix}layer_norm_{depth}.weight" in weights:
+            layers.append(LayerNorm(f"{prefix}layer_norm_{depth}"))
+        layers += hidden
+    return [*layers, Linear(f"{prefix}linear_layer_output")]

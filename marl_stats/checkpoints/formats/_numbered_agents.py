@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
-from marl_stats.checkpoints.description import Malformed, actor_weights, has_tensors, limit_agents
+from marl_stats.checkpoints.format import Actor, CheckpointPath
+from marl_stats.checkpoints.networks import Layers
+from marl_stats.checkpoints.weights import Malformed, has_tensors
 
 _ACTOR = re.compile(r"agent_([0-9]{1,9})_actor")
 
@@ -16,16 +17,19 @@ def _actors(contents: Any) -> dict[int, Any]:
     return {int(match[1]): contents[key] for key in keys if isinstance(key, str) and (match := _ACTOR.fullmatch(key))}
 
 
-def has_actors_with(contents: Any, layer: str) -> bool:
+def has_actors_with(saved: CheckpointPath, layer: str) -> bool:
     """Whether there are entries agent_<i>_actor, whose first has this layer."""
-    first = next(iter(_actors(contents).values()), None)
-    return has_tensors(first, f"{layer}.weight")
+    return has_tensors(next(iter(_actors(saved.contents).values()), None), f"{layer}.weight")
 
 
-def numbered_weights(contents: Mapping[str, Any]) -> dict[str, dict[str, Tensor]]:
-    """Each actor's weights in seat order, by a name for messages."""
-    actors = _actors(contents)
-    limit_agents(len(actors))
-    if absent := set(range(len(actors))) - set(actors):
+def numbered_actors(saved: CheckpointPath, layers: Layers) -> list[Actor]:
+    """The entries agent_<i>_actor in seat order, all with these layers."""
+    states = _actors(saved.contents)
+    if absent := set(range(len(states))) - set(states):
         raise Malformed(f"has no actor for agent {min(absent)}")
-    return {f"agent {seat}": actor_weights(actors[seat], f"agent {seat}") for seat in range(len(actors))}
+    return [Actor(states[seat], layers) for seat in range(len(states))]
+
+
+def numbered_files(files: Mapping[str, Path]) -> dict[str, Path]:
+    """The files whose keys are agent_<i>_actor."""
+    return {key: files[key] for key in sorted(files) if _ACTOR.fullmatch(key) and files[key].is_file()}

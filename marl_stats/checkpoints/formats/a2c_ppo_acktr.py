@@ -1,82 +1,73 @@
 """pytorch-a2c-ppo-acktr: a list of the whole policy module and its observation statistics."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from marl_stats.checkpoints.containers.inert import to_array
 from marl_stats.checkpoints.containers.modules import flattened, is_module
-from marl_stats.checkpoints.description import Malformed, Team, actor_weights, require_names
+from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.networks import (
-    SOLE,
+    Builder,
+    Convolutions,
+    Linear,
+    build,
     cell_names,
-    convolutions,
+    chain,
     linear_names,
-    network,
     recurrent_cell,
-    tensor_of,
 )
-from marl_stats.policies.actor_critic import ActorCritic, PixelEncoder, Standardiser
+from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, require_names
+from marl_stats.policies.actor_critic import ActorCritic, Standardiser
 from marl_stats.policies.network import Network
-
-NAME = "a2c_ppo_acktr"
 
 _STRIDES = {"base.main.0": 4, "base.main.2": 2, "base.main.4": 1}
 _ACTOR, _CRITIC = (("base.actor.0", "base.actor.2"), ("base.critic.0", "base.critic.2"))
 
 
-def recognises(contents: Any) -> bool:
+def _recognises(saved: CheckpointPath) -> bool:
+    contents = saved.contents
     if not (isinstance(contents, list | tuple) and len(contents) in (2, 3) and is_module(contents[0])):
         return False
     return {"base", "dist"} <= set(contents[0].get("_modules"))
 
 
-def read(contents: list) -> Team:
-    tensors, kinds = flattened(contents[0])
+def _read(saved: CheckpointPath) -> Description:
+    module, statistics, *_ = saved.contents
+    tensors, kinds = flattened(module)
     weights = actor_weights(tensors, SOLE)
     pixels, continuous = "base.main.0.weight" in weights, "dist.fc_mean.weight" in weights
     head = "dist.fc_mean" if continuous else "dist.linear"
     # Older versions hold a GRUCell, and newer ones a GRU.
     gru = next((names for suffix in ("_l0", "") if (names := cell_names("base.gru", suffix))[0] in weights), [])
     body = [*_STRIDES, "base.main.7"] if pixels else [*_ACTOR, *_CRITIC]
-    require_names(
-        weights, [*linear_names([*body, head, "base.critic_linear"]), *gru, *["dist.logstd._bias"] * continuous], SOLE
-    )
-    activation = _activation(
-        kinds,
-        ["base.main.1", "base.main.3", "base.main.5", "base.main.8"]
-        if pixels
-        else [f"{part}.{n}" for part in ("base.actor", "base.critic") for n in (1, 3)],
-    )
+    spread = ["dist.logstd._bias"] if continuous else []
+    require_names(weights, [*linear_names([*body, head, "base.critic_linear"]), *gru, *spread], SOLE)
+    activation = _activation(kinds, body)
 
-    encoder: Callable[[Tensor], Tensor] | None = None
+    encoder: Standardiser | Network | None = None
     inputs = None
     if pixels:
-        if activation != "relu" or contents[1] is not None:
+        if activation != "relu" or statistics is not None:
             raise Malformed("has a CNN with other activations than ReLU, or with observation statistics")
-        front = convolutions(weights, _STRIDES, 84, SOLE)
-        encoder = PixelEncoder(front, network(weights, ["base.main.7"], front.outputs, "relu"))
-        inputs = encoder.rest.outputs
-    elif contents[1] is not None:
-        encoder = _standardiser(contents[1])
+        encoder = build(weights, [Convolutions(_STRIDES, 84), Linear("base.main.7"), "relu"])
+        inputs = encoder.outputs
+    elif statistics is not None:
+        encoder = _standardiser(statistics)
         inputs = len(encoder.mean)
-    cell = recurrent_cell(weights, gru, 3, inputs, SOLE) if gru else None
-    inputs = cell.size if cell else inputs
-
-    def tower(layers: tuple[str, ...], top: str, inputs: int | None) -> Network:
-        return network(weights, [*(() if pixels else layers), top], inputs, hidden=activation)
-
-    actor = tower(_ACTOR, head, inputs)
-    log_std = tensor_of(weights, "dist.logstd._bias", SOLE, actor.outputs, 1)[:, 0] if continuous else None
-    if isinstance(encoder, Standardiser):
         weights |= {"mean": encoder.mean, "variance": encoder.variance}
-    policy = ActorCritic(encoder, cell, actor, tower(_CRITIC, "base.critic_linear", actor.inputs), log_std)
-    return Team(NAME, (policy,), (weights,), usual_rules=None)
+    cell = recurrent_cell(Builder(weights), gru, 3, inputs) if gru else None
+    actor_body, critic_body = ((), ()) if pixels else (_ACTOR, _CRITIC)
+    actor = build(weights, chain([*actor_body, head], activation), cell.size if cell else inputs)
+    critic = build(weights, chain([*critic_body, "base.critic_linear"], activation), actor.inputs)
+    log_std = Builder(weights).tensor(spread[0], actor.outputs, 1)[:, 0] if continuous else None
+    return Description([Actor(weights, ActorCritic(encoder, cell, actor, critic, log_std))], usual_rules=None)
 
 
-def _activation(kinds: Mapping[str, str], places: list[str]) -> str:
+def _activation(kinds: Mapping[str, str], body: list[str]) -> str:
+    """The one activation that follows each of these layers."""
+    places = [f"{parent}.{int(index) + 1}" for parent, _, index in (name.rpartition(".") for name in body)]
     found = {kinds.get(place, "").lower() for place in places}
     if len(found) > 1 or not found <= {"tanh", "relu"}:
         raise Malformed(f"uses activations that we do not know ({', '.join(sorted(found))})")
@@ -91,3 +82,6 @@ def _standardiser(statistics: Any) -> Standardiser:
     if not (found.mean.isfinite() & found.variance.isfinite() & (found.variance >= 0)).all():
         raise Malformed("has NaN or negative observation statistics")
     return found
+
+
+FORMAT = Format("a2c_ppo_acktr", _recognises, _read)

@@ -1,24 +1,21 @@
 """DQN, saved as one whole module with two layers."""
 
-from typing import Any
-
 from marl_stats.checkpoints.containers.modules import flattened, is_module
-from marl_stats.checkpoints.description import Malformed, Team, actor_weights
-from marl_stats.checkpoints.networks import SOLE, plain_actor
-
-NAME = "DQN"
-
-
-def recognises(contents: Any) -> bool:
-    return is_module(contents) and {"fc1", "fc2"} <= set(contents.get("_modules"))
+from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
+from marl_stats.checkpoints.networks import chain
+from marl_stats.checkpoints.weights import Malformed
 
 
-def read(contents: Any) -> Team:
-    tensors, kinds = flattened(contents)
+def _recognises(saved: CheckpointPath) -> bool:
+    return is_module(saved.contents) and {"fc1", "fc2"} <= set(saved.contents.get("_modules"))
+
+
+def _read(saved: CheckpointPath) -> Description:
+    tensors, kinds = flattened(saved.contents)
     if others := set(kinds.values()) - {"Linear", "ReLU"}:
         raise Malformed(f"holds a network that we do not know: it also has a {min(others)}")
-    weights = actor_weights(tensors, SOLE)
-    policy = plain_actor(weights, ("fc1", "fc2"), SOLE, "none", discrete=True)
     # Action values are no logits to sample from.
-    policy.fixed_mode = "greedy"
-    return Team(NAME, (policy,), (weights,), usual_rules=None)
+    return Description([Actor(tensors, chain(["fc1", "fc2"]), discrete=True, fixed_mode="greedy")], usual_rules=None)
+
+
+FORMAT = Format("DQN", _recognises, _read)

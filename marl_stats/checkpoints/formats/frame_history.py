@@ -1,30 +1,36 @@
 """The pixel actor-critic with a GRU over recent frames, saved as a bare state dict."""
 
-from collections.abc import Mapping
-from typing import Any
+from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
+from marl_stats.checkpoints.networks import (
+    Builder,
+    Convolutions,
+    Linear,
+    build,
+    cell_names,
+    linear_names,
+    recurrent_cell,
+)
+from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, has_tensors, require_names
+from marl_stats.policies.actor_critic import HistoryActorCritic
 
-from marl_stats.checkpoints.description import Malformed, Team, actor_weights, has_tensors, require_names
-from marl_stats.checkpoints.networks import SOLE, cell_names, convolutions, linear_names, network, recurrent_cell
-from marl_stats.policies.actor_critic import HistoryActorCritic, PixelEncoder
 
-NAME = "pixel actor-critic"
+def _recognises(saved: CheckpointPath) -> bool:
+    return has_tensors(saved.contents, "conv1.0.0.weight", "conv2.0.0.weight", "pi.weight")
 
 
-def recognises(contents: Any) -> bool:
-    return has_tensors(contents, "conv1.0.0.weight", "conv2.0.0.weight", "pi.weight")
-
-
-def read(contents: Mapping[str, Any]) -> Team:
-    weights, gru = actor_weights(contents, SOLE), cell_names("rnn", "_l0")
+def _read(saved: CheckpointPath) -> Description:
+    weights, gru = actor_weights(saved.contents, SOLE), cell_names("rnn", "_l0")
     strides = [{f"{name}.{depth}.0": stride for depth, stride in enumerate((4, 2, 1))} for name in ("conv1", "conv2")]
     require_names(weights, [*linear_names([*strides[0], *strides[1], "conv2.4", "fc.0", "pi", "val"]), *gru], SOLE)
-    stack, single = (convolutions(weights, own, 84, SOLE) for own in strides)
-    if single.image_shape[0] != 1:
+    stack = build(weights, [Convolutions(strides[0], 84)])
+    frame = build(weights, [Convolutions(strides[1], 84), Linear("conv2.4")])
+    if frame.image_shape != (1, 84, 84):
         raise Malformed("has a conv2 that does not read single frames")
-    frame = PixelEncoder(single, network(weights, ["conv2.4"], single.outputs))
-    cell = recurrent_cell(weights, gru, 3, frame.rest.outputs, SOLE)
-    trunk = network(weights, ["fc.0"], stack.outputs + cell.size, "relu")
-    policy = HistoryActorCritic(
-        stack, frame, cell, trunk, network(weights, ["pi"], trunk.outputs), network(weights, ["val"], trunk.outputs)
-    )
-    return Team(NAME, (policy,), (weights,), usual_rules=None, usual_actions="sample")
+    cell = recurrent_cell(Builder(weights), gru, 3, frame.outputs)
+    trunk = build(weights, [Linear("fc.0"), "relu"], stack.outputs + cell.size)
+    actor, critic = (build(weights, [Linear(name)], trunk.outputs) for name in ("pi", "val"))
+    policy = HistoryActorCritic(stack, frame, cell, trunk, actor, critic)
+    return Description([Actor(weights, policy)], usual_rules=None, usual_actions="sample")
+
+
+FORMAT = Format("pixel actor-critic", _recognises, _read)

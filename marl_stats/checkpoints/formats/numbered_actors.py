@@ -1,20 +1,17 @@
 """One file with agent_<i>_actor entries, whose outputs are squashed to [0, 1]."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from marl_stats.checkpoints.description import Team
-from marl_stats.checkpoints.formats._numbered_agents import has_actors_with, numbered_weights
-from marl_stats.checkpoints.networks import plain_actor
-
-NAME = "numbered actors"
+from marl_stats.checkpoints.format import CheckpointPath, Description, Format
+from marl_stats.checkpoints.formats._numbered_agents import has_actors_with, numbered_actors
+from marl_stats.checkpoints.networks import chain
 
 
-def recognises(contents: Any) -> bool:
-    return has_actors_with(contents, "fc3") and not has_actors_with(contents, "action_out")
+def _recognises(saved: CheckpointPath) -> bool:
+    return has_actors_with(saved, "fc3") and not has_actors_with(saved, "action_out")
 
 
-def read(contents: Mapping[str, Any]) -> Team:
-    weights = numbered_weights(contents)
-    policies = [plain_actor(actor, ("fc1", "fc2", "fc3"), owner, "unit_tanh") for owner, actor in weights.items()]
-    return Team(NAME, tuple(policies), tuple(weights.values()), usual_rules="mpe2", may_pad=True)
+def _read(saved: CheckpointPath) -> Description:
+    actors = numbered_actors(saved, chain(["fc1", "fc2", "fc3"], last="unit_tanh"))
+    return Description(actors, usual_rules="mpe2", may_pad=True)
+
+
+FORMAT = Format("numbered actors", _recognises, _read)

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marl_stats.checkpoints.description import Team, actor_weights, has_tensors, limit_agents
-from marl_stats.checkpoints.networks import plain_actor
+from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
+from marl_stats.checkpoints.networks import chain
+from marl_stats.checkpoints.weights import has_tensors
 
-NAME = "MADDPG for PettingZoo"
-
-_LAYERS = ("net.0", "net.2", "net.4")
+ORDER = 2
 
 
 def _states(contents: Any) -> dict[str, Any]:
@@ -21,14 +20,13 @@ def _states(contents: Any) -> dict[str, Any]:
     }
 
 
-def recognises(contents: Any) -> bool:
-    first = next(iter(_states(contents).values()), None)
-    return has_tensors(first, "net.0.weight")
+def _recognises(saved: CheckpointPath) -> bool:
+    return has_tensors(next(iter(_states(saved.contents).values()), None), "net.0.weight")
 
 
-def read(contents: Mapping[str, Any]) -> Team:
-    states = _states(contents)
-    limit_agents(len(states))
-    weights = {name: actor_weights(state, name) for name, state in states.items()}
-    policies = [plain_actor(actor, _LAYERS, name, "none", discrete=True) for name, actor in weights.items()]
-    return Team(NAME, tuple(policies), tuple(weights.values()), usual_rules="mpe2", names=tuple(weights))
+def _read(saved: CheckpointPath) -> Description:
+    states, layers = _states(saved.contents), chain(["net.0", "net.2", "net.4"])
+    return Description([Actor(state, layers, discrete=True) for state in states.values()], "mpe2", names=tuple(states))
+
+
+FORMAT = Format("MADDPG for PettingZoo", _recognises, _read)

@@ -1,52 +1,72 @@
 """World Models for Doom's Take Cover: a file each for the VAE, the MDN-RNN and the controller."""
 
-from collections.abc import Mapping
-from typing import Any
+import io
+import zipfile
+from pathlib import Path
 
+import numpy as np
 import torch
+from torch import Tensor
 
-from marl_stats.checkpoints.description import Malformed, Team, actor_weights, require_names
+from marl_stats import defaults
+from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.networks import (
-    SOLE,
+    Builder,
+    Convolutions,
+    Linear,
+    build,
     cell_names,
-    convolutions,
+    chain,
     linear_names,
-    network,
     recurrent_cell,
-    tensor_of,
 )
-from marl_stats.policies.world_model import WorldModel, WorldModelPolicy
+from marl_stats.checkpoints.weights import (
+    Malformed,
+    actor_weights,
+    has_keys,
+    require_names,
+)
+from marl_stats.errors import MarlStatsError
+from marl_stats.naming import listed
+from marl_stats.policies.world_model import DREAM_STARTS, WorldModel, WorldModelPolicy
 
-NAME = "World Models"
-PARTS = ("vae", "rnn", "controller")
-
+_PARTS = ("vae", "rnn", "controller")
 _ENCODER = {f"encoder.{depth}": 2 for depth in (0, 2, 4, 6)}
 _DECODER = [f"decoder.{depth}" for depth in (0, 2, 4, 6)]
 
 
-def recognises(contents: Any) -> bool:
-    return isinstance(contents, Mapping) and all(isinstance(contents.get(part), Mapping) for part in PARTS)
+def _parts(folder: Path) -> dict[str, Path]:
+    candidates = {part: sorted(folder.glob(f"{part}_*.pth")) for part in _PARTS}
+    if not all(candidates.values()):
+        return {}
+    if several := next((paths for paths in candidates.values() if len(paths) > 1), None):
+        raise MarlStatsError(
+            f"{folder} holds {listed(path.name for path in several)}. Give a folder with one of each part."
+        )
+    return {part: paths[0] for part, paths in candidates.items()}
 
 
-def read(contents: Mapping[str, Any]) -> Team:
-    vae, rnn, controller = (actor_weights(contents[part]["model"], f"the {part}") for part in PARTS)
+def _read(saved: CheckpointPath) -> Description:
+    vae, rnn, controller = (actor_weights(saved.contents[part]["model"], f"the {part}") for part in _PARTS)
     require_names(vae, linear_names([*_ENCODER, "mu", "logvar", "h", *_DECODER]), "the vae")
     require_names(rnn, [*cell_names("rnn"), "action_embed.weight", *linear_names(["output"])], "the rnn")
     require_names(controller, [*linear_names(["fc.0"]), "fc.2.weight"], "the controller")
-    encoder = convolutions(vae, _ENCODER, 64, SOLE)
-    mean, log_variance = (network(vae, [name], encoder.outputs) for name in ("mu", "logvar"))
+    encoder = build(vae, [Convolutions(_ENCODER, 64)])
+    mean, log_variance = (build(vae, [Linear(name)], encoder.outputs) for name in ("mu", "logvar"))
     latents = mean.outputs
-    unfold, decoder = network(vae, ["h"], latents), []
+    unfold, decoder = build(vae, [Linear("h")], latents), []
     channels = unfold.outputs
     for name in _DECODER:
-        kernel = tensor_of(vae, f"{name}.weight", SOLE, channels, None, None, None)
+        kernel = Builder(vae).tensor(f"{name}.weight", channels, None, None, None)
         channels = kernel.shape[1]
-        decoder.append((kernel, tensor_of(vae, f"{name}.bias", SOLE, channels)))
-    codes = tensor_of(rnn, "action_embed.weight", SOLE, 3, None)
-    cell = recurrent_cell(rnn, cell_names("rnn"), 4, latents + codes.shape[1], SOLE)
-    predictor = network(rnn, ["output"], cell.size)
-    steering = network(controller | {"fc.2.bias": torch.zeros(1)}, ["fc.0", "fc.2"], 2 * cell.size + latents, "tanh")
-    starts = contents.get("starts")
+        decoder.append((kernel, Builder(vae).tensor(f"{name}.bias", channels)))
+    codes = Builder(rnn).tensor("action_embed.weight", 3, None)
+    cell = recurrent_cell(Builder(rnn), cell_names("rnn"), 4, latents + codes.shape[1])
+    predictor = build(rnn, [Linear("output")], cell.size)
+    steering = build(
+        controller | {"fc.2.bias": torch.zeros(1)}, chain(["fc.0", "fc.2"], last="tanh"), 2 * cell.size + latents
+    )
+    starts = _dream_starts(saved)
     if (
         log_variance.outputs != latents
         or (predictor.outputs - 1) % (3 * latents)
@@ -56,7 +76,25 @@ def read(contents: Mapping[str, Any]) -> Team:
     model = WorldModel(encoder, mean, log_variance, unfold, decoder, cell, codes, predictor, steering, starts)
     weights = {
         f"{part}.{name}": tensor
-        for part, own in zip(PARTS, (vae, rnn, controller), strict=True)
+        for part, own in zip(_PARTS, (vae, rnn, controller), strict=True)
         for name, tensor in own.items()
     }
-    return Team(NAME, (WorldModelPolicy(model),), (weights,), usual_rules=None, environment="TakeCover")
+    return Description([Actor(weights, WorldModelPolicy(model))], usual_rules=None, environment="TakeCover")
+
+
+def _dream_starts(saved: CheckpointPath) -> Tensor | None:
+    if not (file := saved.path / DREAM_STARTS).exists():
+        return None
+    try:
+        with np.load(io.BytesIO(saved.read_bytes(file)), allow_pickle=False) as arrays:
+            if sum(entry.file_size for entry in arrays.zip.infolist()) > defaults.MOST_CHECKPOINT_BYTES:
+                raise Malformed("unpacks to more than the limit for a checkpoint", file)
+            starts = np.stack([arrays["mus"], arrays["logvars"]]).astype(np.float32)
+    except (ValueError, TypeError, KeyError, OSError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        raise Malformed("does not hold the arrays mus and logvars", file) from error
+    if starts.ndim != 3 or not starts.size or not np.isfinite(starts).all():
+        raise Malformed("does not hold a row of finite numbers for each start", file)
+    return torch.from_numpy(starts)
+
+
+FORMAT = Format("World Models", lambda saved: has_keys(saved.contents, *_PARTS), _read, parts=_parts)

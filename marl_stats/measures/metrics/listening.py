@@ -14,7 +14,7 @@ from marl_stats.measures.metric import (
 )
 
 ORDER = 6
-SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
+_SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
 _HINT = "collect with `listening=True`"
 
 
@@ -27,7 +27,7 @@ def _influence(e: Chunk) -> np.ndarray:
     return e.mean(by_step.reshape(-1, *by_step.shape[2:]))
 
 
-_of_listening = partial(Metric, scenarios=SPOKEN, seats=every_agent, hint=_HINT)
+_of_listening = partial(Metric, scenarios=_SPOKEN, seats=every_agent, hint=_HINT)
 METRICS = (
     _of_listening(
         "muted_change",

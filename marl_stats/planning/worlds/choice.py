@@ -44,7 +44,7 @@ def agreed(sources: Sequence[Source], what: str, find: Callable[[Source], Any], 
 def unpadded(source: Source, policies: Sequence[Policy], widths: Sequence[int]) -> list[Policy]:
     """Where the trainer padded all observations to the widest, the policies for the plain ones."""
     padded = len(policies) == len(widths) and {policy.inputs for policy in policies} == {max(widths)}
-    if not (source.checkpoint.team.may_pad and padded):
+    if not (source.checkpoint.may_pad and padded):
         return list(policies)
     return [
         policy.narrowed(width) if isinstance(policy, Network) else policy

@@ -25,7 +25,7 @@ _STEPS_WITHOUT_A_LIMIT = 1000
 def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     assert request.env
     scenario = request.scenario or next((source.run.scenario for source in sources if not request.checkpoints), None)
-    discrete = all(policy.discrete for source in sources for policy in source.checkpoint.team.policies)
+    discrete = all(policy.discrete for source in sources for policy in source.checkpoint.policies)
     # These are the arguments that evaluation scripts give make_env, and mpe2's name for the last.
     factory = Factory.of(request.env, request.env_args).offering(
         scenario_name=scenario,
@@ -99,20 +99,20 @@ def _described(value: object) -> str:
 
 
 def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy]:
-    team, names = source.checkpoint.team, [seat.name for seat in seats]
+    checkpoint, names = source.checkpoint, [seat.name for seat in seats]
     misfit = f"{source.checkpoint.path} does not fit {environment}"
-    policies = list(team.policies)
-    if team.names:
-        if set(team.names) != set(names):
+    policies = list(checkpoint.policies)
+    if checkpoint.names:
+        if set(checkpoint.names) != set(names):
             raise MarlStatsError(
-                f"{misfit}: it is for {listed(team.names)}, not {listed(names)}. Check `env` and `env_args`."
+                f"{misfit}: it is for {listed(checkpoint.names)}, not {listed(names)}. Check `env` and `env_args`."
             )
-        policies = [policies[team.names.index(name)] for name in names]
-    if team.stand_in and len(policies) < len(seats):
+        policies = [policies[checkpoint.names.index(name)] for name in names]
+    if checkpoint.stand_in and len(policies) < len(seats):
         note(
             f"{source.full_label} has no policy for {listed(names[len(policies) :])}, played at random as in training."
         )
-        policies += [team.stand_in] * (len(seats) - len(policies))
+        policies += [checkpoint.stand_in] * (len(seats) - len(policies))
     if len(policies) != len(seats):
         raise MarlStatsError(
             f"{misfit}: it has {counted(len(policies), 'agent')} and the environment {len(seats)}. Check `env` and "
@@ -123,7 +123,7 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
         # Images of equal size can still have their axes in another order.
         seen = tuple(size for size in seat.observation_shape if size > 1) if policy.image_shape else (seat.inputs,)
         taken = tuple(size for size in policy.image_shape if size > 1) if policy.image_shape else (policy.inputs,)
-        if policy is not team.stand_in and seen != taken:
+        if policy is not checkpoint.stand_in and seen != taken:
             sizes = [" x ".join(map(str, shape)) for shape in (seen, taken)]
             raise MarlStatsError(
                 f"{misfit}: {seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}. Check `env` "
@@ -131,7 +131,7 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
             )
     return (
         [_scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
-        if team.scales_actions
+        if checkpoint.scales_actions
         else policies
     )
 

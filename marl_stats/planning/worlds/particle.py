@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import listed, natural_key
+from marl_stats.naming import listed, natural_key, plain_scenario
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed, require_few_agents, unpadded
@@ -13,9 +13,8 @@ from marl_stats.policies.policy import Policy
 from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.real import Mpe2World
 from marl_stats.worlds.particle.rules import MPE2, Rules, rules_named
-from marl_stats.worlds.particle.scenario import Scenario
-from marl_stats.worlds.particle.scenarios import SCENARIOS
-from marl_stats.worlds.particle.versions import ScenarioName, read_name, scenario_named
+from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
+from marl_stats.worlds.particle.versions import ScenarioName, read_name, scenario_asked_for, scenario_named
 from marl_stats.worlds.particle.world import ParticleWorld
 
 
@@ -25,7 +24,7 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     if sources:
         kind = agreed(sources, "scenarios", lambda source: _scenario_name(request, source).kind, lambda kind: kind.name)
     else:
-        kind = scenario_named(request.scenario or "").kind
+        kind = scenario_asked_for(request.scenario or "").kind
     given = fitting.checked_settings(kind, request.env_args)
     fits = {source: fitted(source, kind, given) for source in sources}
     scenario = kind(**given)
@@ -38,9 +37,9 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     if sources:
         _report_counts(scenario, given, fitting.observation_widths(scenario))
     for source, (_, policies) in fits.items():
-        if len(policies) > len(source.checkpoint.team.policies):
+        if len(policies) > len(source.checkpoint.policies):
             note(f"{source.full_label} has no policy for the prey, which plays at random as it did in training.")
-        if (recorded := source.checkpoint.team.scenario) and getattr(read_name(recorded), "kind", None) is not kind:
+        if (recorded := source.checkpoint.scenario) and plain_scenario(recorded) != kind.name:
             warn(f"{source.full_label} records that it was trained on {recorded}, but plays {kind.name}.")
     return WorldChoice(
         world=(ParticleWorld if request.engine == "builtin" else Mpe2World)(scenario, rules),
@@ -50,27 +49,27 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         env_args=fitting.settings_of(scenario, rules),
         usual_steps=defaults.PARTICLE_STEPS,
         engine=request.engine,
+        fingerprint=SCENARIOS.fingerprint(kind, kind),
         policies={source: policies for source, (_, policies) in fits.items()},
     )
 
 
 def fitted(source: Source, kind: type[Scenario], given: Mapping[str, float]) -> tuple[Scenario, list[Policy]]:
     """The setting of this scenario that a checkpoint fits, and its policies in seat order."""
-    team, who = source.checkpoint.team, str(source.checkpoint.path)
-    if getattr(read_name(team.scenario or ""), "kind", None) is kind:
-        given = fitting.checked_settings(kind, team.env_args) | dict(given)
+    checkpoint, who = source.checkpoint, str(source.checkpoint.path)
+    if plain_scenario(checkpoint.scenario or "") == kind.name:
+        given = fitting.checked_settings(kind, checkpoint.env_args) | dict(given)
     usual = kind(**given)
-    policies, names = list(team.policies), list(team.names or ())
+    policies, names = list(checkpoint.policies), list(checkpoint.names or ())
     roles = list(dict.fromkeys(agent.name.rpartition("_")[0] for agent in usual.agents))
     if names and all(name.rpartition("_")[0] in roles for name in names):
         names.sort(key=lambda name: (roles.index(name.rpartition("_")[0]), natural_key(name)))
-        policies = [team.policies[(team.names or ()).index(name)] for name in names]
+        policies = [checkpoint.policies[(checkpoint.names or ()).index(name)] for name in names]
     policies = unpadded(source, policies, fitting.observation_widths(usual))
     widths = [policy.inputs for policy in policies]
-    if team.stand_in and kind.name == "simple_tag" and len(set(widths)) == 1:
-        prey = sum(agent.side == "good" for agent in usual.agents)
-        # A prey sees what a predator does, but for its own velocity among the prey's.
-        policies, widths = [*policies, *[team.stand_in] * prey], [*widths, *[widths[0] - 2] * prey]
+    if checkpoint.stand_in:
+        untrained = usual.untrained_widths(widths)
+        policies, widths = [*policies, *[checkpoint.stand_in] * len(untrained)], [*widths, *untrained]
     scenario = fitting.fit_scenario(kind, widths, given, who)
     if names and names != (seats := [agent.name for agent in scenario.agents]):
         raise MarlStatsError(f"{who} is for {listed(names)}, and {kind.name} has {listed(seats)}. Check `scenario`.")
@@ -88,8 +87,8 @@ def scenarios_for(source: Source, kinds: Sequence[type[Scenario]]) -> dict[str, 
 
 def _scenario_name(request: Request, source: Source) -> ScenarioName:
     in_path = read_name(source.run.scenario or "")
-    if text := request.scenario or source.checkpoint.team.scenario:
-        name = scenario_named(text)
+    if text := request.scenario or source.checkpoint.scenario:
+        name = scenario_asked_for(text) if request.scenario else scenario_named(text)
         # `--scenario simple_spread` on a folder called simple_spread_v2 does not lose the version.
         return in_path if in_path and in_path.kind is name.kind and name.version is None else name
     if source.run.scenario:
@@ -104,7 +103,7 @@ def _scenario_name(request: Request, source: Source) -> ScenarioName:
 def _chosen_rules(request: Request, sources: Sequence[Source]) -> tuple[Rules, str]:
     if request.rules:
         rules = rules_named(request.rules)
-        if recorded := {source.checkpoint.team.rules for source in sources} - {None, rules.name}:
+        if recorded := {source.checkpoint.rules for source in sources} - {None, rules.name}:
             warn(f"`rules={rules.name!r}` overrides the {min(map(str, recorded))} rules that the checkpoints record.")
         return rules, "given by --rules"
     if not sources:
@@ -124,14 +123,14 @@ def _chosen_rules(request: Request, sources: Sequence[Source]) -> tuple[Rules, s
 
 def _inferred_rules(request: Request, source: Source) -> tuple[Rules, str, str]:
     """The rules, the reason for them, and any doubt that remains."""
-    team = source.checkpoint.team
-    if team.rules:
-        return rules_named(team.rules), "recorded in the checkpoint", ""
+    checkpoint = source.checkpoint
+    if checkpoint.rules:
+        return rules_named(checkpoint.rules), "recorded in the checkpoint", ""
     name = _scenario_name(request, source)
     if not (possible := name.possible_rules()):
-        return rules_named(str(team.usual_rules)), f"usual for {team.format}", ""
+        return rules_named(str(checkpoint.usual_rules)), f"usual for {checkpoint.format}", ""
     doubt = ""
-    if len(possible) > 1 and not all(policy.discrete for policy in team.policies):
+    if len(possible) > 1 and not all(policy.discrete for policy in checkpoint.policies):
         doubt = (
             f"{name.text} with continuous actions fits two rule sets that mirror each other's moves, and "
             f"{possible[0].name} is used. For PettingZoo 1.23.0 to 1.24.2, add `rules={possible[1].name!r}`."

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from marl_stats.checkpoints.parts import DREAM_STARTS
 from marl_stats.errors import MarlStatsError, require_extra
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed
 from marl_stats.planning.worlds.external import choice_of, long_enough
-from marl_stats.policies.world_model import WorldModelPolicy
+from marl_stats.policies.world_model import DREAM_STARTS, WorldModelPolicy
 from marl_stats.store.manifest import WorldKind
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
@@ -22,7 +21,7 @@ _DOOM = WorldKind.VIZDOOM.rules_for(TAKE_COVER)
 def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
     if request.env:
         return isinstance(request.env, str) and ":" not in request.env
-    return any(source.checkpoint.team.usual_rules is None for source in sources)
+    return any(source.checkpoint.usual_rules is None for source in sources)
 
 
 def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
@@ -58,13 +57,13 @@ def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldCho
 def environment_of(source: Source, scenario: str | None = None) -> str:
     path = source.checkpoint.path.absolute()
     names = (id_in(name) for name in (scenario or "", path.name, *(folder.name for folder in path.parents[:3])))
-    if found := source.checkpoint.team.environment or next(filter(None, names), None):
+    if found := source.checkpoint.environment or next(filter(None, names), None):
         return found
     raise MarlStatsError(f"Nothing says which environment {source.checkpoint.path} was trained in. Name it with `env`.")
 
 
 def _dream(request: Request, sources: Sequence[Source]) -> WorldChoice:
-    policy = sources[0].checkpoint.team.policies[0] if len(sources) == 1 else None
+    policy = sources[0].checkpoint.policies[0] if len(sources) == 1 else None
     if not isinstance(policy, WorldModelPolicy):
         raise MarlStatsError("A dream is that of one World Models checkpoint. Give exactly one with `checkpoint`.")
     if policy.model.starts is None:

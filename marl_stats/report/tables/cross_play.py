@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS
-from marl_stats.analysis.cross_play import DISTINCT_RUNS, MATRIX, OVER_LINEUPS, SEAT_EFFECT
+from marl_stats.analysis.cross_play import DISTINCT_RUNS, MATRIX, SEAT_EFFECT
 from marl_stats.interchange.text import records
 from marl_stats.naming import natural_key
 from marl_stats.report import wording
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
+from marl_stats.stats.seat_effects import OVER_LINEUPS
 
 
 def grid_of(rows: Sequence[Row], down: str, across: str) -> tuple[list[str], list[str], list[list[Row | None]]]:

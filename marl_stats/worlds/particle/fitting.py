@@ -8,8 +8,7 @@ from marl_stats.errors import MarlStatsError, counted, unknown
 from marl_stats.worlds.interface import PolicyShape
 from marl_stats.worlds.particle.controls import Controls, accepted_controls
 from marl_stats.worlds.particle.rules import RULES, Rules
-from marl_stats.worlds.particle.scenario import Scenario
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
 
 
 def settings_of(scenario: Scenario, rules: Rules | None = None) -> dict[str, float]:

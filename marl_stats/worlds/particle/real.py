@@ -1,5 +1,6 @@
 """The installed mpe2, stepped from our states: the second engine, and the judge of `verify`."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_stats.errors import MarlStatsError, require_extra
+from marl_stats.errors import MarlStatsError
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import ImageSink
 from marl_stats.worlds.particle.controls import Controls
@@ -21,7 +22,7 @@ from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
 
 def mpe2_modules() -> dict[str, Any]:
     """By scenario. Their names carry versions that come and go, so they are looked up."""
-    modules = require_extra("mpe2.all_modules", "pettingzoo").mpe_environments
+    modules = importlib.import_module("mpe2.all_modules").mpe_environments
     return {name.removeprefix("mpe/").rpartition("_v")[0]: module for name, module in modules.items()}
 
 

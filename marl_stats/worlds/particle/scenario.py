@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from marl_stats import defaults
+from marl_stats.registry import Registry
 from marl_stats.worlds.particle.features import Features
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.state import Agent, Landmark, State
@@ -20,7 +21,10 @@ def setting(default: float, *, low: float, high: float = defaults.MOST_AGENTS) -
 
 
 class Scenario(ABC):
-    """Subclasses are frozen dataclasses whose fields are their settings, named as in mpe2."""
+    """A particle world's bodies, observations and rewards.
+
+    Subclasses are frozen dataclasses whose fields are their settings, named as in mpe2.
+    """
 
     name: ClassVar[str]
     symbols: ClassVar[int] = 0
@@ -35,6 +39,10 @@ class Scenario(ABC):
     def counts_for(cls, widths: Sequence[int]) -> Iterator[dict[str, int]]:
         """Settings that may give these observation widths. The caller checks each of them."""
         yield {}
+
+    def untrained_widths(self, widths: Sequence[int]) -> list[int]:
+        """Given the observation widths of the seats that were trained, those of a last side that was not."""
+        return []
 
     @property
     @abstractmethod
@@ -61,11 +69,20 @@ class Scenario(ABC):
         return assigned
 
 
+def _is_scenario(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Scenario) and hasattr(value, "name")
+
+
+SCENARIOS: Registry[type[Scenario]] = Registry("scenario", "marl_stats.worlds.particle.scenarios", _is_scenario)
+
+
 def numbered_landmarks(count: int, stem: str = "landmark", **traits: Any) -> tuple[Landmark, ...]:
+    """Landmarks that differ only in their names: landmark_0, landmark_1 and so on."""
     return tuple(Landmark(f"{stem}_{index}", **traits) for index in range(count))
 
 
 def numbered_agents(count: int, stem: str = "agent", **traits: Any) -> tuple[Agent, ...]:
+    """Agents that differ only in their names: agent_0, agent_1 and so on."""
     return tuple(Agent(f"{stem}_{index}", **traits) for index in range(count))
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from marl_stats.errors import MarlStatsError, unknown
 from marl_stats.worlds.particle.rules import MPE2, PETTINGZOO_1_22, PETTINGZOO_1_23, Rules
-from marl_stats.worlds.particle.scenario import Scenario
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
 
 
 @dataclass(frozen=True)
 class ScenarioName:
+    """A scenario as a user or a folder names it, perhaps with a version."""
+
     text: str
     kind: type[Scenario]
     version: int | None
@@ -28,7 +29,8 @@ class ScenarioName:
 
 
 def read_name(text: str) -> ScenarioName | None:
-    """
+    """The registered scenario with this name, if there is one.
+
     >>> read_name("simple_spread_v3").version, read_name("my_scenario")
     (3, None)
     """
@@ -39,9 +41,15 @@ def read_name(text: str) -> ScenarioName | None:
 
 
 def scenario_named(text: str) -> ScenarioName:
+    """The registered scenario with this name. It imports nothing, so it is safe for a file's text."""
     if name := read_name(text):
         return name
     raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use `env`.")
+
+
+def scenario_asked_for(text: str) -> ScenarioName:
+    """The scenario that the user typed, which may also be MODULE:NAME."""
+    return ScenarioName(text, SCENARIOS.named(text), None) if ":" in text else scenario_named(text)
 
 
 def scenario_in(folder: str) -> str | None:
@@ -50,5 +58,5 @@ def scenario_in(folder: str) -> str | None:
     >>> scenario_in("maddpg-simple_tag_v3-lr0.01"), scenario_in("simple_tag_custom")
     ('simple_tag_v3', None)
     """
-    inside = re.search(rf"(?<![a-z])({'|'.join(SCENARIOS)})_v[0-9]+", folder)
+    inside = re.search(rf"(?<![a-z])({'|'.join(map(re.escape, SCENARIOS))})_v[0-9]+", folder)
     return folder if read_name(folder) else inside[0] if inside else None

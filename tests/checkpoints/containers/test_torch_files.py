@@ -5,6 +5,7 @@ import pickle
 import zipfile
 from collections import OrderedDict
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 
 from marl_stats.checkpoints.containers.inert import Record, to_array
 from marl_stats.checkpoints.containers.torch_files import unpickle
-from marl_stats.checkpoints.description import Malformed
-from marl_stats.checkpoints.loading import read_team
+from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.checkpoints.weights import Malformed
+from marl_stats.errors import MarlStatsError
 from tests.checkpoints.formats.networks import Parts, Statistics, mlp
 from tests.support import ROOT, actors
 
@@ -24,6 +26,11 @@ def dumped(contents, **options):
     buffer = io.BytesIO()
     torch.save(contents, buffer, **options)
     return buffer.getvalue()
+
+
+def loaded(data):
+    Path("model.pt").write_bytes(data)
+    return load_checkpoint(Path("model.pt"))
 
 
 def archive(pickled, **others):
@@ -87,8 +94,8 @@ def test_bombs_are_defused():
     doubling = b"\x80\x02}K\x01" + b"2\x86" * 200 + b"K\x01s."
     nested = b"\x80\x02" + b"]" * 100_000 + b"a" * 99_999 + b"."
     for pickled in (doubling, nested):
-        with pytest.raises(Malformed, match="none of the formats"):
-            read_team(unpickle(archive(pickled)))
+        with pytest.raises(MarlStatsError, match="none of the formats"):
+            loaded(archive(pickled))
 
 
 def seeds():
@@ -118,7 +125,7 @@ def mutated(data, edits):
     edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 2), st.binary(max_size=2)), min_size=1, max_size=3),
     inside=st.booleans(),
 )
-def test_any_mutation_gives_a_team_or_a_refusal(seed, edits, inside):
+def test_any_mutation_gives_a_checkpoint_or_a_refusal(seed, edits, inside):
     data = SEEDS[seed]
     if inside and data.startswith(b"PK"):
         # With fresh checksums, so that the damage reaches the pickle reader.
@@ -127,5 +134,5 @@ def test_any_mutation_gives_a_team_or_a_refusal(seed, edits, inside):
         data = archive(mutated(parts.pop("data.pkl"), edits), **parts)
     else:
         data = mutated(data, edits)
-    with suppress(Malformed):
-        assert all(tensor.isfinite().all() for actor in read_team(unpickle(data)).weights for tensor in actor.values())
+    with suppress(MarlStatsError):
+        assert all(tensor.isfinite().all() for actor in loaded(data).actors for tensor in actor.weights.values())

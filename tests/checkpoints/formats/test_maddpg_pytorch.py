@@ -24,7 +24,7 @@ def outputs(policy, observations):
 def test_outputs_equal_plain_torch(zipped, discrete):
     team = actors(SIZES[LISTENER])
     path = save_checkpoint(Path("model.pt"), team, discrete=discrete, _use_new_zipfile_serialization=zipped)
-    for actor, policy in zip(team, load_checkpoint(path).team.policies, strict=True):
+    for actor, policy in zip(team, load_checkpoint(path).policies, strict=True):
         observations = torch.randn(50, policy.inputs)
         expected = actor(observations) if discrete else actor(observations).tanh()
         torch.testing.assert_close(outputs(policy, observations), expected.detach())
@@ -40,7 +40,7 @@ def test_data_parallel_prefix_is_dropped():
 
 @pytest.mark.parametrize("variant", ["recurrent", "convolutional"])
 def test_the_logits_of_the_forks_networks(variant):
-    (policy,) = load_checkpoint(reference(f"checkpoints/network-variants/{variant}.pt")).team.policies
+    (policy,) = load_checkpoint(reference(f"checkpoints/network-variants/{variant}.pt")).policies
     with np.load(reference(f"checkpoints/network-variants/{variant}.npz")) as expected:
         np.testing.assert_allclose(
             outputs(policy, torch.from_numpy(expected["observation"]).float()), expected["logits"], atol=1e-5
@@ -50,7 +50,7 @@ def test_the_logits_of_the_forks_networks(variant):
 def test_a_file_saved_on_a_gpu():
     path = reference("checkpoints/mauricemager/models/simple/test/run4/model.pt")
     assert b"cuda:0" in path.read_bytes()
-    (policy,) = load_checkpoint(path).team.policies
+    (policy,) = load_checkpoint(path).policies
     assert (policy.inputs, policy.outputs, policy.discrete) == (4, 2, False)
     assert outputs(policy, torch.zeros(1, 4)).isfinite().all()
 
@@ -102,7 +102,7 @@ def test_a_network_with_more_layers_is_not_run_without_them():
 
 def test_runs_that_share_a_seed_correlate():
     runs = reference("checkpoints/soopark0221/models/simple_spread/models")
-    run4, run5, run9 = (load_checkpoint(runs / name / "model.pt").team for name in ("run4", "run5", "run9"))
+    run4, run5, run9 = (load_checkpoint(runs / name / "model.pt") for name in ("run4", "run5", "run9"))
     assert weight_correlation(run4, run5) == pytest.approx(0.96, abs=0.02)
     assert weight_correlation(run4, run9) < 0.1
 

@@ -108,7 +108,7 @@ def test_a_random_prey_is_not_mixed(refused):
 @pytest.mark.parametrize(("name", "scenario"), [("discrete", LISTENER), ("continuous", "simple_spread")])
 def test_files_that_the_real_agilerl_wrote(name, scenario):
     path = ROOT / "tests/data/agilerl" / f"{name}.pt"
-    team = load_checkpoint(path).team
+    team = load_checkpoint(path)
     with np.load(path.with_suffix(".npz")) as expected:
         for agent, policy in zip(team.names, team.policies, strict=True):
             np.testing.assert_allclose(

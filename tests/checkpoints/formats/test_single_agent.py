@@ -266,4 +266,4 @@ def test_world_models_awake_and_dreaming(cli):
     assert "doom minus doom (dream)" in cli("compare").stdout
     for store in Path("outputs").rglob("*.zarr"):
         assert Path(cli("replay", store).stdout.strip()).stat().st_size > 1000
-    assert load_checkpoint(Path("doom/run1")).team.format == "World Models"
+    assert load_checkpoint(Path("doom/run1")).format == "World Models"

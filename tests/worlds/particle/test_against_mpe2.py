@@ -10,7 +10,7 @@ from scipy import stats
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.fitting import fitting_settings, observation_widths
 from marl_stats.worlds.particle.rules import MPE2
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from tests.worlds.conformance import assert_replays, rows_first, simulator_for
 
 FEW = st.integers(1, 4)

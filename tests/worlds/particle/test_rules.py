@@ -9,7 +9,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.fitting import fit_scenario, observation_widths
 from marl_stats.worlds.particle.rules import RULES
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.versions import scenario_named
 from tests.worlds.conformance import simulator_for
 

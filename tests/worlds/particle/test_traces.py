@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from marl_stats.worlds.particle.rules import RULES
-from marl_stats.worlds.particle.scenarios import SCENARIOS
+from marl_stats.worlds.particle.scenario import SCENARIOS
 from tests.support import ROOT, reference
 from tests.worlds.conformance import assert_replays, simulator_for
 

@@ -10,6 +10,8 @@ from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario, numbered_agents, numbered_landmarks
 from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_length
 
+ORDER = 1
+
 
 @dataclass(frozen=True)
 class Simple(Scenario):

@@ -18,6 +18,8 @@ TOUCH_REWARD = 10
 
 @dataclass(frozen=True)
 class Tag(Scenario):
+    """Predators are paid for touching prey."""
+
     num_good: int = setting(1, low=1)
     num_adversaries: int = setting(3, low=1)
     num_obstacles: int = setting(2, low=0)
@@ -32,6 +34,10 @@ class Tag(Scenario):
         prey = len(widths) - predators
         obstacles = widths[0] // 2 - 1 - len(widths) - prey
         yield {"num_good": prey, "num_adversaries": predators, "num_obstacles": obstacles}
+
+    def untrained_widths(self, widths: Sequence[int]) -> list[int]:
+        # A prey sees what a predator does, but for its own velocity among the prey's.
+        return [widths[0] - 2] * self.num_good if len(set(widths)) == 1 else []
 
     @property
     def agents(self) -> tuple[Agent, ...]:

@@ -1,58 +1,29 @@
-"""What a trainer's module makes of a file, and the checks that all of them share."""
+"""The checks on saved tensors that all formats share."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from marl_stats import defaults
-from marl_stats.policies.policy import Policy
 
+SOLE = "the agent"  # What messages call a single agent.
 _MOST_WEIGHTS = 200_000_000
 
 
 class Malformed(Exception):
-    """The file has a known format's outline, but not its contents. The message completes "<file> ..."."""
+    """A file is not what its format needs. The message completes a sentence that begins with the file's path."""
+
+    def __init__(self, message: str, file: Path | None = None) -> None:
+        super().__init__(message)
+        self.file = file  # Where it is not the checkpoint's own path.
 
 
-@dataclass(frozen=True)
-class Team:
-    """The policies of one checkpoint, in seat order."""
-
-    format: str
-    policies: tuple[Policy, ...]
-    # Each actor's tensors as they were saved, by which copies and near copies are known.
-    weights: tuple[Mapping[str, Tensor], ...]
-    # None for a single agent, which has an environment and no rule set.
-    usual_rules: str | None
-    untrained: bool = False
-    # The agents' names, where the file has them and their order may differ from the world's.
-    names: tuple[str, ...] | None = None
-    # Whether the trainer may have padded observations with zeros to the widest.
-    may_pad: bool = False
-    # Who plays the prey where the trainer has no policy for it.
-    stand_in: Policy | None = None
-    usual_actions: str = "greedy"
-    # Whether outputs in [-1, 1] are to be stretched to the environment's bounds.
-    scales_actions: bool = False
-    environment: str | None = None
-    # The `policy_args` settings that differ from their defaults.
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    # What the file itself records of its world.
-    scenario: str | None = None
-    rules: str | None = None
-    env_args: Mapping[str, Any] = field(default_factory=dict)
-
-    def weights_digest(self) -> str:
-        digest = hashlib.sha256(repr(sorted(self.settings.items())).encode() * bool(self.settings))
-        for actor in self.weights:
-            for name in sorted(actor):
-                digest.update(f"{name}{tuple(actor[name].shape)}".encode())
-                digest.update(actor[name].float().numpy().tobytes())
-        return digest.hexdigest()
+def has_keys(contents: Any, *keys: str) -> bool:
+    """Whether this is a dict with these keys."""
+    return isinstance(contents, Mapping) and all(key in contents for key in keys)
 
 
 def has_tensors(contents: Any, *names: str) -> bool:
@@ -61,6 +32,7 @@ def has_tensors(contents: Any, *names: str) -> bool:
 
 
 def limit_agents(count: int) -> None:
+    """Refuse a checkpoint with no agents or too many, before any work is done for each."""
     if not 0 < count <= defaults.MOST_AGENTS:
         raise Malformed(f"has {count:,} agents, and the limit is 1 to {defaults.MOST_AGENTS}")
 

@@ -1,0 +1,130 @@
+"""How a format is declared: what it is given, and what it gives back."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from marl_stats import defaults
+from marl_stats.checkpoints.containers.torch_files import unpickle
+from marl_stats.checkpoints.networks import Layers
+from marl_stats.checkpoints.weights import Malformed
+from marl_stats.policies.policy import Policy
+from marl_stats.registry import Registry
+
+
+class CheckpointPath:
+    """A checkpoint's file or folder. What a format reads through it is read once, and goes into the SHA-256."""
+
+    def __init__(self, path: Path, parts: Mapping[str, Path]) -> None:
+        self.path, self.parts = path, parts
+        self.opened: dict[Path, bytes] = {}
+        for file in parts.values() if path.is_dir() else [path]:
+            self.read_bytes(file)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def read_bytes(self, file: Path) -> bytes:
+        # Read once, so that the hash is of what was loaded even while a trainer is saving.
+        if file not in self.opened:
+            if file.stat().st_size > defaults.MOST_CHECKPOINT_BYTES:
+                raise Malformed(
+                    f"is over the limit of {defaults.MOST_CHECKPOINT_BYTES // 2**30} GiB for a checkpoint", file
+                )
+            self.opened[file] = file.read_bytes()
+        return self.opened[file]
+
+    def read_torch(self, file: Path) -> Any:
+        """What torch.save wrote to a file, as tensors, plain containers and inert records."""
+        try:
+            return unpickle(self.read_bytes(file))
+        except Malformed as error:
+            raise Malformed(str(error), file) from error
+
+    @property
+    def contents(self) -> Any:
+        """What torch.save wrote to the file; for a folder, to each of its parts. None if torch did not write it."""
+        return self.loaded[0]
+
+    @cached_property
+    def loaded(self) -> tuple[Any, Malformed | None]:
+        """The contents, or else the reason that there are none."""
+        try:
+            if self.path.is_dir():
+                return {key: self.read_torch(file) for key, file in self.parts.items()}, None
+            return self.read_torch(self.path), None
+        except Malformed as error:
+            return None, error
+
+    @property
+    def sha256(self) -> str:
+        digests = [hashlib.sha256(data).hexdigest() for data in self.opened.values()]
+        is_one_file = list(self.opened) == [self.path]
+        return digests[0] if is_one_file else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Actor:
+    """One seat's network: its tensors as they were saved, and its layers in order.
+
+    A policy that is more than a chain of layers, such as a planner, is given ready-made in their place.
+    """
+
+    weights: Mapping[str, Any]
+    network: Layers | Policy
+    # Whether its outputs are logits. Otherwise they are a continuous action.
+    discrete: bool = False
+    # How its logits become an action, where that is not the user's to choose.
+    fixed_mode: str | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a format says of a checkpoint: its actors in seat order, and what is known of their world."""
+
+    actors: Sequence[Actor]
+    # None for a single agent, which has an environment and no rule set.
+    usual_rules: str | None
+    untrained: bool = False
+    # The agents' names, where the file has them and their order may differ from the world's.
+    names: tuple[str, ...] | None = None
+    # Whether the trainer may have padded observations with zeros to the widest.
+    may_pad: bool = False
+    # Who plays the prey where the trainer has no policy for it.
+    stand_in: Policy | None = None
+    usual_actions: str = "greedy"
+    # Whether outputs in [-1, 1] are to be stretched to the environment's bounds.
+    scales_actions: bool = False
+    environment: str | None = None
+    # What the file itself records of its world.
+    scenario: str | None = None
+    rules: str | None = None
+    env_args: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """One trainer's way of saving checkpoints."""
+
+    name: str
+    # Answers "is this mine?".
+    recognises: Callable[[CheckpointPath], bool]
+    # Takes the path, and each of `settings` as a keyword. It raises `Malformed` for what it cannot play.
+    read: Callable[..., Description]
+    # What the files do not say, with the defaults. A tuple lists the choices, the default first.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    # Given any folder: the files in it that make one checkpoint, each under a key.
+    parts: Callable[[Path], Mapping[str, Path]] = lambda folder: {}
+
+
+FORMATS: Registry[Format] = Registry(
+    "format", "marl_stats.checkpoints.formats", lambda value: isinstance(value, Format)
+)
+
+
+def parts_in(folder: Path, formats: Sequence[Format]) -> Mapping[str, Path]:
+    """The files that make a folder a checkpoint of one of these formats, if there are any."""
+    return next(filter(None, (one.parts(folder) for one in formats)), {})

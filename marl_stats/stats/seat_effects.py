@@ -1,0 +1,60 @@
+"""What each candidate adds in each place, from a whole or a partial design."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from marl_stats.naming import natural_key
+from marl_stats.stats.intervals import Estimate, Series, start_variance, t_interval
+
+OVER_LINEUPS = "t, with the choice of lineups"
+
+
+def seat_effects(
+    seated: Sequence[Sequence[str]], distinct: Sequence[int], series: Sequence[Series]
+) -> dict[tuple[int, str], Estimate]:
+    """How much each run adds in each place, against the mean run there.
+
+    This is a least-squares fit with a term for each run in each place, and one for each number of distinct runs,
+    so that a run is not credited with its company. In a whole design it is the mean of the lineups that have the
+    run in the place, minus the mean of all. In a part of one, the interval also allows for which lineups were played.
+    """
+    terms = [
+        (place, run)
+        for place, runs in enumerate(zip(*seated, strict=True))
+        for run in sorted(set(runs), key=natural_key)
+    ]
+    counts = sorted(set(distinct))
+    design = np.array(
+        [
+            [runs[place] == run for place, run in terms] + [own == count for count in counts]
+            for runs, own in zip(seated, distinct, strict=True)
+        ],
+        dtype=float,
+    )
+    inverse, means = np.linalg.pinv(design, rcond=1e-10), np.array([one.mean for one in series])
+    possible = math.prod(len(set(runs)) for runs in zip(*seated, strict=True))
+    unplayed = 1 - len(set(map(tuple, seated))) / possible
+    residuals, spare = means - design @ (inverse @ means), len(means) - round(float(np.sum(inverse.T * design)))
+    effects = {}
+    for index, (place, run) in enumerate(terms):
+        peers = np.array([other == place for other, _ in terms] + [False] * len(counts))
+        if peers.sum() < 2:
+            continue
+        question = (np.arange(len(peers)) == index) - peers / peers.sum()
+        weights = question @ inverse
+        if not np.allclose(weights @ design, question, atol=1e-8):
+            effects[place, run] = Estimate(np.nan, note="these lineups cannot tell it from its company")
+            continue
+        value, variance = float(weights @ means), start_variance(series, weights.tolist())
+        freedom = min(len(one.values) for one in series) - 1
+        if not unplayed:
+            effects[place, run] = t_interval(value, variance, freedom, "episodes", "t")
+        elif min(spare, freedom) < 1:
+            effects[place, run] = Estimate(value, note="too few lineups for an interval")
+        else:
+            # What the fit cannot explain of these lineups stands for what the others would have added.
+            variance += unplayed * float(weights @ weights) * float(residuals @ residuals) / spare
+            effects[place, run] = t_interval(value, variance, min(spare, freedom), "episodes", OVER_LINEUPS)
+    return effects
