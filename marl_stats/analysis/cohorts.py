@@ -53,6 +53,8 @@ class Part:
 
 @dataclass
 class PlayedLineup:
+    """A lineup, with its episodes in every store that holds some."""
+
     label: str
     seating: Seating
     parts: list[Part] = field(default_factory=list)
@@ -65,12 +67,15 @@ class PlayedLineup:
             if parts and (old := np.isin(part.starts, np.concatenate([kept.starts for kept in parts]))).any():
                 rows = np.arange(len(old)) if isinstance(part.rows, slice) else part.rows
                 part = replace(part, rows=rows[~old], starts=part.starts[~old])
-            parts += [part] * bool(len(part.starts))
+            if len(part.starts):
+                parts.append(part)
         return parts
 
 
 @dataclass
 class Cohort:
+    """The lineups that were played under the same conditions, and so may be pooled."""
+
     conditions: Conditions
     agents: tuple[str, ...]
     sides: tuple[str, ...]
@@ -106,14 +111,14 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
             lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
     _join_own_teams_to_tournaments(cohorts)
     # A copy of another run has no lineups of its own, so there is nothing to leave out.
-    copies = {run for data in datasets for run in data["source_run"].values.flat} - {
-        one.run for _, seating in lineups for one in seating
-    }
+    seated_runs = {one.run for _, seating in lineups for one in seating}
+    copies = {run for data in datasets for run in data["source_run"].values.flat} - seated_runs
     _exclude(list(lineups.values()), [run for run in map(run_name, exclude_run) if run not in copies])
     return sorted((cohort for cohort in cohorts.values() if cohort.included), key=_reading_order)
 
 
 def datasets_behind(cohorts: Iterable[Cohort]) -> list[int]:
+    """The indices of the datasets that hold these cohorts' episodes."""
     return sorted({part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts})
 
 
@@ -171,9 +176,4 @@ def _exclude(lineups: list[PlayedLineup], names: list[str]) -> None:
 def _reading_order(cohort: Cohort) -> tuple:
     conditions = cohort.conditions
     several_models = len({seated.model for seated in cohort.lineups[0].seating}) > 1
-    return (
-        conditions.scenario,
-        several_models,
-        natural_key(conditions.model),
-        natural_key(conditions.checkpoint),
-    )
+    return conditions.scenario, several_models, natural_key(conditions.model), natural_key(conditions.checkpoint)

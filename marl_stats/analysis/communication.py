@@ -65,7 +65,8 @@ def communication_of(study: Study, *, by_lineup: bool = False, brief: bool = Fal
     for cohort in study.cohorts:
         voices = list(_voices(study, cohort, by_lineup, brief))
         for voice in voices:
-            signalling += () if brief else voice.measures()
+            if not brief:
+                signalling += voice.measures()
             frequencies += voice.frequencies()
             codes += voice.code_rows()
         agreements = [] if by_lineup else list(_agreements(voices))
@@ -153,18 +154,20 @@ def _shares(shares: np.ndarray) -> list[dict[str, Any]]:
 def _voices(study: Study, cohort: Cohort, by_lineup: bool, brief: bool) -> Iterator[_Voice]:
     world = study.facts(cohort)
     dataset = next(data for needs in (["action"], []) if (data := study.dataset(cohort, "message", *needs)) is not None)
-    needs = [name for name in ("message", "assigned_goal", *["action"] * (not brief)) if name in dataset]
+    wanted = ("message", "assigned_goal") if brief else ("message", "assigned_goal", "action")
+    needs = [name for name in wanted if name in dataset]
     chosen: dict[tuple[str, str], PlayedLineup] = {}
     for lineup in sorted(cohort.included, key=lambda lineup: len(set(lineup.seating)) > 1):
         for speaker in world.speakers:
             run = lineup.seating[world.agents.index(speaker)].run
             chosen.setdefault((speaker, lineup.label if by_lineup else run), lineup)
     lineups = list({id(lineup): lineup for lineup in chosen.values()}.values())
+    shuffles = _SHUFFLES if dataset.sizes["episode"] <= _MANY_EPISODES else _FEW_SHUFFLES
     tally = SignalTally(
         symbols=dataset.sizes["symbol"],
         goals=dataset.sizes["landmark"] if "assigned_goal" in needs else 0,
         pushes=pushes_of(dataset) if "action" in needs else None,
-        shuffles=0 if brief else _SHUFFLES if dataset.sizes["episode"] <= _MANY_EPISODES else _FEW_SHUFFLES,
+        shuffles=0 if brief else shuffles,
     )
     datasets = [with_room_to_shuffle(data) for data in study.datasets]
     counted = dict(zip(map(id, lineups), tallies(datasets, lineups, world, needs, tally), strict=True))
@@ -200,16 +203,16 @@ def _agreement_findings(pairs: list[dict[str, Any]], voices: list[_Voice]) -> It
         # Speakers that tell no goals apart also agree after relabelling.
         codes = [one.counts.get((GOAL_INFORMATION, None)) for one in voices if one.who["speaker"] == speaker]
         bits = np.mean([mutual_information(joint)[0] for joint in codes if joint is not None and joint[0].any()])
-        reading = (
-            " The runs draw much the same distinctions with different symbols, so the same symbol means "
-            "another goal to a listener from another run."
-            if after > 0.8 and after - before > 0.2 and bits > 0.5
-            else ""
-        )
-        yield (
+        sentence = (
             f"Between two runs, on average, {speaker} sends the same symbol for {before:.0%} of goals, "
-            f"and for {after:.0%} after the best relabelling of symbols.{reading}"
+            f"and for {after:.0%} after the best relabelling of symbols."
         )
+        if after > 0.8 and after - before > 0.2 and bits > 0.5:
+            sentence += (
+                " The runs draw much the same distinctions with different symbols, so the same symbol means "
+                "another goal to a listener from another run."
+            )
+        yield sentence
 
 
 def listening_metrics() -> list[Metric]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from toolz import groupby
 
 from marl_stats.analysis.across_scenarios import across_scenarios
-from marl_stats.analysis.cohorts import Cohort, Conditions
+from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.contrasts import Contrast
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, SCORE, Entry
 from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
@@ -36,11 +37,11 @@ def comparison_of(study: Study, metric: str, bounds: Mapping[str, tuple[float, f
     metric_named(metric)  # Refuses "all" and "headline".
     study = study.of_single_models()
     study = study.only(map(_dream_as_a_model, study.cohorts))
-    curves = learning_rows(study, metric) if study.cohorts else []
+    curves = learning_rows(study, metric)
     latest = study.latest()
     _refuse_unlike(latest.cohorts)
     tasks: dict[tuple, list[Entry]] = {}
-    for entry in _entries(latest, metric) if latest.cohorts else ():
+    for entry in _entries(latest, metric):
         entries = tasks.setdefault(entry.task, [])
         # The cohorts mixed by seat and by side hold the same own teams.
         if all(other.model != entry.model for other in entries):
@@ -74,16 +75,15 @@ def _dream_as_a_model(cohort: Cohort) -> Cohort:
 
 def learning_rows(study: Study, metric: str) -> list[dict[str, Any]]:
     """Each stage's score, for the models that have more than one stage."""
-    courses: dict[Conditions, list[Cohort]] = {}
-    for cohort in study.cohorts:
-        courses.setdefault(replace(cohort.conditions, checkpoint=""), []).append(cohort)
-    staged = study.only(cohort for cohorts in courses.values() if len(cohorts) > 1 for cohort in cohorts)
-    entries = list(_entries(staged, metric)) if staged.cohorts else []
+    staged = study.only(cohort for cohorts in study.courses if len(cohorts) > 1 for cohort in cohorts)
+    entries = list(_entries(staged, metric))
     points = Counter((entry.task, entry.model) for entry in entries)
     return [entry.row(LEARNING) for entry in entries if points[entry.task, entry.model] > 1]
 
 
 def _entries(study: Study, metric: str) -> Iterator[Entry]:
+    if not study.cohorts:
+        return
     scores = study.scores(metric)
     for cohort in study.cohorts:
         for column in scores.columns(cohort):
@@ -96,9 +96,7 @@ def _entries(study: Study, metric: str) -> Iterator[Entry]:
 
 def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
     """Two models of a scenario must have been played alike at least once."""
-    played: dict[tuple[str, str], list[Conditions]] = {}
-    for cohort in cohorts:
-        played.setdefault((cohort.conditions.scenario, cohort.conditions.model), []).append(cohort.conditions)
+    played = groupby(lambda one: (one.scenario, one.model), [cohort.conditions for cohort in cohorts])
     for ours, theirs in itertools.combinations(played.values(), 2):
         pairs = [
             (first, second, [key for key in _WHY_NOT_COMPARABLE if getattr(first, key) != getattr(second, key)])

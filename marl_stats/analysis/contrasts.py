@@ -1,7 +1,7 @@
 """A quantity made of lineups' means, and its interval over the runs behind them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +22,13 @@ Unit = tuple[str, str]
 
 
 def units_of(seating: Seating) -> frozenset[Unit]:
+    """The training runs in a lineup. Random play is none."""
     return frozenset((seated.model, seated.run) for seated in seating if not seated.is_random)
+
+
+def in_order(units: Iterable[Unit]) -> list[Unit]:
+    """Runs by model, and then as people number them."""
+    return sorted(units, key=lambda unit: (unit[0], natural_key(unit[1])))
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,7 @@ class Contrast:
 
     @property
     def units(self) -> list[Unit]:
-        return sorted(
-            {unit for sample in self.samples for unit in sample.units},
-            key=lambda unit: (unit[0], natural_key(unit[1])),
-        )
+        return in_order({unit for sample in self.samples for unit in sample.units})
 
     @property
     def episodes(self) -> int:
@@ -76,25 +79,16 @@ class Contrast:
         def own(samples: Sequence[Sample], unit: Unit) -> Sequence[Sample]:
             return [sample for sample in samples if unit in sample.units] or samples
 
-        return {
-            "/".join(unit) if several_models else unit[1]: Contrast(
-                own(self.added, unit), own(self.subtracted, unit)
-            ).value()
-            for unit in varying
-        }
+        values = {unit: Contrast(own(self.added, unit), own(self.subtracted, unit)).value() for unit in varying}
+        return {"/".join(unit) if several_models else unit[1]: value for unit, value in values.items()}
 
     def estimate(self, *, share: bool = False) -> Estimate:
         if len(self.samples) == 1:
             return over_episodes(self.samples[0].series.values, share=share)
         if len(self.added) == len(self.subtracted) == 1 and not self.mixes_runs:
             series = [sample.series for sample in self.samples]
-            return t_interval(
-                self.value(),
-                start_variance(series, [1, -1]),
-                min(len(one.values) for one in series) - 1,
-                "episodes",
-                "t",
-            )
+            freedom: float = min(len(one.values) for one in series) - 1
+            return t_interval(self.value(), start_variance(series, [1, -1]), freedom, "episodes", "t")
         value, over = self.value(), "partners" if self.fixed else "runs"
         varying = [unit for unit in self.units if unit not in self.fixed]
         # Runs of different models are separate samples, whose variances add.
@@ -115,6 +109,6 @@ class Contrast:
         variance += start_variance([sample.series for sample in self.samples], weights)
         # With one lineup for each run, the jackknife is the plain t interval of the runs' means.
         plain = not self.mixes_runs and all(len(sample.units - self.fixed) == 1 for sample in self.samples)
-        method = "jackknife t" if not plain else "t" if len(counts) == 1 else "Welch t"
+        plain_method = "t" if len(counts) == 1 else "Welch t"
         scale = max(abs(sample.series.mean) for sample in self.samples)
-        return t_interval(value, variance, freedom, over, method, scale)
+        return t_interval(value, variance, freedom, over, plain_method if plain else "jackknife t", scale)

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from toolz import groupby
 
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
-from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
+from marl_stats.analysis.groups import GAP, Group, groups_of
 from marl_stats.analysis.study import Study
-from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
+from marl_stats.analysis.summary import COLUMNS, frame_of, lineup_row, row_of
 from marl_stats.errors import Unavailable, warn
 from marl_stats.measures.table import Column
 from marl_stats.stats.intervals import Series, share_their_starts
@@ -21,6 +22,7 @@ _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "dis
 
 
 def cross_play_of(study: Study, metric: str) -> pd.DataFrame:
+    """The rows of `crossplay`."""
     study = study.only(cohort for cohort in study.cohorts if len(places_of(cohort)) > 1)
     if not study.cohorts:
         raise Unavailable(
@@ -57,9 +59,7 @@ def _of_mixing_runs(cohort: Cohort, series: Sequence[Series | None]) -> list[Ser
 
 def places_of(cohort: Cohort) -> dict[str, int]:
     """The seats that are filled apart from each other. Seats that always go together are one place."""
-    together: dict[tuple, list[int]] = {}
-    for seat in range(len(cohort.agents)):
-        together.setdefault(tuple(lineup.seating[seat] for lineup in cohort.included), []).append(seat)
+    together = groupby(lambda seat: tuple(one.seating[seat] for one in cohort.included), range(len(cohort.agents)))
 
     def name(seats: list[int]) -> str:
         side = cohort.sides[seats[0]]
@@ -74,10 +74,8 @@ def _cells(
 ) -> Iterator[dict[str, Any]]:
     (row_seat, first), (column_seat, second) = places.items()
     for lineup, values in played:
-        group = Group(group_of(lineup.seating), Contrast([Sample(units_of(lineup.seating), values)]))
-        yield row_of(cohort, column, group) | {
+        yield lineup_row(cohort, column, lineup, values) | {
             "view": MATRIX,
-            "lineup": lineup.label,
             "row_seat": row_seat,
             "row_run": lineup.seating[first].run,
             "column_seat": column_seat,
@@ -90,13 +88,9 @@ def _by_distinct_runs(cohort: Cohort, column: Column, series: Sequence[Series | 
         if group.name == GAP:
             continue
         for count in sorted({len(sample.units) for sample in group.contrast.added}):
-            alike = replace(
-                group.contrast, added=[sample for sample in group.contrast.added if len(sample.units) == count]
-            )
-            yield row_of(cohort, column, replace(group, contrast=alike)) | {
-                "view": DISTINCT_RUNS,
-                "distinct_runs": count,
-            }
+            alike = replace(group.contrast, added=[one for one in group.contrast.added if len(one.units) == count])
+            row = row_of(cohort, column, replace(group, contrast=alike))
+            yield row | {"view": DISTINCT_RUNS, "distinct_runs": count}
 
 
 def _seat_effects(

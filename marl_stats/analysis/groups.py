@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from marl_stats.analysis.cohorts import Cohort
-from marl_stats.analysis.contrasts import Contrast, Sample, Unit, units_of
+from marl_stats.analysis.contrasts import Contrast, Sample, Unit, in_order, units_of
 from marl_stats.analysis.identities import Seating
 from marl_stats.naming import natural_key
 from marl_stats.stats.intervals import Series, on_shared_starts
@@ -16,6 +16,8 @@ CROSS_MODEL, CROSS_MODEL_MIXED, RANDOM_PLAY = "cross-model", "cross-model mixed"
 
 @dataclass(frozen=True)
 class Group:
+    """One row's question: which lineups it is about, and the quantity that answers it."""
+
     name: str
     contrast: Contrast
     focal_run: str | None = None
@@ -23,6 +25,7 @@ class Group:
 
 
 def group_of(seating: Seating) -> str:
+    """The name of the group that a lineup belongs to."""
     units = units_of(seating)
     if not units:
         return RANDOM_PLAY
@@ -33,6 +36,7 @@ def group_of(seating: Seating) -> str:
 
 
 def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group]:
+    """Every question that a cohort can answer, given the values of each of its lineups."""
     samples: dict[str, list[Sample]] = {}
     kept: dict[str, list[Seating]] = {}
     played: dict[str, list[Seating]] = {}
@@ -48,7 +52,7 @@ def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group
         if name in samples:
             yield from _meetings(name, samples[name], played[name])
     own, cross = samples.get(SELF_PLAY, []), samples.get(CROSS_PLAY, [])
-    # Leaving a run out keeps a fair sample fair, and can make a whole matrix of what is left.
+    # Lineups speak for all runs if they do so either before or after the excluded runs are taken out.
     designs = [_focal_runs(seatings.get(SELF_PLAY, []), seatings[CROSS_PLAY]) for seatings in (kept, played) if cross]
     focal = designs[0] if designs and all(designs) else []
     if own and not (len(own) == 1 and own[0].units in focal):
@@ -113,7 +117,7 @@ def _most_seen(lineups: Sequence[frozenset[Unit]], preferred: set[Unit]) -> list
         focal |= {unit for unit in ranks if ranks[unit] == rank}
         if all(focal & units for units in lineups):
             break
-    return sorted(focal, key=lambda unit: (unit[0], natural_key(unit[1])))
+    return in_order(focal)
 
 
 def _meetings(name: str, samples: list[Sample], seatings: list[Seating]) -> Iterator[Group]:

@@ -70,11 +70,10 @@ def identify_seatings(datasets: Sequence[xr.Dataset]) -> list[list[Seating]]:
                 warn(f"{name}: {unit} and {run} have the same weights, so they count as one run.")
             for index in family.datasets:
                 known[index, SeatedRun(family.model, run, stage, weights)] = SeatedRun(name, unit, stage, weights)
-    seatings = [
+    return [
         [tuple(known.get((index, seated), seated) for seated in seating) for seating in lineups]
         for index, lineups in enumerate(stored)
     ]
-    return seatings
 
 
 def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[SeatedRun]) -> None:

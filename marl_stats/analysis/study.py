@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import xarray as xr
+from toolz import groupby
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind, gather
@@ -21,6 +23,8 @@ from marl_stats.store.datasets import Stores, datasets_of
 
 @dataclass(frozen=True)
 class Study:
+    """The stores that are analysed together, with their lineups sorted into cohorts."""
+
     datasets: Sequence[xr.Dataset]
     cohorts: Sequence[Cohort]
     radius: float = defaults.REACH_RADIUS
@@ -43,13 +47,12 @@ class Study:
         if scenario and scenario not in stored and plain_scenario(scenario) in stored:
             scenario = plain_scenario(scenario)
         for kind, names in (("scenario", as_list(scenario)), ("model", as_list(model))):
-            there = dict.fromkeys(getattr(cohort.conditions, kind) for cohort in cohorts)
+            there = groupby(attrgetter(f"conditions.{kind}"), cohorts)
             if absent := [name for name in names if name not in there]:
                 raise unknown(kind, absent[0], there)
             # The order in which models are named is the order in which they are compared.
-            cohorts = [
-                cohort for name in names for cohort in cohorts if getattr(cohort.conditions, kind) == name
-            ] or cohorts
+            if names:
+                cohorts = [cohort for name in names for cohort in there[name]]
         warn_of_doubtful_runs(
             datasets, {seated for cohort in cohorts for lineup in cohort.included for seated in lineup.seating}
         )
@@ -58,6 +61,11 @@ class Study:
     @property
     def used(self) -> list[xr.Dataset]:
         return [self.datasets[index] for index in datasets_behind(self.cohorts)]
+
+    @property
+    def courses(self) -> list[list[Cohort]]:
+        """The cohorts, grouped so that those in one list differ only in their stage of training."""
+        return list(groupby(lambda cohort: replace(cohort.conditions, checkpoint=""), self.cohorts).values())
 
     def only(self, cohorts: Iterable[Cohort]) -> "Study":
         return replace(self, cohorts=list(cohorts))
@@ -95,16 +103,12 @@ class Study:
         def rank(cohort: Cohort) -> tuple[bool, int, float]:
             return age(cohort) == math.inf, own_teams(cohort), age(cohort)
 
-        courses: dict[object, list[Cohort]] = {}
-        for cohort in self.cohorts:
-            courses.setdefault(replace(cohort.conditions, checkpoint=""), []).append(cohort)
-        chosen = [max(stages, key=rank) for stages in courses.values()]
-        for cohort, stages in zip(chosen, courses.values(), strict=True):
+        chosen = [max(stages, key=rank) for stages in self.courses]
+        for cohort, stages in zip(chosen, self.courses, strict=True):
             if own_teams(cohort) < (most := max(map(own_teams, stages))):
                 warn(
                     f"The final checkpoints of {cohort.conditions.model} have the own teams of only "
-                    f"{own_teams(cohort)} "
-                    f"of its {most} runs here. Collect without `run` for all of them."
+                    f"{own_teams(cohort)} of its {most} runs here. Collect without `run` for all of them."
                 )
             later = [other.conditions.checkpoint for other in stages if age(other) > age(cohort)]
             if later:

@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from marl_stats.analysis.cohorts import Cohort
+from marl_stats.analysis.cohorts import Cohort, PlayedLineup
 from marl_stats.analysis.contrasts import Contrast, Sample, units_of
 from marl_stats.analysis.groups import Group, group_of, groups_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.measures.metric import SHARE
 from marl_stats.measures.table import Column
+from marl_stats.stats.intervals import Series
 
 COLUMNS = (
     *("scenario", "model", "group", "metric", "unit", "agent", "estimate", "low", "high"),
@@ -23,6 +24,7 @@ _NUMBERS = ("estimate", "low", "high", "standard_error")
 
 
 def summary_of(study: Study, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:
+    """The rows of `summarize`."""
     return frame_of(_rows(study.cohorts, study.scores(*metrics), by_lineup), COLUMNS)
 
 
@@ -35,8 +37,13 @@ def _rows(cohorts: Sequence[Cohort], scores: Scores, by_lineup: bool) -> Iterato
                 continue
             for lineup, values in zip(cohort.lineups, series, strict=True):
                 if values:
-                    group = Group(group_of(lineup.seating), Contrast([Sample(units_of(lineup.seating), values)]))
-                    yield row_of(cohort, column, group) | {"lineup": lineup.label}
+                    yield lineup_row(cohort, column, lineup, values)
+
+
+def lineup_row(cohort: Cohort, column: Column, lineup: PlayedLineup, values: Series) -> dict[str, Any]:
+    """The row of one lineup on its own."""
+    group = Group(group_of(lineup.seating), Contrast([Sample(units_of(lineup.seating), values)]))
+    return row_of(cohort, column, group) | {"lineup": lineup.label}
 
 
 def row_of(cohort: Cohort, column: Column, group: Group) -> dict[str, Any]:

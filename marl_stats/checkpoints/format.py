@@ -21,7 +21,8 @@ class CheckpointPath:
     def __init__(self, path: Path, parts: Mapping[str, Path]) -> None:
         self.path, self.parts = path, parts
         self.opened: dict[Path, bytes] = {}
-        for file in parts.values() if path.is_dir() else [path]:
+        own_files = parts.values() if path.is_dir() else [path]
+        for file in own_files:
             self.read_bytes(file)
 
     def __fspath__(self) -> str:

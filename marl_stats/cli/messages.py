@@ -19,6 +19,8 @@ def _one_line(message: object) -> str:
 
 
 class _Notes(logging.Handler):
+    """Prints each note once."""
+
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()

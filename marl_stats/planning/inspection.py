@@ -17,7 +17,7 @@ from marl_stats.store.metadata import STAGING_SUFFIX, is_store
 from marl_stats.store.opening import open_store
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS
-from marl_stats.worlds.particle.versions import read_name, scenario_named
+from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
 
 
 def inspection_of(target: Path, scenario: str | None, progress: bool) -> dict[str, Any]:
@@ -37,15 +37,16 @@ def inspection_of(target: Path, scenario: str | None, progress: bool) -> dict[st
 def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any]:
     (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],))
     checkpoint = source.checkpoint
-    fits = scenarios_for(source, list(SCENARIOS.values())) if checkpoint.usual_rules else {}
     environment = None
     with suppress(MarlStatsError):
         environment = None if checkpoint.usual_rules else environment_of(source)
-    named = scenario_named(scenario) if scenario else read_name(checkpoint.scenario or run.scenario or "")
+    named = scenario_asked_for(scenario) if scenario else read_name(checkpoint.scenario or run.scenario or "")
+    kinds = list(SCENARIOS.values())
+    if named and named.kind not in kinds:
+        kinds.append(named.kind)
+    fits = scenarios_for(source, kinds) if checkpoint.usual_rules else {}
     if scenario and named and named.kind.name not in fits:
-        raise MarlStatsError(
-            f"{source.checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fits) or 'none'}."
-        )
+        raise MarlStatsError(f"{checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fits) or 'none'}.")
     trials = {
         name: trials_under_all(*fit) for name, fit in tracked(fits.items(), "Scenarios", len(fits), shown=progress)
     }
@@ -56,9 +57,9 @@ def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any
         names = [agent.name for agent in fits[tried[0]][0].agents]
     return {
         "kind": "checkpoint",
-        "path": str(source.checkpoint.path),
+        "path": str(checkpoint.path),
         "format": checkpoint.format,
-        "sha256": source.checkpoint.sha256,
+        "sha256": checkpoint.sha256,
         "untrained": checkpoint.untrained,
         "recorded_rules": checkpoint.rules,
         "usual_rules": checkpoint.usual_rules,

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
@@ -20,6 +21,8 @@ SourceOrRandom = Source | None
 
 @dataclass(frozen=True)
 class Lineup:
+    """The source of each seat's policy, under a label for people."""
+
     label: str
     sources: tuple[SourceOrRandom, ...]
 
@@ -44,7 +47,7 @@ def plan_lineups(
     visits = [dict(zip(parties, choice, strict=True)) for choice in itertools.product(*parties.values())]
     if open_seats and not hosts:
         raise MarlStatsError(
-            f"Nobody plays {seats[open_seats[0]].name}. Give it a `seats`, or give `models` or `checkpoint`."
+            f"Nobody plays {seats[open_seats[0]].name}. Name it in `seats`, or give `models` or `checkpoint`."
         )
     teams = _host_teams(request, seats, open_seats, untrained_seats, hosts, len(visits)) if open_seats else [{}]
     _require_few(len(teams) * len(visits))
@@ -54,9 +57,10 @@ def plan_lineups(
         for visit in visits
     )
     several_models = len({source.run.model for sources in assignments for source in sources if source}) > 1
+    label_of = attrgetter("full_label" if several_models else "label")
     lineups: dict[str, Lineup] = {}
     for sources in assignments:
-        names = [(source.full_label if several_models else source.label) if source else RANDOM for source in sources]
+        names = [label_of(source) if source else RANDOM for source in sources]
         label = "+".join(names[:1] if len(set(sources)) == 1 else names)
         if shortened(label, LABEL_WIDTH) in lineups:
             label = f"{label}#{len(lineups) + 1}"
@@ -78,6 +82,7 @@ def mixes_by_side(request: Request, seats: Sequence[Seat]) -> bool:
 
 
 def guest_seats_of(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[int, str]:
+    """For each seat that is given away, the agent's or side's name by which it was."""
     taken: dict[int, str] = {}
     for name in guests:
         meant = [index for index, seat in enumerate(seats) if name in (seat.name, seat.side)]

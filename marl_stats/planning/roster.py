@@ -99,12 +99,8 @@ def make_roster(request: Request) -> Roster:
         ]
 
     world = choice.world.played_by([shapes(seat) for seat in range(len(seats))])
-    at_random = {
-        seat: random_policy(world.seats[seat])
-        for lineup in lineups
-        for seat, one in enumerate(lineup.sources)
-        if not one
-    }
+    random_seats = {seat for lineup in lineups for seat, source in enumerate(lineup.sources) if not source}
+    at_random = {seat: random_policy(world.seats[seat]) for seat in sorted(random_seats)}
     lineup_policies = [
         tuple(policies[one][seat] if one else at_random[seat] for seat, one in enumerate(lineup.sources))
         for lineup in lineups
@@ -139,10 +135,7 @@ def _needs_hosts(request: Request) -> bool:
     if DEFAULT_MODELS.exists():
         with suppress(MarlStatsError):
             there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, clues_for(request.policy_args))}
-            if (
-                any(name == request.scenario or same_scenario(name, request.scenario or "") for name in there)
-                or not request.scenario
-            ):
+            if not request.scenario or any(same_scenario(name, request.scenario) for name in there):
                 return True
     if request.env:
         return False

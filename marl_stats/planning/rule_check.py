@@ -84,6 +84,7 @@ def trials_under_all(scenario: Scenario, policies: Sequence[Policy], mode: str =
 
 
 def warn_of_wrong_rules(plan: Plan) -> None:
+    """Play a few of the plan's runs beside random play, and warn of those that are clearly worse."""
     world = plan.game.world
     playing = plan.roster.playing
     sources = [

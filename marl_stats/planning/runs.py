@@ -145,9 +145,10 @@ def _model_runs(request: Request) -> list[Run]:
 
 
 def same_scenario(first: str, second: str) -> bool:
+    """Whether two names can mean one scenario. A name without a version fits every version."""
     names = read_name(first), read_name(second)
     if names[0] is None or names[1] is None or names[0].kind is not names[1].kind:
-        return False
+        return first == second
     return names[0].version == names[1].version or None in (names[0].version, names[1].version)
 
 

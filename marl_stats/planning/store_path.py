@@ -1,9 +1,11 @@
 """Where a plan's store goes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import RANDOM, file_name, is_remote
+from marl_stats.naming import DEFAULT_FOLDER, RANDOM, file_name, is_remote
+from marl_stats.planning.lineups import SourceOrRandom
 from marl_stats.planning.plan import Plan
 from marl_stats.planning.runs import DEFAULT_MODELS
 from marl_stats.store.manifest import WorldKind
@@ -19,13 +21,11 @@ def default_out(plan: Plan) -> Path:
     if request.mixed:
         words.append("mixed_sides" if request.mix_by == "side" else "mixed")
     stages = dict.fromkeys(source.stage for source in plan.roster.playing)
-    words += (
-        ["incremental"] if request.incremental == "all" else [f"ep{stage}" for stage in stages if stage is not None]
-    )
-    for seat, (guest, *more) in plan.roster.guests.items():
-        words.append(
-            f"{seat}={RANDOM if not guest else guest.run.model if more else guest.full_label.replace('/', '-')}"
-        )
+    if request.incremental == "all":
+        words.append("incremental")
+    else:
+        words += [f"ep{stage}" for stage in stages if stage is not None]
+    words += [f"{seat}={_name_of(guests)}" for seat, guests in plan.roster.guests.items()]
     if request.engine != "builtin":
         words.append(request.engine)
     if plan.manifest.kind is WorldKind.DREAM:
@@ -34,23 +34,24 @@ def default_out(plan: Plan) -> Path:
         words.append(str(request.actions))
     if request.listening:
         words.append("listening")
-    return Path(
-        "outputs",
-        file_name(plan.manifest.scenario),
-        file_name(plan.manifest.model),
-        f"{file_name('_'.join(words))}.zarr",
-    )
+    folder = DEFAULT_FOLDER / file_name(plan.manifest.scenario) / file_name(plan.manifest.model)
+    return folder / f"{file_name('_'.join(words))}.zarr"
+
+
+def _name_of(guests: Sequence[SourceOrRandom]) -> str:
+    if guests[0] is None:
+        return RANDOM
+    return guests[0].run.model if len(guests) > 1 else guests[0].full_label.replace("/", "-")
 
 
 def check_target(plan: Plan, target: Path) -> None:
+    """Refuse a path that is no name for a store, or that lies among the checkpoints."""
     request = plan.request
     if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or (target.is_symlink() and not target.exists()):
         raise MarlStatsError(f"`out` {target} is no name for a store. Give one such as results/study.zarr.")
-    folders = (
-        []
-        if is_remote(target)
-        else [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
-    )
+    if is_remote(target):
+        return
+    folders = [path for path in request.checkpoints if path.is_dir()] or [request.models or DEFAULT_MODELS]
     for folder in folders:
         # Someone who works inside their models folder has asked for outputs to land there.
         if target.resolve().is_relative_to(folder.resolve()) and not Path.cwd().is_relative_to(folder.resolve()):

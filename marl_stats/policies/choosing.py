@@ -20,6 +20,7 @@ def greedy(logits: Tensor) -> Tensor:
 
 
 def choose(logits: Tensor, mode: str, noise: Noise) -> Tensor:
+    """An action from logits: the largest, a sample from their softmax, or the softmax itself."""
     if mode == "soft":
         return logits.softmax(1)
     if mode == "sample":

@@ -17,6 +17,8 @@ _PROBE_ROWS = 64
 
 
 class FunctionPolicy(Policy):
+    """Plays a `Player` in one seat. It is called on trial inputs first, to learn what it gives."""
+
     def __init__(self, player: Player, shape: tuple[int, ...], choices: int, usually_discrete: bool, who: str) -> None:
         function = player.function
         # A module in training mode would drop units out, and mix the episodes of a batch in its norms.

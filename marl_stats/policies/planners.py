@@ -17,6 +17,8 @@ _FEEDBACK_RATE = 0.1
 
 @dataclass(frozen=True)
 class LearnedModel:
+    """Two networks that predict, from a state and an action, the change of state and the reward."""
+
     change: Network
     reward: Network
 
@@ -31,6 +33,8 @@ class LearnedModel:
 
 
 class Planner(Policy):
+    """A policy that looks `horizon` decisions ahead in a learned model."""
+
     discrete = False
 
     def __init__(self, model: LearnedModel, horizon: int) -> None:
@@ -93,6 +97,8 @@ class MPPI(Planner):
 
 
 class Shooting(Planner):
+    """Improves a sequence of actions by the gradient of its predicted return."""
+
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         plan = self._shifted(memory, len(observation), self.outputs)
         for _ in range(_ITERATIONS):

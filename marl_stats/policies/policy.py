@@ -28,6 +28,8 @@ class PolicyFailed(Exception):
 
 @dataclass(frozen=True)
 class Decision:
+    """What a policy gives at one step: its output, its memory for the next, and values to log."""
+
     output: Tensor  # row, output
     memory: Any = None
     logged: Mapping[str, Tensor] = field(default_factory=dict)

@@ -11,6 +11,8 @@ from marl_stats.policies.policy import Decision, Noise, Policy
 
 
 class Scaled(Policy):
+    """Another policy, with its outputs taken from [-1, 1] to these bounds."""
+
     def __init__(self, policy: Policy, low: Sequence[float], high: Sequence[float]) -> None:
         self._policy, self._low, self._high = policy, torch.tensor(low), torch.tensor(high)
         self.inputs, self.outputs, self.discrete = policy.inputs, policy.outputs, False

@@ -16,6 +16,8 @@ APART = "Collect them apart with `run`, or leave one out with `exclude_run`."
 
 @dataclass(frozen=True)
 class WorldChoice:
+    """A world, what the store will say of it, and each source's policies in seat order."""
+
     world: World
     scenario: str
     # A rule set's name, or an external environment's.
@@ -53,6 +55,7 @@ def unpadded(source: Source, policies: Sequence[Policy], widths: Sequence[int]) 
 
 
 def require_few_agents(count: int) -> None:
+    """Refuse a world with more agents than the limit."""
     if count > defaults.MOST_AGENTS:
         raise MarlStatsError(
             f"This world has {count:,} agents, and the limit is {defaults.MOST_AGENTS}. Ask for fewer."

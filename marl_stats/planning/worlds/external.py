@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ _STEPS_WITHOUT_A_LIMIT = 1000
 
 
 def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
+    """The world that the user's factory makes."""
     assert request.env
     scenario = request.scenario or next((source.run.scenario for source in sources if not request.checkpoints), None)
     discrete = all(policy.discrete for source in sources for policy in source.checkpoint.policies)
@@ -67,6 +68,7 @@ def long_enough(world: ExternalWorld, request: Request, argument: str, frames: i
 def choice_of(
     world: ExternalWorld, request: Request, sources: Sequence[Source], scenario: str | None, reason: str
 ) -> WorldChoice:
+    """Seat the sources in an external world. `reason` says why this world was chosen."""
     factory, found = world.factory, world.found
     require_few_agents(len(world.seats))
     if request.actions == "soft" and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
@@ -100,13 +102,14 @@ def _described(value: object) -> str:
 
 def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy]:
     checkpoint, names = source.checkpoint, [seat.name for seat in seats]
-    misfit = f"{source.checkpoint.path} does not fit {environment}"
+
+    def misfit(cause: str) -> MarlStatsError:
+        return MarlStatsError(f"{checkpoint.path} does not fit {environment}: {cause}. Check `env` and `env_args`.")
+
     policies = list(checkpoint.policies)
     if checkpoint.names:
         if set(checkpoint.names) != set(names):
-            raise MarlStatsError(
-                f"{misfit}: it is for {listed(checkpoint.names)}, not {listed(names)}. Check `env` and `env_args`."
-            )
+            raise misfit(f"it is for {listed(checkpoint.names)}, not {listed(names)}")
         policies = [policies[checkpoint.names.index(name)] for name in names]
     if checkpoint.stand_in and len(policies) < len(seats):
         note(
@@ -114,10 +117,7 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
         )
         policies += [checkpoint.stand_in] * (len(seats) - len(policies))
     if len(policies) != len(seats):
-        raise MarlStatsError(
-            f"{misfit}: it has {counted(len(policies), 'agent')} and the environment {len(seats)}. Check `env` and "
-            f"`env_args`."
-        )
+        raise misfit(f"it has {counted(len(policies), 'agent')} and the environment {len(seats)}")
     policies = unpadded(source, policies, [seat.inputs for seat in seats])
     for seat, policy in zip(seats, policies, strict=True):
         # Images of equal size can still have their axes in another order.
@@ -125,21 +125,16 @@ def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Pol
         taken = tuple(size for size in policy.image_shape if size > 1) if policy.image_shape else (policy.inputs,)
         if policy is not checkpoint.stand_in and seen != taken:
             sizes = [" x ".join(map(str, shape)) for shape in (seen, taken)]
-            raise MarlStatsError(
-                f"{misfit}: {seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}. Check `env` "
-                f"and `env_args`."
-            )
-    return (
-        [_scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
-        if checkpoint.scales_actions
-        else policies
-    )
+            raise misfit(f"{seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}")
+    if checkpoint.scales_actions:
+        return [_scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
+    return policies
 
 
-def _scaled(policy: Policy, seat: Seat, misfit: str) -> Policy:
+def _scaled(policy: Policy, seat: Seat, misfit: Callable[[str], MarlStatsError]) -> Policy:
     space = seat.action_space
     if space.discrete or space.size != policy.outputs:
         return policy  # The world refuses it, with both widths.
     if not all(map(math.isfinite, (*space.low, *space.high))):
-        raise MarlStatsError(f"{misfit}: its actions are scaled to the bounds, and there are none. Check `env`.")
+        raise misfit("its actions are scaled to the bounds, and there are none")
     return Scaled(policy, space.low, space.high)

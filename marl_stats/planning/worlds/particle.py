@@ -19,6 +19,7 @@ from marl_stats.worlds.particle.world import ParticleWorld
 
 
 def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
+    """The particle world that the request names, or that its checkpoints fit."""
     if request.save_images:
         raise MarlStatsError("No agent of the built-in scenarios sees images. Drop `save_images`.")
     if sources:
@@ -33,7 +34,7 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         scenario = agreed(sources, "settings", lambda source: fits[source][0], lambda fit: fitting.describe(vars(fit)))
     rules, reason = _chosen_rules(request, sources)
     if "local_ratio" in given and not rules.blends_team_reward:
-        raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop that `env_args`, or change `rules`.")
+        raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop it from `env_args`, or change `rules`.")
     if sources:
         _report_counts(scenario, given, fitting.observation_widths(scenario))
     for source, (_, policies) in fits.items():
@@ -69,7 +70,8 @@ def fitted(source: Source, kind: type[Scenario], given: Mapping[str, float]) -> 
     widths = [policy.inputs for policy in policies]
     if checkpoint.stand_in:
         untrained = usual.untrained_widths(widths)
-        policies, widths = [*policies, *[checkpoint.stand_in] * len(untrained)], [*widths, *untrained]
+        policies += [checkpoint.stand_in for _ in untrained]
+        widths += untrained
     scenario = fitting.fit_scenario(kind, widths, given, who)
     if names and names != (seats := [agent.name for agent in scenario.agents]):
         raise MarlStatsError(f"{who} is for {listed(names)}, and {kind.name} has {listed(seats)}. Check `scenario`.")

@@ -19,12 +19,14 @@ _DOOM = WorldKind.VIZDOOM.rules_for(TAKE_COVER)
 
 
 def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
+    """Whether the request is for an environment with an id, or for a single agent's checkpoint."""
     if request.env:
         return isinstance(request.env, str) and ":" not in request.env
     return any(source.checkpoint.usual_rules is None for source in sources)
 
 
 def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
+    """The Gymnasium environment, ViZDoom game or dream that a single agent plays in."""
     if request.rules or request.engine != "builtin":
         raise MarlStatsError("`rules` and `engine` are for the particle worlds. Drop them for a single agent.")
     name = str(
@@ -55,6 +57,7 @@ def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldCho
 
 
 def environment_of(source: Source, scenario: str | None = None) -> str:
+    """The id of a checkpoint's environment, from its format or from the names around it."""
     path = source.checkpoint.path.absolute()
     names = (id_in(name) for name in (scenario or "", path.name, *(folder.name for folder in path.parents[:3])))
     if found := source.checkpoint.environment or next(filter(None, names), None):
