@@ -76,15 +76,13 @@ def report_of(study: Study, excluded: Sequence[object], *, progress: bool) -> Re
         advance(1)
         figures, animations = _figures(study, advance), _animations(study)
         advance(1)
-    settings = [
-        f"Written by marl-stats {version('marl-stats')}, with a radius of {study.radius} for reaching a landmark."
-    ]
-    settings += [f"Left out: {run}." for run in excluded]
+    written = f"Written by marl-stats {version('marl-stats')}, with a radius of {study.radius} for reaching a landmark."
+    settings = [written, *(f"Left out: {run}." for run in excluded)]
     return Report(sentences, tables, figures, animations, definitions, settings, _provenance(study.used))
 
 
-def _worth_a_close_look(study: Study) -> Study:
-    """Baselines and meetings of models get their scores, and no study of their behaviour unless they are all."""
+def _single_models_if_any(study: Study) -> Study:
+    """The study without baselines and lineups of several models, unless it has nothing else."""
     own = study.of_single_models()
     return own if own.cohorts else study
 
@@ -104,7 +102,7 @@ def _tables(study: Study) -> tuple[list[str], dict[str, list[Table]], list[Table
     with suppress(Unavailable):
         sections["Cross-play"] = cross_play_tables(cross_play_of(latest, "return"))
     with suppress(Unavailable):
-        spoken = communication_of(_worth_a_close_look(latest))
+        spoken = communication_of(_single_models_if_any(latest))
         sentences += [*spoken.findings, *findings.listening_findings(spoken.listening)]
         sections["Communication"] = communication_tables(spoken)
     return sentences, sections, definition_tables(definitions_of(), set(summary["metric"]))
@@ -114,9 +112,8 @@ def _figures(study: Study, advance: Callable[[int], None]) -> list[Picture]:
     pictures = []
     for kind, caption in _CAPTIONS.items():
         with suppress(Unavailable):
-            for figure in figures_of(
-                study if kind in ("intervals", "crossplay") else _worth_a_close_look(study), kind, FigureOptions()
-            ).values():
+            shown = study if kind in ("intervals", "crossplay") else _single_models_if_any(study)
+            for figure in figures_of(shown, kind, FigureOptions()).values():
                 pictures.append(Picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
         advance(1)
     return pictures
@@ -124,7 +121,7 @@ def _figures(study: Study, advance: Callable[[int], None]) -> list[Picture]:
 
 def _animations(study: Study) -> list[Picture | str]:
     pictures: list[Picture | str] = []
-    for cohort in _worth_a_close_look(study.latest()).cohorts:
+    for cohort in _single_models_if_any(study.latest()).cohorts:
         title = wording.figure_title(cohort.conditions.as_row())
         try:
             shown = showcase(study, cohort, needs=())

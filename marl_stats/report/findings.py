@@ -23,15 +23,22 @@ def _stated(row: Row, decimals: int) -> str:
 def _verdict(row: Row, above: str, below: str) -> str:
     if row["low"] is None:
         return ""
-    return f" {above}." if row["low"] > 0 else f" {below}." if row["high"] < 0 else " The interval includes zero."
+    if row["low"] > 0:
+        return f" {above}."
+    return f" {below}." if row["high"] < 0 else " The interval includes zero."
+
+
+def _subject(row: Row) -> str:
+    return f"{row['scenario']}, {row['model']}" + (f", {row['focal_run']}" if row["focal_run"] else "")
 
 
 def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
+    """Sentences that state each model's return, and its cross-play gap where it has one."""
     returns = wording.without_members([row for row in records(summary) if row["metric"] == "return"])
     models = [(row["scenario"], row["model"]) for row, *_ in wording.split_by(returns, CONDITIONS)]
     for rows in wording.split_by(returns, [*CONDITIONS, "focal_run", "agent"]):
         first, decimals, groups = rows[0], wording.decimals_for(rows), {row["group"]: row for row in rows}
-        subject = f"{first['scenario']}, {first['model']}" + (f", {first['focal_run']}" if first["focal_run"] else "")
+        subject = _subject(first)
         if models.count((first["scenario"], first["model"])) > 1 or first["checkpoint"] != "final":
             subject += f" ({wording.conditions_of(first)})"
         name = wording.metric_label(first)
@@ -48,6 +55,7 @@ def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
 
 
 def comparison_findings(comparison: pd.DataFrame) -> Iterator[str]:
+    """A sentence for each difference between two models."""
     for row in wording.without_members([row for row in records(comparison) if row["statistic"] == DIFFERENCE]):
         verdict = _verdict(row, f"{row['model']} is ahead", f"{row['baseline']} is ahead")
         yield (
@@ -57,11 +65,13 @@ def comparison_findings(comparison: pd.DataFrame) -> Iterator[str]:
 
 
 def listening_findings(listening: pd.DataFrame) -> Iterator[str]:
+    """Sentences that state what scrambled messages do to the self-play return."""
     rows = [row for row in records(listening) if row["metric"] == "scrambled_change" and row["group"] == SELF_PLAY]
     for row in wording.without_members(rows):
-        subject = f"{row['scenario']}, {row['model']}" + (f", {row['focal_run']}" if row["focal_run"] else "")
+        whose = f" of {row['agent']}" if row["agent"] else ""
+        change = _stated(row, wording.decimals_for([row]))
+        verdict = _verdict(row, "Messages are listened to", "Messages are listened to")
         yield (
-            f"{subject}: hearing another episode's messages changes the self-play return"
-            f"{' of ' + row['agent'] if row['agent'] else ''} by {_stated(row, wording.decimals_for([row]))}."
-            f"{_verdict(row, 'Messages are listened to', 'Messages are listened to')}"
+            f"{_subject(row)}: hearing another episode's messages changes the self-play return{whose} "
+            f"by {change}.{verdict}"
         )

@@ -9,6 +9,8 @@ from marl_stats.store.schema import FINAL
 
 Row = Mapping[str, Any]
 
+ESTIMATE_HEADER = ("estimate", "95% interval", "over")
+
 _MEANINGS = {
     "episodes": "Over episodes: these agents on new starts. It says nothing about other training runs.",
     "partners": "Over partners: the run in question with a newly trained partner.",
@@ -17,7 +19,7 @@ _MEANINGS = {
 
 
 def split_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
-    """Rows that agree on the keys, in order of first appearance."""
+    """Group the rows that agree on the keys, in order of first appearance."""
     parts: dict[str, list[Row]] = {}
     for row in rows:
         parts.setdefault(repr([row.get(key) for key in keys]), []).append(row)
@@ -35,15 +37,17 @@ def without_members(rows: Sequence[Row]) -> list[Row]:
 
 
 def title_of(row: Row) -> str:
+    """A table's title: the scenario and the model."""
     return f"{row['scenario']}: {row['model']}"
 
 
 def figure_title(row: Row) -> str:
-    """A figure has no line for its conditions, and an early checkpoint must not pass for the final one."""
-    return title_of(row) + f" at checkpoint {row['checkpoint']}" * (row["checkpoint"] != FINAL)
+    """A figure's title. It names an early checkpoint, since a figure has no line for its conditions."""
+    return title_of(row) if row["checkpoint"] == FINAL else f"{title_of(row)} at checkpoint {row['checkpoint']}"
 
 
 def conditions_of(row: Row) -> str:
+    """The conditions under which a row's episodes were played, as one line."""
     if WorldKind.of(row["rules"]) is WorldKind.PARTICLE:
         words = [f"{row['rules']} rules", f"{row['steps']} steps"]
     else:
@@ -58,11 +62,12 @@ def conditions_of(row: Row) -> str:
 
 
 def metric_label(row: Row) -> str:
+    """A row's metric, with the agent or side that it is about."""
     return f"{row['metric']} ({row['agent']})" if row.get("agent") else row["metric"]
 
 
 def decimals_for(rows: Iterable[Row]) -> int:
-    """Three digits of the largest number, and more where an interval would round to no width.
+    """The decimals that show three digits of the largest number, or more if an interval would have no width.
 
     >>> decimals_for([{"estimate": -23.61, "low": -28.5, "high": -18.7}])
     1
@@ -77,7 +82,8 @@ def decimals_for(rows: Iterable[Row]) -> int:
 
 
 def number(value: float | None, decimals: int) -> str:
-    """
+    """A number with fixed decimals and no negative zero, or "" for None.
+
     >>> number(-0.0001, 2), number(None, 2)
     ('0.00', '')
     """
@@ -85,19 +91,17 @@ def number(value: float | None, decimals: int) -> str:
 
 
 def interval(row: Row, decimals: int) -> str:
+    """A row's interval as "[low, high]", or "none"."""
     return "none" if row["low"] is None else f"[{number(row['low'], decimals)}, {number(row['high'], decimals)}]"
 
 
-def with_interval(row: Row, decimals: int) -> str:
-    return number(row["estimate"], decimals) + ("" if row["low"] is None else f" {interval(row, decimals)}")
-
-
-def interval_kind(row: Row) -> str:
-    """What an interval is over, or why there is none."""
-    return row["interval_over"] or row["note"] or ""
+def estimate_cells(row: Row, decimals: int) -> list[str]:
+    """The cells under `ESTIMATE_HEADER`. The last says what the interval is over, or why there is none."""
+    return [number(row["estimate"], decimals), interval(row, decimals), row["interval_over"] or row["note"] or ""]
 
 
 def interval_notes(rows: Sequence[Row]) -> list[str]:
+    """A sentence for each kind of interval in the rows, which says what it means and how it was computed."""
     methods: dict[str, dict[str, None]] = {}
     for row in rows:
         if row["interval_over"]:

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -41,17 +42,19 @@ def write_replay(
     renderer: Renderer | None,
     progress: bool,
 ) -> Path:
+    """Write one episode of some lineups as a GIF or an MP4, and return the file's path."""
     format_ = file_format(target, FORMATS) if target else "gif"
     if target and target.exists() and not overwrite:
         raise MarlStatsError(f"{target} exists and is kept. Replace it with `overwrite=True`, or choose another `out`.")
     if format_ == "mp4" and not shutil.which("ffmpeg"):
         raise MarlStatsError("MP4 needs the ffmpeg program, which is not on the PATH. Install it, or write a .gif.")
     picked = pick_episode(dataset, episode, lineups, metric, agent)
-    frames = _frames(picked) if "position" in picked else video_frames(dataset, picked, renderer)
+    frames = _frames(dataset, picked, renderer)
     note(f"Episode {picked['episode'].item()} of {listed(picked['lineup'].values)}.")
     steps = int(picked["length"].max()) if "length" in picked else picked.sizes["step"]
     # A drawn arena also shows the state after the last step.
-    with closing(tracked(frames, "Frames", steps + ("position" in picked), shown=progress)) as frames:
+    count = steps + 1 if "position" in picked else steps
+    with closing(tracked(frames, "Frames", count, shown=progress)) as frames:
         if target is None:
             return keep_beside(_usual_path(dataset, picked), _gif(frames, picked, fps))
         with replacing(target) as draft:
@@ -63,7 +66,7 @@ def write_replay(
 
 
 def save_first_episodes(store: Path, count: int, fps: float, *, progress: bool) -> None:
-    """What `collect --save-gifs` does."""
+    """Save a GIF of each of a store's first episodes, for `collect --save-gifs`."""
     (dataset,) = datasets_of(store)
     lineups, episodes = usual_lineups(dataset), dataset["episode"].values[:count].tolist()
     with progress_bar("Animations", len(episodes), shown=progress) as advance:
@@ -76,17 +79,22 @@ def save_first_episodes(store: Path, count: int, fps: float, *, progress: bool) 
 
 
 def gif_of(dataset: xr.Dataset, picked: xr.Dataset, fps: float) -> bytes:
-    return _gif(_frames(picked) if "position" in picked else video_frames(dataset, picked, None), picked, fps)
+    """The bytes of a GIF of the episode that was picked from a dataset."""
+    return _gif(_frames(dataset, picked, None), picked, fps)
+
+
+def _frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | None) -> Iterator[Image.Image]:
+    return _arena_frames(picked) if "position" in picked else video_frames(dataset, picked, renderer)
 
 
 def _gif(all_frames: Iterator[Image.Image], picked: xr.Dataset, fps: float) -> bytes:
     # A GIF is built in memory, so a long episode is thinned.
-    stride = -(-int(picked["length"].max()) // _MOST_GIF_FRAMES) if "length" in picked else 1
+    stride = math.ceil(int(picked["length"].max()) / _MOST_GIF_FRAMES) if "length" in picked else 1
     if stride > 1:
         note(f"The GIF shows one step in {stride}. An .mp4 shows them all.")
     frames = list(itertools.islice(all_frames, 0, None, stride))
     # One palette for all frames, so that colours do not flicker.
-    samples = np.vstack([np.asarray(frame) for frame in (*frames[:: -(-len(frames) // 4)], frames[-1])])
+    samples = np.vstack([np.asarray(frame) for frame in (*frames[:: math.ceil(len(frames) / 4)], frames[-1])])
     palette = Image.fromarray(samples).quantize(128, dither=Image.Dither.NONE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     # Matching to a palette is only good to a few levels, which would leave the paper grey.
@@ -100,26 +108,26 @@ def _gif(all_frames: Iterator[Image.Image], picked: xr.Dataset, fps: float) -> b
 
 
 def caption(arena: Arena, step: int) -> str:
-    """The step, the returns so far, and what is being said: frame t shows the state in which it was chosen."""
+    """The text under a panel: the step, the returns so far, and the messages that are chosen in this state."""
     episode = arena.episode
     step = min(step, len(arena.path) - 1)
     lines = [f"step {step}"]
     if "reward" in episode:
         earned, sides = np.nansum(episode["reward"].values[:step], axis=0), episode["side"].values
-        returns = [
-            f"{'return' if len(set(sides)) == 1 else side} {earned[sides == side].mean():z.1f}"
-            for side in dict.fromkeys(sides)
-        ]
-        lines[0] += ", " + ", ".join(returns)
-    for speaker, name in enumerate(episode["speaker"].values if "message" in episode else ()):
-        symbol = int(episode["message"].values[min(step, len(arena.path) - 2), speaker])
-        lines.append(f"{name} says {symbol if symbol >= 0 else 'nothing'}")
+        for side in dict.fromkeys(sides):
+            name = "return" if len(set(sides)) == 1 else side
+            lines[0] += f", {name} {earned[sides == side].mean():z.1f}"
+    if "message" in episode:
+        symbols = episode["message"].values[min(step, len(arena.path) - 2)]
+        for name, symbol in zip(episode["speaker"].values, map(int, symbols), strict=True):
+            lines.append(f"{name} says {symbol if symbol >= 0 else 'nothing'}")
     return "\n".join(map(label, lines))
 
 
-def _frames(picked: xr.Dataset) -> Iterator[Image.Image]:
+def _arena_frames(picked: xr.Dataset) -> Iterator[Image.Image]:
     count = picked.sizes["lineup"]
-    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    most_columns = 3 if count <= 9 else 4
+    columns = 2 if count == 4 else min(count, most_columns)
     title = f"{manifest_of(picked).scenario}: {manifest_of(picked).model}, episode {picked['episode'].item()}"
     lines = 1 + (picked.sizes["speaker"] if "message" in picked else 0)
     with house_style():

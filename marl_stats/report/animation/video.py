@@ -1,4 +1,4 @@
-"""Frames of a world that is seen and not drawn: stored images, or pictures rendered again."""
+"""Frames of a world without positions: its stored images, or pictures that are rendered again."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ _CAPTION_PIXELS = 36
 
 
 def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | None) -> Iterator[Image.Image]:
-    """Lineups side by side. One that has ended keeps its last picture."""
+    """Frames that show the picked lineups side by side. A lineup that has ended keeps its last picture."""
     names = [name for name in dataset.data_vars if str(name).startswith("image_")]
     name = PICTURE if PICTURE in dataset else next(iter(names), None)
     if name is None and renderer is None:
@@ -45,11 +45,10 @@ def _side_by_side(
                 height = image.height * _PANEL_PIXELS // image.width
                 panel = panels[place] = Image.new("RGB", (_PANEL_PIXELS, height + _CAPTION_PIXELS), "white")
                 panel.paste(image.resize((_PANEL_PIXELS, height), Image.Resampling.NEAREST))
-                # It counts the step that is taken in this picture, so the last one shows the whole return.
+                # The return includes this picture's step, so the last picture shows the whole return.
                 so_far = "" if earned is None else f", return {earned[place, step]:.1f}"
-                ImageDraw.Draw(panel).text(
-                    (4, height + 2), f"{printable(labels[place])}\nstep {step + 1}{so_far}", "black", font
-                )
+                caption = f"{printable(labels[place])}\nstep {step + 1}{so_far}"
+                ImageDraw.Draw(panel).text((4, height + 2), caption, "black", font)
         yield Image.fromarray(np.hstack([np.asarray(panels[place]) for place in sorted(panels)]))
 
 

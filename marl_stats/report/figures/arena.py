@@ -1,5 +1,6 @@
 """Draw one start of a particle world, for still pictures and animations alike."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,42 +8,43 @@ import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
-from marl_stats.report.figures.style import COLOURS, DASHES, FigureOptions, label, legend, panels
+from marl_stats.report.figures.style import COLOURS, FigureOptions, label, legend, legend_line, line_style, panels
 
 _GROUND = {"forest": "#cfe8d5", "food": "#6b5b2a", "obstacle": "#8a8a8a"}
+_PLAIN_LANDMARK = "#666666"
+_STAR: dict[str, Any] = {"marker": "*", "markerfacecolor": "none", "markeredgewidth": 0.8}
 
 
-def paths_of(episode: xr.Dataset) -> np.ndarray:
-    """(step + 1, agent, xy) for one lineup, up to its own end."""
+def _paths_of(episode: xr.Dataset) -> np.ndarray:
+    """The agents' positions (step + 1, agent, xy) in one lineup's episode, up to its end."""
     length = int(episode["length"]) if "length" in episode else episode.sizes["step"]
     path = episode["position"].transpose("step", "agent", "xy").values[:length]
     return np.concatenate([path, episode["final_position"].values[None]]) if "final_position" in episode else path
+
+
+def _seat_style(episode: xr.Dataset, seat: int) -> dict[str, Any]:
+    return line_style(seat) if episode["movable"].values[seat] else line_style(seat, linestyle="none")
 
 
 class Arena:
     """One lineup's panel. `show` moves it to a step, and returns what has to be drawn again."""
 
     def __init__(self, axes: Axes, episode: xr.Dataset, reach: float) -> None:
-        self.episode, self.path = episode, paths_of(episode)
+        self.episode, self.path = episode, _paths_of(episode)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color="#bbbbbb")
         self._landmarks: list[Any] = []
         if "landmark_position" in episode:
             self._draw_landmarks(axes)
         self._trails, self._bodies = [], []
-        for seat, (radius, movable) in enumerate(
-            zip(episode["agent_radius"].values, episode["movable"].values, strict=True)
-        ):
-            colour = COLOURS[seat % len(COLOURS)]
-            self._trails += axes.plot(
-                [], [], color=colour, linestyle=DASHES[seat % len(DASHES)] if movable else "none", linewidth=1.1
-            )
-            self._bodies.append(
-                axes.add_patch(Circle((0, 0), radius, facecolor=colour, alpha=0.85 if movable else 0.45, zorder=3))
-            )
+        for seat, radius in enumerate(episode["agent_radius"].values):
+            style, movable = _seat_style(episode, seat), episode["movable"].values[seat]
+            colour = style["color"]
+            self._trails += axes.plot([], [], linewidth=1.1, **style)
+            body = Circle((0, 0), radius, facecolor=colour, alpha=0.85 if movable else 0.45, zorder=3)
+            self._bodies.append(axes.add_patch(body))
             if movable:
                 axes.plot(*self.path[0, seat], marker=".", color=colour, markersize=3)
 
@@ -52,20 +54,12 @@ class Arena:
         for index, name in enumerate(episode["landmark"].values):
             place, radius = episode["landmark_position"].values[index], episode["landmark_radius"].values[index]
             layer = 4 if radius < 0.1 else 1  # A small landmark stays visible under an agent that has reached it.
-            colour = _GROUND.get(name.partition("_")[0], "#666666")
+            colour = _GROUND.get(name.partition("_")[0], _PLAIN_LANDMARK)
             self._landmarks.append(axes.add_patch(Circle(place, radius, color=colour, linewidth=0, zorder=layer)))
             seekers = np.flatnonzero(goals == index)
             if len(seekers):
                 colour = COLOURS[seekers[0] % len(COLOURS)] if len(seekers) == 1 else "black"
-                axes.plot(
-                    *place,
-                    marker="*",
-                    markersize=11,
-                    markerfacecolor="none",
-                    markeredgecolor=colour,
-                    markeredgewidth=0.8,
-                    zorder=4,
-                )
+                axes.plot(*place, markersize=11, markeredgecolor=colour, zorder=4, **_STAR)
 
     def show(self, step: int) -> list[Artist]:
         step = min(step, len(self.path) - 1)
@@ -74,9 +68,8 @@ class Arena:
             body.center = tuple(self.path[step, seat])  # type: ignore[attr-defined]
         if "landmark_path" not in self.episode:
             return [*self._trails, *self._bodies]
-        for landmark, place in zip(
-            self._landmarks, self.episode["landmark_path"].values[min(step, len(self.path) - 2)], strict=True
-        ):
+        places = self.episode["landmark_path"].values[min(step, len(self.path) - 2)]
+        for landmark, place in zip(self._landmarks, places, strict=True):
             landmark.center = tuple(place)
         return [*self._landmarks, *self._trails, *self._bodies]
 
@@ -87,7 +80,9 @@ def arenas(
     """A panel for each lineup, all on one scale, with a legend."""
     count = picked.sizes["lineup"]
     side = min(options.width / min(columns, count), 2.8)
-    margin = 0.15 + 0.15 * -(-(picked.sizes["agent"] + 3) // max(2, int(options.width / 1.2)))
+    legend_rows = math.ceil((picked.sizes["agent"] + 3) / max(2, int(options.width / 1.2)))
+    margin = 0.15 + 0.15 * legend_rows
+    # The space lets a lineup's name wrap after a plus sign.
     names = [label(name.replace("+", "+ "), int(side * 15)).replace("+ ", "+") for name in picked["lineup"].values]
     lines = caption_lines + max(name.count("\n") + 1 for name in names)
     figure, axes = panels(options, count, columns, side + 0.15 * lines, title, margin)
@@ -98,38 +93,12 @@ def arenas(
     for one, name in zip(axes, names, strict=True):
         one.set_title(name, pad=3, size=7)
 
-    entries: list[tuple[Artist, str]] = [
-        (
-            Line2D(
-                [],
-                [],
-                color=COLOURS[seat % len(COLOURS)],
-                marker="o",
-                linestyle=DASHES[seat % len(DASHES)] if movable else "none",
-            ),
-            name,
-        )
-        for seat, (name, movable) in enumerate(
-            zip(picked["agent"].values.tolist(), picked["movable"].values, strict=True)
-        )
-    ]
-    for kind in (
-        dict.fromkeys(name.partition("_")[0] for name in picked["landmark"].values)
-        if "landmark_position" in picked
-        else ()
-    ):
-        entries.append((Line2D([], [], color=_GROUND.get(kind, "#666666"), marker="o", linestyle="none"), kind))
+    agents = picked["agent"].values.tolist()
+    entries = [(legend_line(marker="o", **_seat_style(picked, seat)), name) for seat, name in enumerate(agents)]
+    if "landmark_position" in picked:
+        for kind in dict.fromkeys(name.partition("_")[0] for name in picked["landmark"].values):
+            entries.append((legend_line(color=_GROUND.get(kind, _PLAIN_LANDMARK), marker="o", linestyle="none"), kind))
     if "goal" in picked and (picked["goal"] >= 0).any():
-        star = Line2D(
-            [],
-            [],
-            marker="*",
-            markersize=9,
-            markerfacecolor="none",
-            markeredgewidth=0.8,
-            color="black",
-            linestyle="none",
-        )
-        entries.append((star, "goal"))
+        entries.append((legend_line(markersize=9, color="black", linestyle="none", **_STAR), "goal"))
     legend(figure, entries)
     return figure, drawn

@@ -20,20 +20,20 @@ from marl_stats.report.figures.style import COLOURS, HEAT, FigureOptions, label,
 def showcase(
     study: Study, cohort: Cohort, labels: tuple[str, ...] = (), needs: tuple[str, ...] = ("position",)
 ) -> xr.Dataset:
-    """The cohort's lineups in the one store that has these variables for most of them, or for the named ones."""
+    """The cohort's lineups in one store, from which to draw an episode.
+
+    Of the stores with the variables in `needs`, it takes one with the lineups in `labels`, and then the fullest.
+    """
     distributions.require(study, cohort, "a picture of an episode", *needs)
-    parts = [
-        part
-        for lineup in cohort.included
-        for part in lineup.parts
-        if all(name in study.datasets[part.dataset] for name in needs)
-    ]
+    parts = [part for lineup in cohort.included for part in lineup.parts]
+    parts = [part for part in parts if all(name in study.datasets[part.dataset] for name in needs)]
     counts = Counter(part.dataset for part in parts)
     index = max(counts, key=lambda index: (set(labels) <= set(study.datasets[index]["lineup"].values), counts[index]))
     return study.datasets[index].isel(lineup=sorted(part.lineup for part in parts if part.dataset == index))
 
 
 def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    """Draw the agents' paths in one episode, with a panel for each lineup."""
     dataset = showcase(study, cohort, tuple(options.lineups))
     picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent)
     title = f"{wording.figure_title(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
@@ -52,6 +52,7 @@ def _of_agent(data: xr.DataArray, options: FigureOptions) -> xr.DataArray:
 
 
 def occupancy(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    """Draw where each agent spends its steps, as heat maps."""
     shares = _of_agent(distributions.occupancy(study, cohort), options)
     groups, agents = shares["group"].values, shares["agent"].values
     columns = len(groups) if len(groups) > 1 else min(len(agents), 2)
@@ -72,6 +73,7 @@ def occupancy(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
 
 
 def actions(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
+    """Draw each agent's mean action, as bars."""
     means = _of_agent(distributions.action_means(study, cohort), options)
     groups = means["group"].values.tolist()
     names = [
@@ -79,34 +81,19 @@ def actions(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
         for own in means["control_name"].values
     ]
     crowded = max(map(len, names)) > 6
-    figure, axes = panels(
-        options,
-        len(names),
-        1 if crowded else 2,
-        1.3,
-        wording.figure_title(cohort.conditions.as_row()),
-        0.35,
-        sharey=True,
-    )
+    title = wording.figure_title(cohort.conditions.as_row())
+    figure, axes = panels(options, len(names), 1 if crowded else 2, 1.3, title, 0.35, sharey=True)
     for seat, (one, controls) in enumerate(zip(axes, names, strict=True)):
-        bars = [
-            one.bar(
-                np.arange(len(controls)) + 0.8 * ((index + 0.5) / len(groups) - 0.5),
-                means.values[index, seat, : len(controls)],
-                0.8 / len(groups),
-                color=COLOURS[index],
-                hatch="////" * index,
-                edgecolor="white",
-                linewidth=0,
-            )
-            for index in range(len(groups))
-        ]
+        bars = []
+        for index in range(len(groups)):
+            places = np.arange(len(controls)) + 0.8 * ((index + 0.5) / len(groups) - 0.5)
+            heights = means.values[index, seat, : len(controls)]
+            style: dict = {"color": COLOURS[index], "hatch": "////" * index, "edgecolor": "white", "linewidth": 0}
+            bars.append(one.bar(places, heights, 0.8 / len(groups), **style))
         one.set_xticks(range(len(controls)), [label(name) for name in controls], rotation=60 if crowded else 0)
         one.set_title(label(means["agent"].values[seat]))
-    figure.supylabel(
-        "mean control"
-        if cohort.conditions.action_mode in ("continuous", "soft") or study.dataset(cohort, "action_std") is not None
-        else "share of steps"
-    )
+    gaussian = study.dataset(cohort, "action_std") is not None
+    continuous = gaussian or cohort.conditions.action_mode in ("continuous", "soft")
+    figure.supylabel("mean control" if continuous else "share of steps")
     legend(figure, [(bar[0], group) for bar, group in zip(bars, groups, strict=True)])
     return figure

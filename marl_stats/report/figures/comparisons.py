@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
@@ -26,6 +25,7 @@ from marl_stats.report.figures.style import (
     axis_name,
     label,
     legend,
+    legend_line,
     line_style,
     panels,
 )
@@ -36,6 +36,14 @@ from marl_stats.store.schema import FINAL
 
 def _band() -> Artist:
     return Patch(color="#cccccc", linewidth=0)
+
+
+def _curve(axes: Axes, x: Sequence[float], rows: Sequence[Row], style: dict) -> Artist:
+    """Draw the rows' estimates as a line, and their intervals as a band around it."""
+    estimate, low, high = (np.array([row[key] for row in rows], float) for key in ("estimate", "low", "high"))
+    (line,) = axes.plot(x, estimate, **style)
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
+    return line
 
 
 def _forest(axes: Axes, rows: Sequence[Row], names: Sequence[str], models: Sequence[str]) -> None:
@@ -57,17 +65,23 @@ def _shows_runs(row: Row) -> bool:
 
 
 def intervals(study: Study, options: FigureOptions) -> Figure:
+    """Draw each model's and group's estimate with its interval."""
     rows = [row for row in records(summary_of(study.latest(), options.metric)) if row["group"] != GAP]
     subjects, models = options.subjects(rows), list(dict.fromkeys(row["model"] for row in rows))
     kinds = [kind for kind, _ in Counter(row["interval_over"] for row in rows if row["interval_over"]).most_common()]
 
     def name(row: Row) -> str:
-        words = [row["model"]] * (len(models) > 1) + [row["focal_run"]] * bool(row["focal_run"])
-        words += [row["group"]] * (row["group"] != row["model"]) + ["by side"] * (row["mix_by"] == "side")
-        words += [f"@{row['checkpoint']}"] * (row["checkpoint"] != FINAL)
-        return " ".join(words or [row["model"]]) + (
-            f" (over {row['interval_over']})" if row["interval_over"] in kinds[1:] else ""
-        )
+        words = [row["model"]] if len(models) > 1 else []
+        if row["focal_run"]:
+            words.append(row["focal_run"])
+        if row["group"] != row["model"]:
+            words.append(row["group"])
+        if row["mix_by"] == "side":
+            words.append("by side")
+        if row["checkpoint"] != FINAL:
+            words.append(f"@{row['checkpoint']}")
+        over = f" (over {row['interval_over']})" if row["interval_over"] in kinds[1:] else ""
+        return " ".join(words or [row["model"]]) + over
 
     lines = sum(label(name(row), 24).count("\n") + 1 for row in subjects[0])
     title = wording.title_of(rows[0]) if len(models) == 1 else rows[0]["scenario"]
@@ -75,21 +89,21 @@ def intervals(study: Study, options: FigureOptions) -> Figure:
     for one, own in zip(axes, subjects, strict=True):
         _forest(one, own, [name(row) for row in own], models)
         one.set_xlabel(axis_name(own[0]))
-    ticks = [(Line2D([], [], marker="|", linestyle="none", color="#555555"), "each run")] * any(map(_shows_runs, rows))
-    bars = [
-        (Line2D([], [], color="black"), f"95% over {kind}" + ", or as marked" * (len(kinds) > 1)) for kind in kinds[:1]
-    ]
-    if key := [*bars, *ticks]:
-        legend(figure, key)
+    entries = []
+    if kinds:
+        others = ", or as marked" if len(kinds) > 1 else ""
+        entries.append((legend_line(color="black"), f"95% over {kinds[0]}{others}"))
+    if any(map(_shows_runs, rows)):
+        entries.append((legend_line(marker="|", linestyle="none", color="#555555"), "each run"))
+    if entries:
+        legend(figure, entries)
     return figure
 
 
 def learning(study: Study, options: FigureOptions) -> Figure:
-    rows = [
-        row
-        for row in learning_rows(study, options.metric)
-        if row["checkpoint"].isdecimal() or row["checkpoint"] == FINAL
-    ]
+    """Draw a metric against the stage of training, with a curve for each model and group."""
+    rows = learning_rows(study, options.metric)
+    rows = [row for row in rows if row["checkpoint"].isdecimal() or row["checkpoint"] == FINAL]
     if not rows:
         raise Unavailable("Learning curves need several stages of training. Collect with `incremental='all'`.")
     subjects = options.subjects(rows)
@@ -103,25 +117,28 @@ def learning(study: Study, options: FigureOptions) -> Figure:
         for index, curve in enumerate(curves):
             style = line_style(index, marker=MARKERS[index % len(MARKERS)])
             staged = [row for row in curve if row["checkpoint"] != FINAL]
-            x = [int(row["checkpoint"]) for row in staged]
-            estimate, low, high = (np.array([row[key] for row in staged], float) for key in ("estimate", "low", "high"))
-            entries.append((one.plot(x, estimate, **style)[0], f"{curve[0]['model']} {curve[0]['group']}"))
-            one.fill_between(x, low, high, color=style["color"], alpha=0.18, linewidth=0)
+            line = _curve(one, [int(row["checkpoint"]) for row in staged], staged, style)
+            entries.append((line, f"{curve[0]['model']} {curve[0]['group']}"))
             for row in (row for row in curve if row["checkpoint"] == FINAL):
                 place = end * (1 + 0.025 * (index - (len(curves) - 1) / 2))
                 one.plot(place, row["estimate"], **style)
                 one.plot([place] * 2, np.array([row["low"], row["high"]], float), color=style["color"], linewidth=1)
         one.set_ylabel(axis_name(own[0]))
     ticks = [tick for tick in MaxNLocator(4, integer=True).tick_values(0, stages[-1]) if 0 <= tick <= stages[-1]]
-    finals = any(row["checkpoint"] == FINAL for row in rows)
-    axes[-1].set_xticks([*ticks, *[end] * finals], [*map(EngFormatter(sep=""), ticks), *[FINAL] * finals])
+    tick_names = list(map(EngFormatter(sep=""), ticks))
+    if any(row["checkpoint"] == FINAL for row in rows):
+        ticks.append(end)
+        tick_names.append(FINAL)
+    axes[-1].set_xticks(ticks, tick_names)
     axes[-1].set_xlabel("training episodes")
-    kinds = ", ".join(dict.fromkeys(row["interval_over"] for row in rows if row["interval_over"]))
-    legend(figure, [*entries, *[(_band(), f"95% over {kinds}")] * bool(kinds)])
+    if kinds := ", ".join(dict.fromkeys(row["interval_over"] for row in rows if row["interval_over"])):
+        entries.append((_band(), f"95% over {kinds}"))
+    legend(figure, entries)
     return figure
 
 
 def profiles(study: Study, options: FigureOptions) -> Figure:
+    """Draw the models' performance profiles and aggregate scores across scenarios."""
     rows = [row for row in records(comparison_of(study, options.metric, options.bounds)) if row["scenario"] is None]
     if not rows:
         raise Unavailable("Performance profiles need two models that both played two or more cooperative scenarios.")
@@ -131,11 +148,8 @@ def profiles(study: Study, options: FigureOptions) -> Figure:
     figure, axes = panels(options, 3, 1, (1.9 + 2 * small) / 3, title, 0.9, height_ratios=[1.9, small, small])
     entries: list[tuple[Artist, str]] = []
     for index, curve in enumerate(wording.split_by([row for row in rows if row["statistic"] == PROFILE], ["model"])):
-        x, estimate, low, high = (
-            np.array([row[key] for row in curve], float) for key in ("threshold", "estimate", "low", "high")
-        )
-        entries.append((axes[0].plot(x, estimate, **line_style(index))[0], curve[0]["model"]))
-        axes[0].fill_between(x, low, high, color=line_style(index)["color"], alpha=0.18, linewidth=0)
+        line = _curve(axes[0], [row["threshold"] for row in curve], curve, line_style(index))
+        entries.append((line, curve[0]["model"]))
     axes[0].set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02))
     for one, statistic in zip(axes[1:], (IQM, OPTIMALITY_GAP), strict=True):
         own = [row for row in rows if row["statistic"] == statistic]

@@ -21,6 +21,8 @@ from marl_stats.report.figures.style import FigureOptions, house_style
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of figure, and how to draw it."""
+
     draw: Callable[[Study, FigureOptions], Figure]
     # The conditions that may differ within one figure.
     spans: tuple[str, ...] = ()
@@ -46,11 +48,12 @@ KINDS = {
 
 
 def figures_of(study: Study, kind: str, options: FigureOptions) -> dict[str, Figure]:
-    """What cannot give this kind is passed over, unless nothing can."""
+    """The figures of one kind, by name. Cohorts that lack the data are skipped, unless all of them do."""
     spans = KINDS[kind].spans
     subjects: dict[Conditions, list[Cohort]] = {}
     for cohort in (study if "checkpoint" in spans else study.latest()).cohorts:
-        subjects.setdefault(replace(cohort.conditions, **dict.fromkeys(spans, "")), []).append(cohort)  # type: ignore[arg-type]
+        subject = replace(cohort.conditions, **dict.fromkeys(spans, ""))  # type: ignore[arg-type]
+        subjects.setdefault(subject, []).append(cohort)
     figures, refusals = {}, []
     for name, cohorts in zip(_names(list(subjects)), subjects.values(), strict=True):
         own = study.only(cohorts)
@@ -68,6 +71,7 @@ def figures_of(study: Study, kind: str, options: FigureOptions) -> dict[str, Fig
 
 
 def rendered(figure: Figure, format_: str) -> bytes:
+    """The bytes of a figure's file in this format."""
     buffer = io.BytesIO()
     # Without a date, the same data give the same file.
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format_)
@@ -77,6 +81,7 @@ def rendered(figure: Figure, format_: str) -> bytes:
 
 
 def save_figure(figure: Figure, path: Path) -> Path:
+    """Write a figure in the format that the path's suffix names."""
     data = rendered(figure, file_format(path, defaults.FIGURE_FORMATS))
     with replacing(path) as draft:
         draft.write_bytes(data)
@@ -84,16 +89,12 @@ def save_figure(figure: Figure, path: Path) -> Path:
 
 
 def _names(subjects: Sequence[Conditions]) -> list[str]:
-    """The scenario and model, and whatever else it takes to tell figures apart."""
+    """A name for each figure: its scenario and model, and whatever else it takes to tell figures apart."""
     names: list[str] = []
     for conditions in subjects:
-        peers = [
-            other for other in subjects if (other.scenario, other.model) == (conditions.scenario, conditions.model)
-        ]
-        keys = [
-            key for key in CONDITIONS if key in ("scenario", "model") or len({getattr(one, key) for one in peers}) > 1
-        ]
-        words = [_as_word(conditions, key) for key in keys]
+        peers = [one for one in subjects if (one.scenario, one.model) == (conditions.scenario, conditions.model)]
+        differing = {key for key in CONDITIONS if len({getattr(one, key) for one in peers}) > 1}
+        words = [_as_word(conditions, key) for key in CONDITIONS if key in {"scenario", "model", *differing}]
         name = "_".join(file_name(word) for word in words if word)
         names.append(f"{name}_{len(names) + 1}" if name.lower() in map(str.lower, names) else name)
     return names

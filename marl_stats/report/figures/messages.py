@@ -15,7 +15,7 @@ from marl_stats.report.figures.style import FigureOptions, heat_map, label, pane
 from marl_stats.report.wording import Row
 
 
-def _of_speaker(rows: list[Row], options: FigureOptions) -> list[Row]:
+def _of_speaker(rows: Sequence[Row], options: FigureOptions) -> list[Row]:
     speakers = dict.fromkeys(row["speaker"] for row in rows)
     if options.agent is not None and options.agent not in speakers:
         raise unknown("speaker", options.agent, speakers, Unavailable)
@@ -35,7 +35,8 @@ def _symbols(rows: Sequence[Row]) -> list[int]:
 
 
 def symbols(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
-    rows = _of_speaker(list(records(communication_of(study.only([cohort]), brief=True).frequencies)), options)
+    """Draw how often each run's speakers send each symbol."""
+    rows = _of_speaker(records(communication_of(study.only([cohort]), brief=True).frequencies), options)
     speakers, alphabet = wording.split_by(rows, ["speaker"]), _symbols(rows)
     height = 0.45 + 0.2 * len({row["run"] for row in rows})
     figure, axes = panels(options, len(speakers), 1, height, wording.figure_title(rows[0]), 0.3)
@@ -47,16 +48,16 @@ def symbols(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
 
 
 def codes(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
-    rows: list[Row] = list(records(communication_of(study.only([cohort]), brief=True).codes))
+    """Draw which symbols each run's speakers send for each goal."""
+    rows: Sequence[Row] = records(communication_of(study.only([cohort]), brief=True).codes)
     if not rows:
         raise Unavailable(f"No speaker in {cohort.conditions.scenario} has a goal to convey. Try `plot symbols`.")
     rows = _of_speaker(rows, options)
     tables, alphabet = wording.split_by(rows, ["speaker", "run"]), _symbols(rows)
     several_speakers = len({row["speaker"] for row in rows}) > 1
     columns = max(1, int(options.width / (0.9 if len(alphabet) <= 5 else 1.5)))
-    figure, axes = panels(
-        options, len(tables), columns, 0.95 + 0.1 * several_speakers, wording.figure_title(rows[0]), 0.3
-    )
+    height = 0.95 + (0.1 if several_speakers else 0)
+    figure, axes = panels(options, len(tables), columns, height, wording.figure_title(rows[0]), 0.3)
     for one, own in zip(axes, tables, strict=True):
         image = heat_map(one, *_grid(own, "goal", alphabet), None, vmin=0, vmax=1)
         one.set_title(label(own[0]["run"], 14) + (f"\n{label(own[0]['speaker'])}" if several_speakers else ""), pad=3)

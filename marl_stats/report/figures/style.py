@@ -1,8 +1,9 @@
 """One look for all figures: a paper's column wide, and safe for colour-blind readers."""
 
+import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from marl_stats import defaults
 from marl_stats.errors import Unavailable, unknown
@@ -50,6 +52,8 @@ _SETTINGS: Any = {
 
 @dataclass(frozen=True)
 class FigureOptions:
+    """What the user can choose about a figure."""
+
     metric: str = "return"
     agent: str | None = None
     episode: int | str = "median"
@@ -63,34 +67,36 @@ class FigureOptions:
         if self.agent is None:
             return wording.split_by(wording.without_members(rows), ["agent"])
         if not (own := [row for row in rows if row["agent"] == self.agent]):
-            raise unknown(
-                "agent or side", self.agent, dict.fromkeys(row["agent"] for row in rows if row["agent"]), Unavailable
-            )
+            agents = dict.fromkeys(row["agent"] for row in rows if row["agent"])
+            raise unknown("agent or side", self.agent, agents, Unavailable)
         return [own]
 
 
-@contextmanager
-def house_style() -> Iterator[None]:
-    with matplotlib.rc_context(_SETTINGS):
-        yield
+def house_style() -> AbstractContextManager[None]:
+    """A context in which matplotlib draws with our settings."""
+    return matplotlib.rc_context(_SETTINGS)
 
 
 def label(text: object, width: int = 0) -> str:
-    """Users' text, which matplotlib must not read as mathematics."""
+    """The text, wrapped to `width` and escaped so that matplotlib does not read it as mathematics."""
     plain = printable(str(text))
     return (textwrap.fill(plain, width, break_on_hyphens=False) if width else plain).replace("$", r"\$")
 
 
 def line_style(index: int, **more: Any) -> dict[str, Any]:
+    """The colour and dashes of the line with this index, as keywords for `plot`."""
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)], **more}
 
 
 def panels(
     options: FigureOptions, count: int, columns: int, height: float, title: str, margin: float = 0.6, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
-    """`height` is a row's, and `margin` the room for labels and a legend, both in inches."""
+    """A figure with a grid of `count` axes.
+
+    `height` is a row's, and `margin` the room for labels and a legend, both in inches.
+    """
     columns = min(columns, count)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     heading = label(title, int(options.width * 13.5)) if options.title else ""
     figure = Figure((options.width, rows * height + margin + 0.15 * len(heading.splitlines())), layout="constrained")
     FigureCanvasAgg(figure)
@@ -103,7 +109,13 @@ def panels(
     return figure, axes[:count]
 
 
+def legend_line(**style: Any) -> Artist:
+    """A line or a marker that appears only in a legend."""
+    return Line2D([], [], **style)
+
+
 def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Put a legend below the figure, in as many columns as fit."""
     longest = max(len(name) for _, name in entries)
     columns = max(1, min(len(entries), int(figure.get_figwidth() * 17 // (longest + 6))))
     handles, names = [handle for handle, _ in entries], [label(name, 45) for _, name in entries]
@@ -111,6 +123,7 @@ def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
 
 
 def axis_name(row: Row) -> str:
+    """The label of an axis that shows this row's metric."""
     name = wording.metric_label(row)
     return label(name if row["unit"] in name or row["metric"] == "return" else f"{name}, {row['unit']}", 32)
 
@@ -124,26 +137,20 @@ def heat_map(
     cmap: str = HEAT,
     **scale: Any,
 ) -> Any:
-    """Cells that were not played stay blank. With `decimals`, each cell shows its number."""
+    """Draw a matrix in colours, with blank cells for NaN. With `decimals`, each cell shows its number."""
     image = axes.imshow(np.ma.masked_invalid(values), aspect="auto", cmap=cmap, **scale)
-    tilt: Any = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if sum(len(str(c)) + 1 for c in columns) > 34 else {}
-    )
+    crowded = sum(len(str(name)) + 1 for name in columns) > 34
+    tilt: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(len(columns)), [label(name) for name in columns], **tilt)
     axes.set_yticks(range(len(rows)), [label(name) for name in rows])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    for (row, column), value in np.ndenumerate(values) if decimals is not None else ():
+    if decimals is None:
+        return image
+    for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
             brightness = np.dot(image.cmap(image.norm(value))[:3], (0.3, 0.59, 0.11))
             ink = "white" if brightness < 0.5 else "black"
-            axes.text(
-                column,
-                row,
-                wording.number(value, decimals or 0).replace("-", "\N{MINUS SIGN}"),
-                ha="center",
-                va="center",
-                color=ink,
-                size=7,
-            )
+            text = wording.number(value, decimals).replace("-", "\N{MINUS SIGN}")
+            axes.text(column, row, text, ha="center", va="center", color=ink, size=7)
     return image

@@ -37,23 +37,23 @@ def _bullets(sentences: Iterable[str]) -> str:
     return "<ul>" + "".join(f"<li>{_text(sentence)}</li>" for sentence in sentences) + "</ul>"
 
 
-def _tables(parts: Iterable[Table]) -> str:
-    def line(cells: Sequence[str], tag: str, numeric: list[bool]) -> str:
-        kinds = [' class="number"' if is_number else "" for is_number in numeric]
-        return (
-            "<tr>"
-            + "".join(f"<{tag}{kind}>{_text(cell)}</{tag}>" for cell, kind in zip(cells, kinds, strict=True))
-            + "</tr>"
-        )
+def _table(table: Table) -> str:
+    kinds = [' class="number"' if is_number else "" for is_number in table.numeric]
 
-    return "\n".join(
+    def line(cells: Sequence[str], tag: str) -> str:
+        tagged = (f"<{tag}{kind}>{_text(cell)}</{tag}>" for cell, kind in zip(cells, kinds, strict=True))
+        return f"<tr>{''.join(tagged)}</tr>"
+
+    body = "".join(line(row, "td") for row in table.rows)
+    notes = "".join(f"<small>{_text(note)}</small>" for note in table.notes)
+    return (
         f'<div class="table"><strong>{_text(table.title)}</strong><small>{_text(table.subtitle)}</small><table>'
-        f"<thead>{line(table.header, 'th', numeric)}</thead>"
-        f"<tbody>{''.join(line(row, 'td', numeric) for row in table.rows)}</tbody></table>"
-        f"{''.join(f'<small>{_text(note)}</small>' for note in table.notes)}</div>"
-        for table in parts
-        for numeric in [table.numeric]
+        f"<thead>{line(table.header, 'th')}</thead><tbody>{body}</tbody></table>{notes}</div>"
     )
+
+
+def _tables(tables: Iterable[Table]) -> str:
+    return "\n".join(map(_table, tables))
 
 
 def _picture(shown: Picture) -> str:
@@ -62,7 +62,7 @@ def _picture(shown: Picture) -> str:
 
 
 def page(title: str, report: Report) -> str:
-    """The whole file. Empty sections are left out."""
+    """The report as the text of an HTML file. Empty sections are left out."""
     cautions = f"<h3>Cautions</h3>{_bullets(report.cautions)}" if report.cautions else ""
     sections = {
         "Findings": _bullets(report.findings) + cautions,

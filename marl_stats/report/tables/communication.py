@@ -32,6 +32,7 @@ def as_one_frame(result: Communication) -> pd.DataFrame:
 
 
 def communication_tables(result: Communication, *, by_lineup: bool = False) -> list[Table]:
+    """Tables of each speaker's signalling, symbols and agreement, then those of the listening tests."""
     key = "lineup" if by_lineup else "run"
     tables: list[Table] = []
     for rows in wording.split_by(records(result.signalling), [*CONDITIONS, "speaker"]):
@@ -44,13 +45,11 @@ def communication_tables(result: Communication, *, by_lineup: bool = False) -> l
             tables.append(_agreement(pairs))
     if len(result.listening):
         return [*tables, *summary_tables(result.listening)]
-    return with_notes(
-        tables,
-        [
-            "Counts cannot show whether messages are listened to. In the built-in scenarios, "
-            "`collect --listening` tests that."
-        ],
+    note = (
+        "Counts cannot show whether messages are listened to. In the built-in scenarios, "
+        "`collect --listening` tests that."
     )
+    return with_notes(tables, [note])
 
 
 def _title(row: Row, what: str) -> tuple[str, str]:
@@ -68,19 +67,19 @@ def _signalling(rows: Sequence[Row], key: str) -> Table:
     header = [
         f"{listener} next" if len(listeners) > 1 and listener else _HEADINGS[measure] for measure, listener in columns
     ]
-    body = []
+    body, borrowed = [], []
     for own in wording.split_by(rows, [key]):
         cells = {(row["measure"], row["listener"]): row for row in own}
         body.append([own[0][key], *(cell(cells.get(column)) for column in columns)])
+        if key == "run" and own[0]["lineup"].partition("@")[0] != own[0]["run"]:
+            borrowed.append(own[0]["lineup"])
     notes = [
         "In bits, but for the share of steps with a switch of symbol. After those two: the information between the "
         "symbol and the goal, the speaker's own move, or a listener's next action. In brackets: the chance level, "
         "from shuffling whole episodes."
     ]
-    if borrowed := [
-        own[0]["lineup"] for own in wording.split_by(rows, [key]) if own[0]["lineup"].partition("@")[0] != own[0][key]
-    ]:
-        notes += [f"Runs without their own team here were measured in: {', '.join(borrowed)}."] * (key == "run")
+    if borrowed:
+        notes.append(f"Runs without their own team here were measured in: {', '.join(borrowed)}.")
     return Table(*_title(rows[0], "signalling by"), [key, *header], body, notes)
 
 
@@ -92,20 +91,17 @@ def _symbols(frequencies: Sequence[Row], codes: Sequence[Row], key: str) -> Tabl
         used = sorted((row for row in rows if row["share"] >= 0.005), key=lambda row: -row["share"])
         if len(used) == 1:
             return name(used[0])
-        return ", ".join([*(f"{name(row)} ({row['share']:.0%})" for row in used[:most]), *["..."] * (len(used) > most)])
+        shown = ", ".join(f"{name(row)} ({row['share']:.0%})" for row in used[:most])
+        return f"{shown}, ..." if len(used) > most else shown
 
     goals = sorted({row["goal"] for row in codes})
-    body = [
-        [
-            own[0][key],
-            *(commonest([row for row in codes if (row[key], row["goal"]) == (own[0][key], goal)], 2) for goal in goals),
-            commonest(own, 4),
-        ]
-        for own in wording.split_by(frequencies, [key])
-    ]
-    return Table(
-        *_title(frequencies[0], "symbols sent by"), [key, *(f"goal {goal}" for goal in goals), "over all steps"], body
-    )
+    body = []
+    for own in wording.split_by(frequencies, [key]):
+        who = own[0][key]
+        by_goal = [commonest([row for row in codes if (row[key], row["goal"]) == (who, goal)], 2) for goal in goals]
+        body.append([who, *by_goal, commonest(own, 4)])
+    header = [key, *(f"goal {goal}" for goal in goals), "over all steps"]
+    return Table(*_title(frequencies[0], "symbols sent by"), header, body)
 
 
 def _agreement(pairs: Sequence[Row]) -> Table:

@@ -18,6 +18,7 @@ _SHOWN_THRESHOLDS = (0.25, 0.5, 0.75)
 
 
 def comparison_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[Table]:
+    """A table for each task, then the scores across scenarios, then the learning curves."""
     rows = records(frame) if each_agent else wording.without_members(records(frame))
     single = [row for row in rows if row["scenario"] and row["statistic"] != LEARNING]
     tables = [_contest(part) for part in wording.split_by(single, _TASK)]
@@ -39,12 +40,7 @@ def _quantity(row: Row) -> str:
 
 def _cells(row: Row, decimals: int) -> list[str]:
     decimals = 2 if row["statistic"] in (IMPROVEMENT, PROFILE) else decimals
-    return [
-        _quantity(row),
-        wording.number(row["estimate"], decimals),
-        wording.interval(row, decimals),
-        wording.interval_kind(row),
-    ]
+    return [_quantity(row), *wording.estimate_cells(row, decimals)]
 
 
 def _contest(rows: Sequence[Row]) -> Table:
@@ -61,9 +57,7 @@ def _contest(rows: Sequence[Row]) -> Table:
     if first["side"] not in (None, "team"):
         notes.append("Each model plays against itself here. To have the models meet, collect with --seat.")
     title = f"{first['scenario']}: {wording.metric_label(first)}"
-    return Table(
-        title, wording.conditions_of(first), ["group", "quantity", "estimate", "95% interval", "over"], body, notes
-    )
+    return Table(title, wording.conditions_of(first), ["group", "quantity", *wording.ESTIMATE_HEADER], body, notes)
 
 
 def _across_scenarios(rows: Sequence[Row]) -> Table:
@@ -72,26 +66,17 @@ def _across_scenarios(rows: Sequence[Row]) -> Table:
         f"Scores run from 0 to 1 over: {rows[0]['normalisation']}.",
         f"In simulations with 5 and 10 runs, these bootstrap intervals covered {aggregates.BOOTSTRAP_COVERAGE}.",
     ]
-    header = ["quantity", "estimate", "95% interval", "over"]
-    return Table(
-        f"Across scenarios: {rows[0]['metric']}", "self-play", header, [_cells(row, 2) for row in shown], notes
-    )
+    title, header = f"Across scenarios: {rows[0]['metric']}", ["quantity", *wording.ESTIMATE_HEADER]
+    return Table(title, "self-play", header, [_cells(row, 2) for row in shown], notes)
 
 
 def _curves(rows: Sequence[Row]) -> Table:
     first, decimals = rows[0], wording.decimals_for(rows)
-    body = [
-        [
-            *([row["model"], row["group"]] if index == 0 else ["", ""]),
-            row["checkpoint"],
-            wording.number(row["estimate"], decimals),
-            wording.interval(row, decimals),
-            wording.interval_kind(row),
-            str(row["runs"]),
-        ]
-        for curve in wording.split_by(rows, ["model", "group"])
-        for index, row in enumerate(curve)
-    ]
-    header = ["model", "group", "checkpoint", "estimate", "95% interval", "over", "runs"]
+    body = []
+    for curve in wording.split_by(rows, ["model", "group"]):
+        for index, row in enumerate(curve):
+            name = [row["model"], row["group"]] if index == 0 else ["", ""]
+            body.append([*name, row["checkpoint"], *wording.estimate_cells(row, decimals), str(row["runs"])])
+    header = ["model", "group", "checkpoint", *wording.ESTIMATE_HEADER, "runs"]
     title = f"{first['scenario']}: {wording.metric_label(first)} during training"
     return Table(title, wording.conditions_of({**first, "checkpoint": "final"}), header, body)

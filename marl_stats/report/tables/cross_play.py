@@ -15,7 +15,7 @@ from marl_stats.stats.seat_effects import OVER_LINEUPS
 
 
 def grid_of(rows: Sequence[Row], down: str, across: str) -> tuple[list[str], list[str], list[list[Row | None]]]:
-    """The names down and across, and each cell's row where it was played."""
+    """Arrange rows as a matrix by two keys: the names down, the names across, and the cells, None where unplayed."""
     cells = {(row[down], row[across]): row for row in rows}
     firsts, seconds = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
     firsts.sort(key=natural_key)
@@ -25,11 +25,11 @@ def grid_of(rows: Sequence[Row], down: str, across: str) -> tuple[list[str], lis
 
 
 def cross_play_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[Table]:
+    """A table for each view of cross-play: the matrix, scores by distinct runs, and seat effects."""
     rows = records(frame) if each_agent else wording.without_members(records(frame))
     views = {MATRIX: _matrix, DISTINCT_RUNS: _by_distinct_runs, SEAT_EFFECT: _seat_effects}
-    tables = [
-        views[part[0]["view"]](part) for part in wording.split_by(rows, [*CONDITIONS, "agent", "view", "focal_run"])
-    ]
+    parts = wording.split_by(rows, [*CONDITIONS, "agent", "view", "focal_run"])
+    tables = [views[part[0]["view"]](part) for part in parts]
     return with_notes(tables, wording.interval_notes([row for row in rows if row["view"] == DISTINCT_RUNS]))
 
 
@@ -41,16 +41,15 @@ def _grid_table(rows: Sequence[Row], down: str, across: str, corner: str, what: 
         for name, line in zip(firsts, cells, strict=True)
     ]
     notes = [note]
-    if reaches := [
-        max(row["high"] - row["estimate"], row["estimate"] - row["low"]) for row in rows if row["low"] is not None
-    ]:
-        over = "episodes" + " and the choice of lineups" * any(row["interval_method"] == OVER_LINEUPS for row in rows)
-        notes.append(f"95% intervals over {over} reach at most {max(reaches):.2g} from a cell; JSON and CSV have each.")
+    if bounded := [row for row in rows if row["low"] is not None]:
+        reach = max(max(row["high"] - row["estimate"], row["estimate"] - row["low"]) for row in bounded)
+        over_lineups = any(row["interval_method"] == OVER_LINEUPS for row in rows)
+        over = "episodes and the choice of lineups" if over_lineups else "episodes"
+        notes.append(f"95% intervals over {over} reach at most {reach:.2g} from a cell; JSON and CSV have each.")
     if any("" in line for line in body):
         notes.append("An empty cell was not played, or cannot be told from these lineups.")
-    return Table(
-        f"{wording.title_of(rows[0])}, {what}", wording.conditions_of(rows[0]), [corner, *seconds], body, notes
-    )
+    title = f"{wording.title_of(rows[0])}, {what}"
+    return Table(title, wording.conditions_of(rows[0]), [corner, *seconds], body, notes)
 
 
 def _matrix(rows: Sequence[Row]) -> Table:
@@ -67,17 +66,8 @@ def _seat_effects(rows: Sequence[Row]) -> Table:
 def _by_distinct_runs(rows: Sequence[Row]) -> Table:
     first, decimals = rows[0], wording.decimals_for(rows)
     body = [
-        [
-            str(int(row["distinct_runs"])),
-            wording.number(row["estimate"], decimals),
-            wording.interval(row, decimals),
-            wording.interval_kind(row),
-            f"{row['episodes']:,}",
-        ]
-        for row in rows
+        [str(int(row["distinct_runs"])), *wording.estimate_cells(row, decimals), f"{row['episodes']:,}"] for row in rows
     ]
     focal = f", with {first['focal_run']} in every lineup" if first["focal_run"] else ""
     title = f"{wording.title_of(first)}, {wording.metric_label(first)} by distinct runs{focal}"
-    return Table(
-        title, wording.conditions_of(first), ["distinct runs", "estimate", "95% interval", "over", "episodes"], body
-    )
+    return Table(title, wording.conditions_of(first), ["distinct runs", *wording.ESTIMATE_HEADER, "episodes"], body)

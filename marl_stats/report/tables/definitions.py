@@ -11,19 +11,13 @@ from marl_stats.report.tables.table import Table
 def definition_tables(frame: pd.DataFrame, only: Iterable[str] | None = None) -> list[Table]:
     """A table for each set of scenarios."""
     frame = frame if only is None else frame[frame["metric"].isin(list(only))]
-    return [
-        Table(
-            "All scenarios" if scenarios == "all" else scenarios,
-            "shown by `marl-stats communication`" if command == SIGNALLING else "",
-            ["metric", "definition"],
-            [
-                [
-                    row.metric,
-                    f"{row.definition} Unit: {row.unit}."
-                    + (f" Better: {row.better}." if row.better != "neither" else ""),
-                ]
-                for row in rows.itertuples()
-            ],
-        )
-        for (scenarios, command), rows in frame.groupby(["scenarios", "command"], sort=False)
-    ]
+    tables = []
+    for (scenarios, command), rows in frame.groupby(["scenarios", "command"], sort=False):
+        body = []
+        for row in rows.itertuples():
+            better = "" if row.better == "neither" else f" Better: {row.better}."
+            body.append([row.metric, f"{row.definition} Unit: {row.unit}.{better}"])
+        title = "All scenarios" if scenarios == "all" else scenarios
+        subtitle = "shown by `marl-stats communication`" if command == SIGNALLING else ""
+        tables.append(Table(title, subtitle, ["metric", "definition"], body))
+    return tables

@@ -13,40 +13,35 @@ About = dict[str, Any]
 
 
 def description_tables(about: About) -> list[Table]:
+    """Tables that describe a checkpoint, a folder of models or a store."""
     return {"checkpoint": _checkpoint, "models": _models, "store": _store}[about["kind"]](about)
 
 
 def _checkpoint(about: About) -> list[Table]:
-    agents = [
-        [
-            one["name"],
-            " x ".join(map(str, one["inputs"])),
-            str(one["outputs"]),
-            "discrete" if one["discrete"] else "continuous",
-        ]
-        for one in about["agents"]
-    ]
-    fits = [
-        name + (f" ({', '.join(f'{key}={n}' for key, n in counts.items())})" if counts else "")
-        for name, counts in about["scenarios"].items()
-    ]
-    notes = [
-        f"Its sizes fit: {'; '.join(fits)}." if fits else "Its sizes fit none of the built-in scenarios; see --env."
-    ]
-    if about["recorded_rules"] or about["usual_rules"]:
-        notes.append(
-            f"It records the {about['recorded_rules']} rules."
-            if about["recorded_rules"]
-            else f"This format's usual rules are {about['usual_rules']}."
-        )
+    agents = []
+    for one in about["agents"]:
+        actions = "discrete" if one["discrete"] else "continuous"
+        agents.append([one["name"], " x ".join(map(str, one["inputs"])), str(one["outputs"]), actions])
+    if about["recorded_rules"]:
+        notes = [_fits(about["scenarios"]), f"It records the {about['recorded_rules']} rules."]
+    elif about["usual_rules"]:
+        notes = [_fits(about["scenarios"]), f"This format's usual rules are {about['usual_rules']}."]
     else:
         notes = [f"It is a single agent, for {about['environment'] or 'an environment that --env has to name'}."]
-    notes += ["It is untrained."] * about["untrained"]
-    notes += [f"Incremental checkpoints: {listed(about['incremental'])}."] * bool(about["incremental"])
-    return [
-        Table(about["path"], f"format: {about['format']}", ["agent", "observes", "outputs", "actions"], agents, notes),
-        *map(_trial, about["trials"]),
-    ]
+    if about["untrained"]:
+        notes.append("It is untrained.")
+    if about["incremental"]:
+        notes.append(f"Incremental checkpoints: {listed(about['incremental'])}.")
+    header = ["agent", "observes", "outputs", "actions"]
+    return [Table(about["path"], f"format: {about['format']}", header, agents, notes), *map(_trial, about["trials"])]
+
+
+def _fits(scenarios: About) -> str:
+    fits = []
+    for name, counts in scenarios.items():
+        settings = ", ".join(f"{key}={count}" for key, count in counts.items())
+        fits.append(f"{name} ({settings})" if settings else name)
+    return f"Its sizes fit: {'; '.join(fits)}." if fits else "Its sizes fit none of the built-in scenarios; see --env."
 
 
 def _trial(trial: About) -> Table:
@@ -65,13 +60,8 @@ def _trial(trial: About) -> Table:
         f"Only {possible[0]} is left." if len(possible) == 1 else f"Scores cannot tell these apart: {listed(possible)}."
     )
     subtitle = f"the return by mpe2's rewards, over {trial['episodes']} episodes; any opponents play at random"
-    return Table(
-        f"{trial['scenario']} under each rule set",
-        subtitle,
-        ["rules", "side", "score", "random", "lead, 95%"],
-        rows,
-        notes,
-    )
+    header = ["rules", "side", "score", "random", "lead, 95%"]
+    return Table(f"{trial['scenario']} under each rule set", subtitle, header, rows, notes)
 
 
 def _models(about: About) -> list[Table]:
@@ -79,12 +69,8 @@ def _models(about: About) -> list[Table]:
         if not run["format"]:
             return [run["run"], "unreadable", "", ""]
         sizes = listed((f"{inputs}>{outputs}" for inputs, outputs in run["sizes"]), most=6)
-        return [
-            run["run"],
-            run["format"],
-            f"{sizes} {'discrete' if run['discrete'] else 'continuous'}",
-            listed(run["incremental"], most=4),
-        ]
+        actions = "discrete" if run["discrete"] else "continuous"
+        return [run["run"], run["format"], f"{sizes} {actions}", listed(run["incremental"], most=4)]
 
     return [
         Table(
@@ -106,8 +92,5 @@ def _store(about: About) -> list[Table]:
         f"Agents: {listed(about['agents'])}. Rules: {about['rules_reason']}. Engine: {about['engine']}.",
         f"Format version {about['marl_stats_format']}, {decimal(about['bytes_on_disk'])} on disk.",
     ]
-    return [
-        Table(
-            wording.title_of(about), wording.conditions_of(about), ["variable", "dimensions", "in memory"], rows, notes
-        )
-    ]
+    header = ["variable", "dimensions", "in memory"]
+    return [Table(wording.title_of(about), wording.conditions_of(about), header, rows, notes)]

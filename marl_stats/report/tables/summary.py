@@ -28,8 +28,7 @@ def _table(rows: list[Row]) -> Table:
         for index, row in enumerate(part):
             name = [wording.metric_label(row), row["unit"]] if index == 0 else ["", ""]
             who = row["lineup"] if by_lineup else row["group"]
-            estimate = wording.number(row["estimate"], decimals)
-            cells.append([*name, who, estimate, wording.interval(row, decimals), wording.interval_kind(row)])
+            cells.append([*name, who, *wording.estimate_cells(row, decimals)])
             if row["note"] and row["interval_over"]:
                 remarks.setdefault((row["group"], row["note"]), []).append(wording.metric_label(row))
             # An interval over a few runs hides one that failed, so their own values stand beside it.
@@ -39,20 +38,20 @@ def _table(rows: list[Row]) -> Table:
     if not by_lineup:
         notes += _sources(rows)
     title = wording.title_of(first) + (f", {first['focal_run']} and its partners" if first["focal_run"] else "")
-    header = ["metric", "unit", "lineup" if by_lineup else "group", "estimate", "95% interval", "over"]
+    header = ["metric", "unit", "lineup" if by_lineup else "group", *wording.ESTIMATE_HEADER]
     return Table(title, wording.conditions_of(first), header, cells, notes)
 
 
+def _source(row: Row) -> str:
+    episodes = f"{row['group']} {counted(row['episodes'], 'episode')}"
+    return f"{episodes} of {counted(row['runs'], 'run')}" if row["runs"] else episodes
+
+
 def _sources(rows: list[Row]) -> list[str]:
-    """The episodes and runs behind the first metric, and behind each that has others."""
+    """Notes on how many episodes and runs the first metric rests on, and on each metric where that differs."""
     metrics: dict[str, list[str]] = {}
     for part in wording.split_by(rows, ["metric", "agent"]):
-        counts = "; ".join(
-            f"{row['group']} {counted(row['episodes'], 'episode')}"
-            + f" of {counted(row['runs'], 'run')}" * bool(row["runs"])
-            for row in part
-            if row["group"] != GAP
-        )
+        counts = "; ".join(_source(row) for row in part if row["group"] != GAP)
         metrics.setdefault(counts, []).append(wording.metric_label(part[0]))
     usual, *others = metrics
     gap = " The gap is self-play minus cross-play." if any(row["group"] == GAP for row in rows) else ""
@@ -60,5 +59,6 @@ def _sources(rows: list[Row]) -> list[str]:
 
 
 def run_values_note(subject: str, row: Row, decimals: int) -> str:
+    """A note that lists each run's own value."""
     values = ", ".join(f"{run} {wording.number(value, decimals)}" for run, value in row["run_values"].items())
     return f"{subject}: {values}."

@@ -29,6 +29,8 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose cells are already text, ready for the terminal, Markdown, LaTeX or HTML."""
+
     title: str
     subtitle: str
     header: Sequence[str]
@@ -38,14 +40,16 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         """The columns to align on the right."""
-        return [
-            any(cells) and all(_NUMERIC.fullmatch(cell) or cell.startswith("none") for cell in cells)
-            for cells in ([row[index] for row in self.rows] for index in range(len(self.header)))
-        ]
+        columns = ([row[index] for row in self.rows] for index in range(len(self.header)))
+        return [any(cells) and all(map(_is_number, cells)) for cells in columns]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell)) or cell.startswith("none")
 
 
 def with_notes(tables: Sequence[Table], notes: Sequence[str]) -> list[Table]:
-    """What holds for all the tables is said once, after the last."""
+    """The tables, with notes that hold for all of them added to the last."""
     return [*tables[:-1], replace(tables[-1], notes=[*tables[-1].notes, *notes])] if tables else []
 
 
@@ -55,6 +59,7 @@ def printable(text: str) -> str:
 
 
 def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None:
+    """Print tables to a terminal."""
     for index, table in enumerate(tables):
         if index:
             console.print()
@@ -79,6 +84,8 @@ def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None
 
 
 def markdown(tables: Sequence[Table]) -> str:
+    """The tables as Markdown."""
+
     def escaped(text: str) -> str:
         if _NUMERIC.fullmatch(text):
             return text
@@ -93,12 +100,14 @@ def markdown(tables: Sequence[Table]) -> str:
         blocks.append(f"**{escaped(table.title)}**" + (f" ({escaped(table.subtitle)})" if table.subtitle else ""))
         lines = [line([escaped(cell) for cell in row]) for row in (table.header, *table.rows)]
         lines.insert(1, line(["--:" if numeric else ":--" for numeric in table.numeric]))
-        blocks += ["\n".join(lines)] * bool(table.rows) + [escaped(note) for note in table.notes]
+        if table.rows:
+            blocks.append("\n".join(lines))
+        blocks += map(escaped, table.notes)
     return "\n\n".join(blocks) + "\n"
 
 
 def latex(tables: Sequence[Table]) -> str:
-    """Floats for a document that loads booktabs."""
+    """The tables as LaTeX floats, for a document that loads booktabs."""
 
     def escaped(text: str) -> str:
         if text and _NUMERIC.fullmatch(text):
@@ -110,9 +119,8 @@ def latex(tables: Sequence[Table]) -> str:
 
     lines = [r"% Needs \usepackage{booktabs}"]
     for table in tables:
-        caption = " ".join(
-            [f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}.", *table.notes]
-        )
+        title = f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}."
+        caption = " ".join([title, *table.notes])
         lines += [
             r"\begin{table}[htbp]",
             r"  \centering\small",
