@@ -1,6 +1,7 @@
 """Random numbers that depend on the seed, the episode's index and their purpose, and on nothing else."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,7 @@ class Draws:
 
     def uniform(self, purpose: str, width: int) -> np.ndarray:
         """`width` numbers in [0, 1) for each row."""
-        counts = -(-width // _WORDS_PER_COUNT)
+        counts = math.ceil(width / _WORDS_PER_COUNT)
         key = hashlib.sha256(f"{self.seed}{self.stream}/{purpose}".encode()).digest()[:16]
         generator = np.random.Philox(key=int.from_bytes(key), counter=self.episodes.start * counts)
         # NumPy keeps the raw stream the same between versions, which it does not promise of distributions.

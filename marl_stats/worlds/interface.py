@@ -18,7 +18,7 @@ ImageSink = Callable[[str, int, int, np.ndarray], None]
 
 @dataclass(frozen=True)
 class ActionSpace:
-    """`size` choices, or a box of `size` numbers."""
+    """The actions that a seat takes: `size` choices, or a box of `size` numbers."""
 
     size: int
     discrete: bool
@@ -144,10 +144,8 @@ def seat_coordinates(seats: Sequence[Seat], steps: int) -> dict[str, np.ndarray]
         "agent": np.array([seat.name for seat in seats]),
         "side": np.array([seat.side for seat in seats]),
     }
-    for dim, rows in (
-        ("feature", [seat.feature_names for seat in seats]),
-        ("control", [seat.control_names for seat in seats]),
-    ):
+    names = {"feature": [seat.feature_names for seat in seats], "control": [seat.control_names for seat in seats]}
+    for dim, rows in names.items():
         if width := max(len(row) for row in rows):
             coordinates[dim] = np.arange(width)
             coordinates[f"{dim}_name"] = np.array([[*row, *[""] * (width - len(row))] for row in rows])

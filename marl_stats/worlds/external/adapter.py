@@ -28,8 +28,21 @@ class Turn:
     lost_life: bool = False
     truncated: Sequence[int] = ()
 
+    @classmethod
+    def of_one_seat(cls, seen: np.ndarray | None, reward: float, terminated: bool, truncated: bool = False) -> "Turn":
+        """The result of a step in a single-agent environment."""
+        return cls(
+            observations={} if seen is None else {0: seen},
+            acting=[] if terminated or truncated else [0],
+            rewards={0: reward},
+            terminated=[0] if terminated else [],
+            truncated=[0] if truncated else [],
+        )
+
 
 class Adapter(ABC):
+    """One copy of an external environment, behind the interface that all kinds of them share."""
+
     names: Sequence[str]
     action_spaces: Sequence[ActionSpace]
     # The environment's own limit, where it has one.
@@ -53,14 +66,13 @@ class Adapter(ABC):
         """The seats' agents and the landmarks, where the environment has a particle world."""
         world = getattr(getattr(self.env, "unwrapped", self.env), "world", None)
         agents = list(getattr(world, "policy_agents", None) or getattr(world, "agents", ()))
-        if len(agents) != len(self.names) or not all(
-            hasattr(getattr(agent, "state", None), "p_pos") for agent in agents
-        ):
+        have_positions = all(hasattr(getattr(agent, "state", None), "p_pos") for agent in agents)
+        if len(agents) != len(self.names) or not have_positions:
             return None
         named = {getattr(agent, "name", None): agent for agent in agents}
-        return [named[name] for name in self.names] if set(self.names) == set(named) else agents, getattr(
-            world, "landmarks", ()
-        )
+        if set(self.names) == set(named):
+            agents = [named[name] for name in self.names]
+        return agents, getattr(world, "landmarks", ())
 
     def picture(self) -> np.ndarray | None:
         """What a person would see now, in RGB, where the environment can show that."""
@@ -93,7 +105,7 @@ class OwnRandomness:
 
 
 def action_space_of(space: Any) -> ActionSpace:
-    """Gymnasium's spaces, and those of the old gym that look like them."""
+    """Our description of a Discrete or Box space, from Gymnasium or the old gym."""
     if type(space).__name__ == "Discrete":
         return ActionSpace(int(space.n), discrete=True)
     if type(space).__name__ != "Box":
@@ -105,6 +117,7 @@ def action_space_of(space: Any) -> ActionSpace:
 
 
 def native_action(space: Any, controls: np.ndarray, *, clip: bool = True) -> Any:
+    """A seat's controls as the action that the environment's space takes."""
     if type(space).__name__ == "Discrete":
         return int(controls.argmax()) + int(getattr(space, "start", 0))
     action = controls.reshape(space.shape).astype(space.dtype)
@@ -112,7 +125,7 @@ def native_action(space: Any, controls: np.ndarray, *, clip: bool = True) -> Any
 
 
 def as_array(space: Any, observation: Any) -> np.ndarray:
-    """A Box keeps its shape. Other spaces are flattened as Gymnasium does it, with one-hot for Discrete."""
+    """An observation as an array. A Box keeps its shape, and other spaces are flattened as Gymnasium does it."""
     if type(space).__name__ == "Box":
         return np.array(observation)
     return np.array(importlib.import_module("gymnasium.spaces").flatten(space, observation))

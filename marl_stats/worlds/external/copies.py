@@ -16,6 +16,8 @@ from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
 
 
 class Copies(Batch):
+    """A batch that steps one copy of an external environment for each row, and records what they do."""
+
     def __init__(
         self,
         factory: Factory,
@@ -27,22 +29,20 @@ class Copies(Batch):
     ) -> None:
         self._factory, self._seats, self._image_scales, self._images = factory, seats, image_scales, images
         self._steps, self._step = len(layout.coordinates["step"]), 0
-        self._log = log = {
-            variable.name: np.full(
-                (draws.rows, *layout.shape(variable.dims[len(EPISODE) :])), variable.fill_value, variable.dtype
-            )
-            for variable in layout.variables
-            if not variable.is_image
-        }
+        self._log: dict[str, np.ndarray] = {}
+        for variable in layout.variables:
+            if not variable.is_image:
+                shape = (draws.rows, *layout.shape(variable.dims[len(EPISODE) :]))
+                self._log[variable.name] = np.full(shape, variable.fill_value, variable.dtype)
         for name in ("valid", "length", "terminated", "truncated"):
-            log[name][...] = 0
-        log["reset_seed"][...] = draws.uniform("reset", 1)[:, 0] * 2**31
+            self._log[name][...] = 0
+        self._log["reset_seed"][...] = draws.uniform("reset", 1)[:, 0] * 2**31
         self._seen = [np.zeros((draws.rows, *seat.observation_shape), np.float32) for seat in seats]
         self._acting = np.zeros((len(seats), draws.rows), bool)
         self._lost_life = np.zeros(draws.rows, bool)
         self._wants_pictures = any(variable.name == PICTURE for variable in layout.variables)
         self._allowed: dict[int, np.ndarray] = {}
-        self._randomness = [OwnRandomness(int(seed)) for seed in log["reset_seed"]]
+        self._randomness = [OwnRandomness(int(seed)) for seed in self._log["reset_seed"]]
         self._copies: list[Adapter] = []
 
     def start(self) -> None:
@@ -51,11 +51,8 @@ class Copies(Batch):
                 self._copies.append(self._factory())
                 self._take(row, self._copies[row].reset(seed))
                 if bodies := self._copies[row].bodies():
-                    self._put(
-                        row,
-                        readings.goals_of(*bodies)
-                        | {"landmark_position": readings.body_state(*bodies)["landmark_path"]},
-                    )
+                    self._put(row, readings.goals_of(*bodies))
+                    self._put(row, {"landmark_position": readings.body_state(*bodies)["landmark_path"]})
 
     @property
     def finished(self) -> bool:
@@ -93,10 +90,9 @@ class Copies(Batch):
         self._step += 1
 
     def recorded(self) -> dict[str, np.ndarray]:
-        log = self._log
         # Our own limit on steps truncates too.
-        log["truncated"][log["terminated"] == 0] = 1
-        return log
+        self._log["truncated"][self._log["terminated"] == 0] = 1
+        return self._log
 
     def close(self) -> None:
         while self._copies:
@@ -126,9 +122,8 @@ class Copies(Batch):
             if self._seats[seat].feature_names:
                 self._log["final_observation"][row, seat, : seen.size] = seen.ravel()
         for seat, mask in turn.allowed.items():
-            self._allowed.setdefault(seat, np.ones((len(self._randomness), mask.size), bool))[row] = (
-                mask if mask.any() else True
-            )
+            allowed = self._allowed.setdefault(seat, np.ones((len(self._randomness), mask.size), bool))
+            allowed[row] = mask if mask.any() else True
 
     def _log_observation(self, row: int, seat: int) -> None:
         seen = self._seen[seat][row]

@@ -17,7 +17,7 @@ from marl_stats.worlds.external.list_interface import ListInterface
 
 @dataclass(frozen=True)
 class Factory:
-    """`source` is MODULE:FACTORY, which a worker imports for itself, or a callable."""
+    """Makes copies of an environment. `source` is a callable, or MODULE:FACTORY for a worker to import."""
 
     source: str | Callable[..., Any]
     arguments: Mapping[str, Any]
@@ -26,7 +26,7 @@ class Factory:
 
     @classmethod
     def of(cls, source: str | Callable[..., Any], arguments: Mapping[str, Any]) -> "Factory":
-        """A partial's keywords are settings like any other, and must be recorded."""
+        """The factory for a source. A partial's keywords join the arguments, so that they are recorded too."""
         if isinstance(source, partial) and not source.args:
             return cls.of(source.func, source.keywords | dict(arguments))
         return cls(source, arguments)
@@ -41,7 +41,7 @@ class Factory:
         return imported("`env`", self.source, self.folder) if isinstance(self.source, str) else self.source
 
     def offering(self, **arguments: Any) -> "Factory":
-        """With those of these arguments that the factory names and the user has not given."""
+        """This factory with further arguments, as far as its function names them and the user has not given them."""
         try:
             names = inspect.signature(self.function).parameters
         except (TypeError, ValueError):
@@ -61,6 +61,5 @@ class Factory:
             return Gymnasium(env)
         raise MarlStatsError(
             f"`env` {self.name} gave a {type(env).__name__}, which is neither a PettingZoo environment nor a "
-            f"Gymnasium one, nor one with "
-            "the list interface of make_env. Name the function that makes the environment."
+            "Gymnasium one, nor one with the list interface of make_env. Name the function that makes the environment."
         )

@@ -1,6 +1,7 @@
 """Gymnasium's environments, as worlds with one seat."""
 
 import importlib
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -20,7 +21,8 @@ _WIDEST_PICTURE = 320
 
 
 def id_in(name: str) -> str | None:
-    """
+    """The Gymnasium id within a file's or folder's name, if there is one.
+
     >>> id_in("ddpg_actor_Pendulum-v0_best"), id_in("Hopper-v2nupdates=30.pt")
     ('Pendulum-v0', 'Hopper-v2')
     """
@@ -28,10 +30,12 @@ def id_in(name: str) -> str | None:
 
 
 def gets_atari_preprocessing(name: str) -> bool:
+    """Whether this id is of a raw Atari game, which `Atari` wraps."""
     return "NoFrameskip" in name
 
 
 def usual_frame_skip(name: str) -> int:
+    """The frames for which trainers usually repeat an action in this environment."""
     return _ATARI_SKIP if gets_atari_preprocessing(name) else 1
 
 
@@ -76,45 +80,38 @@ class Maker:
         if atari or self.name.startswith("ALE/"):
             ale = importlib.import_module("ale_py")
             ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
+        if self.pictures:
+            arguments = {"render_mode": "rgb_array"} | arguments
         # An older version that is still registered was asked for on purpose.
         with warnings.catch_warnings(action="ignore"):
-            env = gymnasium.make(
-                self.name,
-                disable_env_checker=True,
-                **({"render_mode": "rgb_array"} if self.pictures else {}) | arguments,
-            )
+            env = gymnasium.make(self.name, disable_env_checker=True, **arguments)
         return Atari(env, frame_skip) if atari else Gymnasium(env, frame_skip)
 
 
 class Gymnasium(Adapter):
+    """A Gymnasium environment, whose agent takes the only seat."""
+
     names = ("agent_0",)
 
     def __init__(self, env: Any, frame_skip: int = 1) -> None:
         limit = getattr(env.spec, "max_episode_steps", None)
-        # A skipped frame's reward counts too.
-        super().__init__(
-            importlib.import_module("gymnasium.wrappers").RepeatAction(env, frame_skip) if frame_skip > 1 else env
-        )
-        self.step_limit = limit and -(-limit // frame_skip)
+        self.step_limit = limit and math.ceil(limit / frame_skip)
         self.action_spaces = [action_space_of(env.action_space)]
+        if frame_skip > 1:
+            # A skipped frame's reward counts too.
+            env = importlib.import_module("gymnasium.wrappers").RepeatAction(env, frame_skip)
+        super().__init__(env)
 
     def reset(self, seed: int) -> Turn:
         return Turn({0: as_array(self.env.observation_space, self.env.reset(seed=seed)[0])}, [0])
 
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         # Trainers send actions unclipped, and MuJoCo charges for their full size.
-        seen, reward, terminated, truncated, info = self.env.step(
-            native_action(self.env.action_space, controls[0], clip=False)
-        )
-        acting = [] if terminated or truncated else [0]
-        return Turn(
-            {0: as_array(self.env.observation_space, seen)},
-            acting,
-            {0: float(reward)},
-            [0] * bool(terminated),
-            {0: info},
-            truncated=[0] * bool(truncated),
-        )
+        action = native_action(self.env.action_space, controls[0], clip=False)
+        seen, reward, terminated, truncated, info = self.env.step(action)
+        turn = Turn.of_one_seat(as_array(self.env.observation_space, seen), float(reward), terminated, truncated)
+        turn.infos[0] = info
+        return turn
 
     def picture(self) -> np.ndarray | None:
         if self.env.render_mode != "rgb_array":
@@ -125,11 +122,15 @@ class Gymnasium(Adapter):
             raise MarlStatsError(
                 f"The environment cannot render here: {error}. For MuJoCo, set MUJOCO_GL=egl or osmesa."
             ) from error
-        return image[:: -(-image.shape[1] // _WIDEST_PICTURE), :: -(-image.shape[1] // _WIDEST_PICTURE)]
+        stride = math.ceil(image.shape[1] / _WIDEST_PICTURE)
+        return image[::stride, ::stride]
 
 
 class Atari(Gymnasium):
-    """Up to 30 no-ops, four frames a step, 84 x 84 grey, FIRE, and a stack of four. An episode is a whole game."""
+    """An Atari game with the usual preprocessing, in which an episode is a whole game.
+
+    That is up to 30 no-ops, four frames a step, 84 x 84 grey, FIRE, and a stack of four.
+    """
 
     def __init__(self, env: Any, skip: int) -> None:
         gymnasium = importlib.import_module("gymnasium")
@@ -148,7 +149,8 @@ class Atari(Gymnasium):
             def step(self, action: int) -> tuple:
                 seen, reward, terminated, truncated, info = self.env.step(action)
                 self.lost_life, self.lives = info["lives"] < self.lives, info["lives"]
-                for press in self.presses() if self.lost_life else ():
+                presses = self.presses() if self.lost_life else ()
+                for press in presses:
                     if not (terminated or truncated):
                         seen, more, terminated, truncated, info = self.env.step(press)
                         reward += more
@@ -159,7 +161,7 @@ class Atari(Gymnasium):
 
         self._fire = Fire(gymnasium.wrappers.AtariPreprocessing(env, noop_max=30, frame_skip=skip, screen_size=84))
         super().__init__(gymnasium.wrappers.FrameStackObservation(self._fire, _ATARI_STACK, padding_type="zero"))
-        self.step_limit = -(-frames // skip) or None
+        self.step_limit = math.ceil(frames / skip) or None
 
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         turn = super().step(controls)

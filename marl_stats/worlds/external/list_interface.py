@@ -1,4 +1,4 @@
-"""Copies of the 2017 particle simulator, whose `make_env` gives an environment that speaks in lists."""
+"""Copies of the 2017 particle simulator, whose environments take and give a list with an item for each agent."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from marl_stats.worlds.interface import ActionSpace
 
 
 def _vector_space(space: Any) -> ActionSpace:
-    """An agent that moves and speaks takes both parts end to end."""
+    """An agent's action space as one vector. For an agent that moves and speaks, both parts lie end to end."""
     kind = type(space).__name__
     if kind == "MultiDiscrete":
         sizes = space.nvec if hasattr(space, "nvec") else np.subtract(space.high, space.low) + 1
@@ -27,7 +27,7 @@ def _vector_space(space: Any) -> ActionSpace:
 
 
 class ListInterface(Adapter):
-    """It draws from the global generators, which the caller has seeded."""
+    """An environment with the list interface. It draws from the global generators, which the caller has seeded."""
 
     step_limit = defaults.PARTICLE_STEPS
     takes_vectors = True

@@ -9,6 +9,8 @@ from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, a
 
 
 class _PettingZoo(Adapter):
+    """What PettingZoo's two interfaces share: agents as seats, and dicts by agent as a `Turn`."""
+
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._agents = list(env.possible_agents)
@@ -52,6 +54,8 @@ class _PettingZoo(Adapter):
 
 
 class Parallel(_PettingZoo):
+    """A PettingZoo environment in which all agents act at once."""
+
     def reset(self, seed: int) -> Turn:
         seen, infos = self.env.reset(seed=seed)
         return self._turn(seen, self.env.agents, {}, ({}, {}), infos)
@@ -63,7 +67,7 @@ class Parallel(_PettingZoo):
 
 
 class TurnBased(_PettingZoo):
-    """A step is one agent's turn."""
+    """A PettingZoo environment in which a step is one agent's turn."""
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
@@ -90,6 +94,7 @@ class TurnBased(_PettingZoo):
 
 
 def adapted(env: Any) -> Adapter:
+    """The adapter that suits a PettingZoo environment."""
     if not hasattr(env, "agent_iter"):
         return Parallel(env)
     # Where the world only moves once all have acted, a step is a whole round, as in the parallel interface.

@@ -12,7 +12,9 @@ _LARGEST_INFO = 256
 
 def info_values(info: Any, prefix: str = "info") -> Iterator[tuple[str, np.ndarray]]:
     """Each entry that is made of numbers, flattened, under its variable's name. None counts as NaN."""
-    for key, value in info.items() if isinstance(info, Mapping) else ():
+    if not isinstance(info, Mapping):
+        return
+    for key, value in info.items():
         name = f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', '_', str(key))}"[:100]
         if isinstance(value, Mapping):
             yield from info_values(value, name)
@@ -32,10 +34,12 @@ def _flattened(value: Any) -> np.ndarray | None:
 
 
 def speakers_among(agents: Sequence[Any]) -> list[int]:
+    """The seats of the agents that can speak."""
     return [seat for seat, agent in enumerate(agents) if not getattr(agent, "silent", True) and np.size(agent.state.c)]
 
 
 def body_state(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
+    """Where the agents and landmarks are now, and what is on the channel, by variable name."""
     return {
         "position": np.array([agent.state.p_pos for agent in agents]),
         "velocity": np.array([agent.state.p_vel for agent in agents]),
@@ -45,7 +49,10 @@ def body_state(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.
 
 
 def goals_of(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
-    """By the simulator's convention: goal_a is a landmark to go to, or an agent that should go to goal_b."""
+    """The agents' goals, by variable name.
+
+    In the simulator, goal_a is a landmark to go to, or an agent that should go to goal_b.
+    """
 
     def place(body: Any, attribute: str, among: Sequence[Any]) -> int:
         # mpe2 keeps these behind properties that raise where they are unset.

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,8 @@ _MOST_CONTROLS_NAMED = 64
 
 @dataclass
 class Survey:
+    """What random play has shown of an environment: its seats, spaces, infos and bodies."""
+
     names: list[str]
     action_spaces: list[ActionSpace]
     step_limit: int | None
@@ -32,7 +35,7 @@ class Survey:
     picture_shape: tuple[int, ...] | None = None
     paid: bool = False
     paid_alike: bool = True
-    # Of the start of play: it changes when the user edits the environment.
+    # A hash of the first steps, which changes when the user edits the environment.
     fingerprint: str = ""
     # The coordinates of a particle world, and what else it has.
     bodies: dict[str, np.ndarray] = field(default_factory=dict)
@@ -43,25 +46,24 @@ class Survey:
 
 
 def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Survey:
-    with OwnRandomness(0).active():
-        copy = factory()
-        try:
-            found = Survey(
-                list(copy.names), list(copy.action_spaces), copy.step_limit, copy.keeps_its_limit, copy.takes_vectors
-            )
-            _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
-            found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
-            found.picture_shape = getattr(copy.picture(), "shape", None)
-            if found.bodies:
-                _name_controls(copy, found)
-        finally:
-            copy.close()
+    """Play a few episodes of an environment at random, and return what they show."""
+    with OwnRandomness(0).active(), closing(factory()) as copy:
+        found = Survey(
+            list(copy.names), list(copy.action_spaces), copy.step_limit, copy.keeps_its_limit, copy.takes_vectors
+        )
+        _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
+        found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
+        found.picture_shape = getattr(copy.picture(), "shape", None)
+        if found.bodies:
+            _name_controls(copy, found)
     return found
 
 
 def _random_controls(space: ActionSpace, allowed: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
     if space.discrete:
-        return np.eye(1, space.size, int((random.random(space.size) * (1 if allowed is None else allowed)).argmax()))[0]
+        scores = random.random(space.size)
+        choice = (scores if allowed is None else scores * allowed).argmax()
+        return np.eye(1, space.size, int(choice))[0]
     return random.uniform(np.maximum(space.low, -1e3), np.minimum(space.high, 1e3))
 
 
@@ -78,10 +80,8 @@ def _play(copy: Adapter, found: Survey, steps: int, episodes: int) -> None:
                     digest.update((np.asarray(values, float).round(4) + 0.0).tobytes())
             if not turn.acting or played >= _STEPS_IN_ALL:
                 break
-            spaces = copy.action_spaces
-            turn = copy.step(
-                {seat: _random_controls(spaces[seat], turn.allowed.get(seat), random) for seat in turn.acting}
-            )
+            spaces, allowed = copy.action_spaces, turn.allowed
+            turn = copy.step({seat: _random_controls(spaces[seat], allowed.get(seat), random) for seat in turn.acting})
             played += 1
             _note(found, turn)
             for info in turn.infos.values():
@@ -96,10 +96,8 @@ def _note(found: Survey, turn: Turn) -> None:
     for seat, seen in turn.observations.items():
         found.shapes.setdefault(seat, seen.shape)
         low, high = found.ranges.get(seat, (np.inf, -np.inf))
-        found.ranges[seat] = (
-            min(low, float(seen.min(initial=np.inf if seen.dtype.kind == "f" else 0))),
-            max(high, float(seen.max(initial=0))),
-        )
+        smallest = float(seen.min(initial=np.inf if seen.dtype.kind == "f" else 0))
+        found.ranges[seat] = min(low, smallest), max(high, float(seen.max(initial=0)))
     found.paid |= any(turn.rewards.values())
     found.paid_alike &= len(set(turn.rewards.values())) <= 1
 
@@ -124,14 +122,19 @@ def _note_bodies(found: Survey, agents: Sequence[Any], landmarks: Sequence[Any])
 def _name_controls(copy: Adapter, found: Survey) -> None:
     """Try each control, because versions of the simulator disagree on which way it moves an agent."""
     widest = max(space.size for space in copy.action_spaces)
+    if widest > _MOST_CONTROLS_NAMED:
+        found.control_names.clear()
+        return
     names: dict[int, list[str | None]] = {seat: [] for seat in range(len(found.names))}
-    for control in range(widest if widest <= _MOST_CONTROLS_NAMED else 0):
+    for control in range(widest):
         acting = copy.reset(0).acting
         if len(acting) < len(found.names):
             return
         copy.step({seat: np.eye(1, copy.action_spaces[seat].size, control)[0] for seat in acting})
-        for seat, agent in enumerate((copy.bodies() or [[]])[0]):
-            names[seat] += [readings.control_name(agent)] * (control < copy.action_spaces[seat].size)
+        agents, _ = copy.bodies() or ((), ())
+        for seat, agent in enumerate(agents):
+            if control < copy.action_spaces[seat].size:
+                names[seat].append(readings.control_name(agent))
     found.control_names = {
         seat: list(map(str, own)) for seat, own in names.items() if own and None not in own and len(set(own)) > 1
     }

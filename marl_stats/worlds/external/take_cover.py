@@ -21,6 +21,8 @@ _SIDE = 64
 
 
 class _Dodging(Adapter):
+    """The seat, actions and time limit that the real game and the dream share."""
+
     names = ("agent_0",)
     action_spaces = (ActionSpace(3, discrete=True),)
     control_names = (("left", "right", "none"),)
@@ -36,6 +38,8 @@ def prepared(screen: np.ndarray) -> np.ndarray:
 
 
 class TakeCover(_Dodging):
+    """The real game, played in ViZDoom."""
+
     def __init__(self) -> None:
         vizdoom = require_extra("vizdoom", "vizdoom")
         game = vizdoom.DoomGame()
@@ -52,16 +56,16 @@ class TakeCover(_Dodging):
     def reset(self, seed: int) -> Turn:
         self.env.set_seed(seed)
         self.env.new_episode()
-        return Turn(self._seen(), [0])
+        return Turn({0: self._seen()}, [0])
 
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         reward = self.env.make_action([int(controls[0].argmax() == button) for button in range(2)])
         ended = self.env.is_episode_finished()
-        return Turn({} if ended else self._seen(), [0] * (not ended), {0: reward}, [0] * ended)
+        return Turn.of_one_seat(None if ended else self._seen(), reward, terminated=ended)
 
-    def _seen(self) -> dict[int, np.ndarray]:
+    def _seen(self) -> np.ndarray:
         self._screen = self.env.get_state().screen_buffer
-        return {0: prepared(self._screen)}
+        return prepared(self._screen)
 
     def picture(self) -> np.ndarray:
         return np.moveaxis(self._screen[::-1], 0, -1)
@@ -72,7 +76,7 @@ class TakeCover(_Dodging):
 
 
 class Dream(_Dodging):
-    """The model's own prediction is the world. It draws from the global generator, which the caller has seeded."""
+    """The game as a world model predicts it. It draws from the global generator, which the caller has seeded."""
 
     def __init__(self, model: Any, temperature: float) -> None:
         super().__init__(None)
@@ -89,13 +93,10 @@ class Dream(_Dodging):
         mixture, done = self._model.predict(self._memory)
         logits, means, log_stds = mixture[0].numpy()
         # The largest logit after adding Gumbel noise is a draw from the softmax.
-        chosen = (
-            np.arange(len(logits)),
-            (logits / self._temperature + np.random.gumbel(size=logits.shape)).argmax(axis=1),
-        )
+        noisy = logits / self._temperature + np.random.gumbel(size=logits.shape)
+        chosen = np.arange(len(logits)), noisy.argmax(axis=1)
         self._latent = self._drawn(means[chosen], np.exp(log_stds[chosen]) * np.sqrt(self._temperature))
-        ended = bool(done > 0)
-        return Turn({0: self._latent}, [0] * (not ended), {0: 1.0}, [0] * ended)
+        return Turn.of_one_seat(self._latent, 1.0, terminated=bool(done > 0))
 
     def picture(self) -> np.ndarray:
         bgr = self._model.decode(torch.from_numpy(self._latent)[None])[0].numpy()
@@ -108,6 +109,8 @@ class Dream(_Dodging):
 
 @dataclass(frozen=True)
 class Dreamer:
+    """Makes a model's `Dream` at a given temperature."""
+
     model: Any
 
     def __call__(self, temperature: float = 1.15) -> Dream:

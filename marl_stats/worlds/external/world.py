@@ -18,6 +18,8 @@ _LARGEST_BOARD = 512
 
 
 class ExternalWorld(World):
+    """An external environment as a `World`. Its seats and layout come from a survey with random actions."""
+
     holds_the_gil = True
 
     def __init__(self, factory: Factory, steps: int | None, *, save_images: bool = False) -> None:
@@ -41,11 +43,9 @@ class ExternalWorld(World):
                 fits = shape.discrete == space.discrete or (self.found.takes_vectors and space.discrete)
                 if not fits or shape.outputs not in (space.size, space.choices):
                     kinds = ["discrete" if one.discrete else "continuous" for one in (space, shape)]
-                    hint = (
-                        ""
-                        if fits or not self.found.bodies
-                        else f" mpe2 takes `env_args={{'continuous_actions': {not shape.discrete}}}`."
-                    )
+                    hint = ""
+                    if not fits and self.found.bodies:
+                        hint = f" mpe2 takes `env_args={{'continuous_actions': {not shape.discrete}}}`."
                     raise MarlStatsError(
                         f"{shape.owner} does not fit {self.factory.name}: {seat.name} takes a {kinds[0]} action of "
                         f"width {space.size}, but its policy gives a {kinds[1]} one of width {shape.outputs}. "
@@ -57,15 +57,22 @@ class ExternalWorld(World):
         found = self.found
         coordinates = seat_coordinates(self.seats, steps) | found.bodies
         names = ["action", "reward", "valid", "length", "terminated", "truncated", "reset_seed"]
-        names += ["observation", "final_observation"] * ("feature" in coordinates)
-        names += ["position", "velocity", "final_position", "final_velocity"] * bool(found.bodies)
-        names += ["communication", "message", "final_communication"] * ("speaker" in coordinates)
-        names += ["landmark_position"] * ("landmark" in coordinates) + ["landmark_path"] * found.landmarks_move
-        names += ["goal", "goal_position", "assigned_goal"] * found.has_goals
-        variables: list[Variable] = [VARIABLES[name] for name in names]
-        sized = [
-            (info_variable(name, size), (len(self.seats), size)[: 1 + (size > 1)]) for name, size in found.infos.items()
-        ]
+        if "feature" in coordinates:
+            names += ["observation", "final_observation"]
+        if found.bodies:
+            names += ["position", "velocity", "final_position", "final_velocity"]
+        if "speaker" in coordinates:
+            names += ["communication", "message", "final_communication"]
+        if "landmark" in coordinates:
+            names.append("landmark_position")
+        if found.landmarks_move:
+            names.append("landmark_path")
+        if found.has_goals:
+            names += ["goal", "goal_position", "assigned_goal"]
+        variables = [VARIABLES[name] for name in names]
+        sized: list[tuple[Variable, tuple[int, ...]]] = []
+        for name, size in found.infos.items():
+            sized.append((info_variable(name, size), (len(self.seats), size) if size > 1 else (len(self.seats),)))
         for seat, scale in self.image_scales.items():
             shape = self.seats[seat].observation_shape
             sized.append((image_variable(self.seats[seat].name, len(shape), scale), shape))
@@ -73,9 +80,8 @@ class ExternalWorld(World):
             sized.append((image_variable(PICTURE.removeprefix("image_"), 3, 1), self.picture_shape))
         for variable, shape in sized:
             variables.append(variable)
-            coordinates = {
-                dim: np.arange(size) for dim, size in zip(variable.dims[len(STEP) :], shape, strict=True)
-            } | coordinates
+            indices = {dim: np.arange(size) for dim, size in zip(variable.dims[len(STEP) :], shape, strict=True)}
+            coordinates = indices | coordinates
         return Layout(tuple(variables), coordinates)
 
     def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> Copies:
@@ -124,8 +130,6 @@ def _seat(found: Survey, seat: int) -> Seat:
 def _image_scale(found: Survey, seat: int) -> float:
     low, high = found.ranges[seat]
     if low < 0 or high > 255:
-        raise MarlStatsError(
-            f"The images of {found.names[seat]} run from {low:g} to {high:g}, which bytes cannot hold. Drop "
-            f"`save_images`."
-        )
+        cause = f"The images of {found.names[seat]} run from {low:g} to {high:g}, which bytes cannot hold."
+        raise MarlStatsError(f"{cause} Drop `save_images`.")
     return 255.0 if high <= 1 else 1.0

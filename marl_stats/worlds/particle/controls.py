@@ -23,9 +23,8 @@ class Controls:
     @property
     def action_space(self) -> ActionSpace:
         if self.discrete:
-            return ActionSpace(
-                len(self.names), discrete=True, parts=tuple(filter(None, (len(self.moves), self.symbols)))
-            )
+            parts = tuple(size for size in (len(self.moves), self.symbols) if size)
+            return ActionSpace(len(self.names), discrete=True, parts=parts)
         low = tuple(-1.0 if name.startswith("force") else 0.0 for name in self.names)
         return ActionSpace(len(low), discrete=False, low=low, high=(1.0,) * len(low))
 
@@ -39,10 +38,10 @@ def accepted_controls(agent: Agent, symbols: int, rules: Rules, *, discrete: boo
     symbols = symbols if agent.speaks else 0
     if not agent.movable:
         return {symbols: Controls((), symbols, discrete)}
-    first, second = "+-" if (rules.discrete_sign if discrete else rules.continuous_sign) > 0 else "-+"
-    five = Controls(
-        ("stay", f"move_{first}x", f"move_{second}x", f"move_{first}y", f"move_{second}y"), symbols, discrete
-    )
+    sign = rules.discrete_sign if discrete else rules.continuous_sign
+    first, second = "+-" if sign > 0 else "-+"
+    moves = ("stay", f"move_{first}x", f"move_{second}x", f"move_{first}y", f"move_{second}y")
+    five = Controls(moves, symbols, discrete)
     if discrete and symbols and rules.pettingzoo_actions:
         return {MOVES * symbols: five}
     if not discrete and rules.takes_force_pair:

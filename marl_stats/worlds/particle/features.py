@@ -13,43 +13,47 @@ RGB = ("red", "green", "blue")
 
 @dataclass(frozen=True)
 class Features:
+    """A part of an observation: the names of its numbers, and how to read them from a state."""
+
     names: tuple[str, ...]
     read: Callable[[State], Tensor]  # feature, episode; or feature, 1 for constants
     speaker: int | None = None
 
 
-def xy_names(stems: Iterable[str]) -> tuple[str, ...]:
+def _xy_names(stems: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{stem}_{axis}" for stem in stems for axis in "xy")
 
 
 def symbol_names(stem: str, symbols: int) -> tuple[str, ...]:
+    """Numbered names, one for each symbol."""
     return tuple(f"{stem}_{symbol}" for symbol in range(symbols))
 
 
 def colour_names(stem: str) -> tuple[str, ...]:
+    """The names of a colour's red, green and blue."""
     return tuple(f"{stem}_{channel}" for channel in RGB)
 
 
 def own_velocity(seat: int) -> Features:
-    return Features(xy_names(["velocity"]), lambda state: state.velocity[seat])
+    """The agent's own velocity."""
+    return Features(_xy_names(["velocity"]), lambda state: state.velocity[seat])
 
 
 def own_position(seat: int) -> Features:
-    return Features(xy_names(["position"]), lambda state: state.position[seat])
+    """The agent's own position."""
+    return Features(_xy_names(["position"]), lambda state: state.position[seat])
 
 
 def landmark_offsets(seat: int, landmarks: Sequence[Landmark]) -> Features:
-    return Features(
-        xy_names(f"{landmark.name}_offset" for landmark in landmarks),
-        lambda state: (state.landmark_position - state.position[seat]).flatten(0, 1),
-    )
+    """Where each landmark is, seen from the agent."""
+    names = _xy_names(f"{landmark.name}_offset" for landmark in landmarks)
+    return Features(names, lambda state: (state.landmark_position - state.position[seat]).flatten(0, 1))
 
 
 def goal_offset(seat: int) -> Features:
-    return Features(
-        xy_names(["goal_offset"]),
-        lambda state: state.landmark_at(state.assigned_goal[seat]) - state.position[seat],
-    )
+    """Where the agent's goal is, seen from the agent."""
+    names = _xy_names(["goal_offset"])
+    return Features(names, lambda state: state.landmark_at(state.assigned_goal[seat]) - state.position[seat])
 
 
 def others(seat: int, agents: Sequence[Agent], side: str | None = None) -> list[int]:
@@ -58,21 +62,19 @@ def others(seat: int, agents: Sequence[Agent], side: str | None = None) -> list[
 
 
 def agent_offsets(seat: int, agents: Sequence[Agent]) -> Features:
+    """Where each other agent is, seen from the agent."""
     seen = others(seat, agents)
     index = torch.tensor(seen, dtype=torch.long)
-    return Features(
-        xy_names(f"{agents[other].name}_offset" for other in seen),
-        lambda state: state.position.index_select(0, index).sub_(state.position[seat]).flatten(0, 1),
-    )
+    names = _xy_names(f"{agents[other].name}_offset" for other in seen)
+    return Features(names, lambda state: state.position.index_select(0, index).sub_(state.position[seat]).flatten(0, 1))
 
 
 def prey_velocities(seat: int, agents: Sequence[Agent]) -> Features:
+    """The velocity of each good agent, other than this one."""
     seen = others(seat, agents, "good")
     index = torch.tensor(seen, dtype=torch.long)
-    return Features(
-        xy_names(f"{agents[other].name}_velocity" for other in seen),
-        lambda state: state.velocity.index_select(0, index).flatten(0, 1),
-    )
+    names = _xy_names(f"{agents[other].name}_velocity" for other in seen)
+    return Features(names, lambda state: state.velocity.index_select(0, index).flatten(0, 1))
 
 
 def heard(speaker: int, name: str, symbols: int) -> Features:
@@ -81,6 +83,7 @@ def heard(speaker: int, name: str, symbols: int) -> Features:
 
 
 def constant(names: Sequence[str], values: Sequence[float]) -> Features:
+    """Numbers that are the same in every state."""
     column = torch.tensor(values)[:, None]
     return Features(tuple(names), lambda state: column)
 
@@ -89,6 +92,11 @@ def looked_up(names: Sequence[str], table: Sequence[Sequence[float]], row: Calla
     """A row of a table that differs by episode, such as the goal's colour."""
     columns = torch.tensor(table).T.contiguous()
     return Features(tuple(names), lambda state: columns.index_select(1, row(state)))
+
+
+def goal_colour(seat: int, colours: Sequence[Sequence[float]]) -> Features:
+    """The colour of the landmark that is assigned to a seat, given each landmark's colour."""
+    return looked_up(colour_names("goal"), colours, lambda state: state.assigned_goal[seat])
 
 
 def highlighted(size: int, high: float, low: float) -> list[list[float]]:

@@ -12,7 +12,7 @@ from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
 
 
 def settings_of(scenario: Scenario, rules: Rules | None = None) -> dict[str, float]:
-    """Every setting, less those that the rule set has no use for."""
+    """A scenario's settings, less those that the rule set does not use."""
     settings = dict(vars(scenario))
     if rules and not rules.blends_team_reward:
         settings.pop("local_ratio", None)
@@ -20,10 +20,12 @@ def settings_of(scenario: Scenario, rules: Rules | None = None) -> dict[str, flo
 
 
 def describe(settings: Mapping[str, float]) -> str:
+    """Settings as "key=value, key=value", for messages."""
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
 
 def checked_settings(kind: type[Scenario], given: Mapping[str, Any]) -> dict[str, float]:
+    """The user's `env_args` under the scenario's own names. Raises for an unknown key or a bad value."""
     fields = {field.name.lower(): field for field in _fields(kind)}
     settings = {}
     for key, value in given.items():
@@ -31,14 +33,14 @@ def checked_settings(kind: type[Scenario], given: Mapping[str, Any]) -> dict[str
             raise unknown(f"{kind.name} setting", key, [field.name for field in fields.values()])
         whole, low, high = isinstance(field.default, int), field.metadata["low"], field.metadata["high"]
         if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
-            raise MarlStatsError(
-                f"`env_args` {field.name} takes a {'whole ' * whole}number from {low} to {high}, not {value!r}."
-            )
+            number = "whole number" if whole else "number"
+            raise MarlStatsError(f"`env_args` {field.name} takes a {number} from {low} to {high}, not {value!r}.")
         settings[field.name] = value if whole else float(value)
     return settings
 
 
 def observation_widths(scenario: Scenario) -> list[int]:
+    """How many numbers each agent observes."""
     return [sum(len(part.names) for part in scenario.features(seat)) for seat in range(len(scenario.agents))]
 
 
@@ -54,7 +56,7 @@ def fitting_settings(kind: type[Scenario], widths: Sequence[int], given: Mapping
 
 
 def fit_scenario(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, float], who: str) -> Scenario:
-    """The usual setting where it fits, else the only one that does."""
+    """The scenario with these observation widths: its usual setting if that fits, else the only one that does."""
     usual = kind(**given)
     fits = fitting_settings(kind, widths, given)
     if usual in fits:

@@ -19,6 +19,8 @@ _FARTHEST_MARGINS = 200.0
 
 
 class Physics:
+    """Moves a scenario's agents under their own forces, contacts, damping and speed limits."""
+
     def __init__(self, scenario: Scenario, rules: Rules) -> None:
         agents = scenario.agents
         bodies: list[Agent | Landmark] = [*agents, *scenario.landmarks]

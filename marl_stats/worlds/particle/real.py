@@ -1,4 +1,4 @@
-"""The installed mpe2, stepped from our states: the second engine, and the judge of `verify`."""
+"""The installed mpe2, stepped from our states. It is the second engine, and what `verify` compares ours with."""
 
 import importlib
 from collections.abc import Sequence
@@ -21,12 +21,12 @@ from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
 
 
 def mpe2_modules() -> dict[str, Any]:
-    """By scenario. Their names carry versions that come and go, so they are looked up."""
+    """mpe2's module for each scenario. They are looked up, since the versions in their names change."""
     modules = importlib.import_module("mpe2.all_modules").mpe_environments
     return {name.removeprefix("mpe/").rpartition("_v")[0]: module for name, module in modules.items()}
 
 
-def mpe2_settings(scenario: Scenario) -> dict[str, Any]:
+def _mpe2_settings(scenario: Scenario) -> dict[str, Any]:
     settings = dict(vars(scenario))
     landmarks = settings.pop("num_landmarks", None)
     adversaries = settings.pop("num_adversaries") if scenario.name == "simple_adversary" else 1
@@ -53,14 +53,14 @@ class Mpe2:
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
-        module, settings = mpe2_modules()[simulator.scenario.name], mpe2_settings(simulator.scenario)
+        module, settings = mpe2_modules()[simulator.scenario.name], _mpe2_settings(simulator.scenario)
         self._environments = {}
         for discrete in (True, False):
             self._environments[discrete] = module.raw_env(**settings, max_cycles=2**62, continuous_actions=not discrete)
             self._environments[discrete].reset(seed=0)
 
     def observe(self, state: State) -> Tensor:
-        """(agent, feature, row)"""
+        """Every agent's observation of a state, as (agent, feature, row)."""
         seen = [self._observed(self._loaded(state, row, discrete=True)) for row in range(state.position.shape[-1])]
         return torch.from_numpy(np.stack(seen, axis=-1))
 
@@ -70,15 +70,16 @@ class Mpe2:
         for row in range(action.shape[-1]):
             vectors = [action[seat, : len(own.names), row].numpy() for seat, own in enumerate(simulator.controls)]
             integers = [_as_integer(vector, own) for vector, own in zip(vectors, simulator.controls, strict=True)]
-            env = self._loaded(state, row, discrete=None not in integers)
-            for sent in integers if None not in integers else [vector.clip(0, 1) for vector in vectors]:
+            discrete = None not in integers
+            env = self._loaded(state, row, discrete=discrete)
+            actions = integers if discrete else [vector.clip(0, 1) for vector in vectors]
+            for sent in actions:
                 env.step(sent)
             states = [agent.state for agent in env.world.agents]
             spoken = np.reshape([states[seat].c for seat in simulator.speakers], state.communication.shape[:2])
             rewards = [env.rewards[agent] for agent in env.agents]
-            results.append(
-                ([own.p_pos for own in states], [own.p_vel for own in states], spoken, self._observed(env), rewards)
-            )
+            positions, velocities = [own.p_pos for own in states], [own.p_vel for own in states]
+            results.append((positions, velocities, spoken, self._observed(env), rewards))
         position, velocity, said, seen, reward = (
             torch.from_numpy(np.stack(part, axis=-1)) for part in zip(*results, strict=True)
         )
@@ -87,14 +88,10 @@ class Mpe2:
     def _loaded(self, state: State, row: int, *, discrete: bool) -> Any:
         env, simulator = self._environments[discrete], self._simulator
         goals = state.assigned_goal[:, row].tolist()
-        env.scenario.reset_world(
-            env.world, _Picks([goals[0], int(state.key[row])] if simulator.scenario.has_key else goals)
-        )
-        for body, place in zip(
-            env.world.entities,
-            torch.cat([state.position[..., row], state.landmark_position[..., row]]).numpy(),
-            strict=True,
-        ):
+        picks = [goals[0], int(state.key[row])] if simulator.scenario.has_key else goals
+        env.scenario.reset_world(env.world, _Picks(picks))
+        places = torch.cat([state.position[..., row], state.landmark_position[..., row]]).numpy()
+        for body, place in zip(env.world.entities, places, strict=True):
             body.state.p_pos = place.copy()
         for agent, velocity in zip(env.world.agents, state.velocity[..., row].numpy(), strict=True):
             agent.state.p_vel = velocity.copy()
@@ -120,7 +117,7 @@ def _as_integer(vector: np.ndarray, controls: Controls) -> int | None:
 
 
 class Mpe2World(ParticleWorld):
-    """Motion, observations and rewards are the real package's. Starts are ours, so both engines play the same."""
+    """A particle world in which mpe2 moves, observes and pays. Starts are ours, so both engines play the same."""
 
     holds_the_gil = True
 
@@ -131,7 +128,7 @@ class Mpe2World(ParticleWorld):
                 f"{rules.name} rules. Use the built-in engine, or add `rules='mpe2'` if that is right."
             )
         mpe2_modules()
-        mpe2_settings(scenario)
+        _mpe2_settings(scenario)
         super().__init__(scenario, rules, controls)
 
     def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> ParticleBatch:
@@ -139,6 +136,8 @@ class Mpe2World(ParticleWorld):
 
 
 class _Mpe2Batch(ParticleBatch):
+    """A particle batch whose steps mpe2 computes."""
+
     def __init__(self, simulator: Simulator, start: State, steps: int) -> None:
         super().__init__(simulator, start, steps)
         self._real = Mpe2(simulator)

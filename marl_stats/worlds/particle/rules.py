@@ -7,6 +7,8 @@ from marl_stats.errors import unknown
 
 @dataclass(frozen=True)
 class Rules:
+    """A rule set: the points on which published versions of the particle environments differ."""
+
     name: str
     # The sign along x of move 1, and along y of move 3. Moves 2 and 4 oppose them.
     discrete_sign: int
@@ -63,6 +65,7 @@ RULES = {rules.name: rules for rules in (OPENAI, IQBAL, PETTINGZOO_1_22, PETTING
 
 
 def rules_named(name: str) -> Rules:
+    """The rule set with this name, in any case."""
     if name.lower() not in RULES:
         raise unknown("rule set", name, RULES)
     return RULES[name.lower()]

@@ -16,7 +16,7 @@ from marl_stats.worlds.particle.state import State
 
 
 class Simulator:
-    """Physics runs in float64, as in the originals; observations are float32."""
+    """Starts, steps, observes and scores a scenario. Physics is float64, as in the originals."""
 
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls]) -> None:
         self.scenario, self.rules, self.controls = scenario, rules, tuple(controls)

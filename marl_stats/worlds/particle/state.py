@@ -11,6 +11,8 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Landmark:
+    """A body that never moves."""
+
     name: str
     radius: float = 0.05
     solid: bool = False
@@ -18,6 +20,8 @@ class Landmark:
 
 @dataclass(frozen=True)
 class Agent:
+    """An agent's body and abilities."""
+
     name: str
     side: str = "team"
     radius: float = 0.05
@@ -30,6 +34,8 @@ class Agent:
 
 @dataclass(frozen=True)
 class State:
+    """The state of a batch of episodes at one step."""
+
     position: Tensor  # agent, xy, episode
     velocity: Tensor  # agent, xy, episode
     communication: Tensor  # speaker, symbol, episode
@@ -43,14 +49,16 @@ class State:
 
 
 def squared_length(vectors: Tensor, xy_axis: int) -> Tensor:
+    """The squared length of vectors whose x and y lie along this axis."""
     x, y = vectors.unbind(xy_axis)
     return torch.addcmul(x * x, y, y)
 
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:
-    """From each of (m, xy, episode) to each of (n, xy, episode), as (m, n, episode)."""
+    """Squared distances from each of (m, xy, episode) to each of (n, xy, episode), as (m, n, episode)."""
     return squared_length(first[:, None] - second[None], 2)
 
 
 def distances(first: Tensor, second: Tensor) -> Tensor:
+    """The square root of `squared_distances`."""
     return squared_distances(first, second).sqrt_()

@@ -17,52 +17,42 @@ from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.simulator import Simulator
 from marl_stats.worlds.particle.state import State
 
-_ALWAYS = (
-    "position",
-    "velocity",
-    "observation",
-    "action",
-    "reward",
-    "valid",
-    "length",
-    "final_position",
-    "final_velocity",
-    "final_observation",
-)
+_EACH_STEP = ("position", "velocity", "observation", "action", "reward", "valid")
+_EACH_EPISODE = ("length", "final_position", "final_velocity", "final_observation")
 
 
 class ParticleWorld(World):
+    """A built-in scenario under a rule set, as a `World`."""
+
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls] | None = None) -> None:
         """Without `controls`, actions are discrete."""
         layouts = [accepted_controls(agent, scenario.symbols, rules, discrete=True) for agent in scenario.agents]
         self.simulator = Simulator(scenario, rules, controls or [layout[min(layout)] for layout in layouts])
-        self.seats = [
-            Seat(agent.name, agent.side, (len(names),), names, own.names, own.action_space, self._channels(seat))
-            for seat, (agent, names, own) in enumerate(
-                zip(scenario.agents, self.simulator.feature_names, self.simulator.controls, strict=True)
-            )
-        ]
+        seats = []
+        for seat, agent in enumerate(scenario.agents):
+            names, own = self.simulator.feature_names[seat], self.simulator.controls[seat]
+            channels = self._channels(seat)
+            seats.append(Seat(agent.name, agent.side, (len(names),), names, own.names, own.action_space, channels))
+        self.seats = seats
 
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> "ParticleWorld":
         scenario, rules = self.simulator.scenario, self.simulator.rules
         chosen = []
         for seat, players in enumerate(shapes):
-            first, *others = [fit_controls(scenario, seat, shape, rules) for shape in players] or [
-                self.simulator.controls[seat]
-            ]
+            fitted = [fit_controls(scenario, seat, shape, rules) for shape in players]
+            first, *others = fitted or [self.simulator.controls[seat]]
             for shape, other in zip(players[1:], others, strict=True):
                 if other != first:
                     raise MarlStatsError(
                         f"{players[0].owner} and {shape.owner} cannot play together: they have different kinds of "
                         f"action for {self.seats[seat].name} ({' '.join(first.moves)}; against "
-                        f"{' '.join(other.moves)}). "
-                        "Collect them apart with `run`, or leave one out with `exclude_run`."
+                        f"{' '.join(other.moves)}). Collect them apart with `run`, or leave one out with `exclude_run`."
                     )
             chosen.append(first)
         return type(self)(scenario, rules, chosen)
 
     def _channels(self, seat: int) -> dict[int, slice]:
-        """An agent that observes its own last message is not listening to anyone."""
+        """The features in which a seat hears each speaker other than itself."""
         names, speakers = self.simulator.feature_names[seat], self.simulator.speakers
         return {
             part.speaker: slice(names.index(part.names[0]), names.index(part.names[-1]) + 1)
@@ -76,7 +66,7 @@ class ParticleWorld(World):
 
     def layout(self, steps: int) -> Layout:
         scenario = self.simulator.scenario
-        names = [*_ALWAYS, *scenario.benchmark_names]
+        names = [*_EACH_STEP, *_EACH_EPISODE, *scenario.benchmark_names]
         coordinates = seat_coordinates(self.seats, steps) | {
             "xy": np.array(["x", "y"]),
             "movable": np.array([agent.movable for agent in scenario.agents]),
@@ -101,7 +91,7 @@ class ParticleWorld(World):
 
 
 class ParticleBatch(Batch):
-    """Logs each step into arrays that are allocated once, while the step's tensors are still in the cache."""
+    """Episodes of the built-in simulator. Each step is logged into preallocated arrays while it is in the cache."""
 
     def __init__(self, simulator: Simulator, start: State, steps: int) -> None:
         self._simulator, self._steps, self._step = simulator, steps, 0
@@ -109,7 +99,7 @@ class ParticleBatch(Batch):
         agents, _, rows = start.position.shape
         self._observation = _buffer(start.position, steps + 1, agents, simulator.feature_width, rows)
         self._action = _buffer(start.position, steps, agents, simulator.control_width, rows).zero_()
-        names = ("position", "velocity", "communication")[: 2 + bool(simulator.speakers)]
+        names = ("position", "velocity", "communication") if simulator.speakers else ("position", "velocity")
         self._series = {name: _buffer(start.position, steps + 1, *getattr(start, name).shape) for name in names}
         self._results: dict[str, Tensor] = {}
         self._log_state()

@@ -14,6 +14,8 @@ from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_dis
 
 @dataclass(frozen=True)
 class Adversary(Scenario):
+    """simple_adversary: `N` good agents that know which landmark is the goal, and adversaries that do not."""
+
     N: int = setting(2, low=1)
     num_adversaries: int = setting(1, low=1)
     num_landmarks: int = setting(2, low=1)

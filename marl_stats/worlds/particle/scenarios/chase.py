@@ -10,14 +10,17 @@ PREDATOR_RADIUS = 0.075
 
 
 def predator(name: str, *, speaks: bool = False) -> Agent:
+    """An agent of the slow, hunting side."""
     return Agent(name, "adversary", PREDATOR_RADIUS, solid=True, speaks=speaks, acceleration=3.0, max_speed=1.0)
 
 
 def prey(count: int, radius: float) -> tuple[Agent, ...]:
+    """The agents of the fast, fleeing side."""
     return numbered_agents(count, side="good", radius=radius, solid=True, acceleration=4.0, max_speed=1.3)
 
 
 def obstacles(count: int) -> tuple[Landmark, ...]:
+    """Large landmarks that block the way."""
     return numbered_landmarks(count, "obstacle", radius=0.2, solid=True)
 
 

@@ -15,6 +15,8 @@ EVE, BOB, ALICE = range(3)
 
 @dataclass(frozen=True)
 class Crypto(Scenario):
+    """simple_crypto: three agents that speak and cannot move."""
+
     name = "simple_crypto"
     symbols = 4
     has_goals = True
@@ -32,9 +34,8 @@ class Crypto(Scenario):
 
     def features(self, seat: int) -> list[features.Features]:
         one_hot = features.highlighted(self.symbols, 1.0, 0.0)
-        secret = features.looked_up(
-            features.symbol_names("goal", self.symbols), one_hot, lambda state: state.assigned_goal[ALICE]
-        )
+        goal_names = features.symbol_names("goal", self.symbols)
+        secret = features.looked_up(goal_names, one_hot, lambda state: state.assigned_goal[ALICE])
         key = features.looked_up(features.symbol_names("key", self.symbols), one_hot, lambda state: state.key)
         cipher = features.heard(ALICE, "alice_0", self.symbols)
         return {EVE: [cipher], BOB: [key, cipher], ALICE: [secret, key]}[seat]

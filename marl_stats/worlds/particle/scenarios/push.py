@@ -15,6 +15,8 @@ ADVERSARY, GOOD = range(2)
 
 @dataclass(frozen=True)
 class Push(Scenario):
+    """simple_push: one good agent, one adversary and two landmarks."""
+
     name = "simple_push"
     has_goals = True
 
@@ -33,11 +35,7 @@ class Push(Scenario):
         if seat == ADVERSARY:
             return [velocity, landmarks, opponent]
         # The landmarks are green and blue, and the agent takes on its goal's hue.
-        own_colour = features.looked_up(
-            features.colour_names("goal"),
-            features.highlighted(3, 0.75, 0.25)[1:],
-            lambda state: state.assigned_goal[GOOD],
-        )
+        own_colour = features.goal_colour(GOOD, features.highlighted(3, 0.75, 0.25)[1:])
         colours = [
             features.constant(features.colour_names(landmark.name), colour)
             for landmark, colour in zip(self.landmarks, features.highlighted(3, 0.9, 0.1)[1:], strict=True)

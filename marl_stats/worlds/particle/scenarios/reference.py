@@ -13,6 +13,8 @@ from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_len
 
 @dataclass(frozen=True)
 class Reference(Scenario):
+    """simple_reference: two agents that move and speak, and three landmarks."""
+
     local_ratio: float = setting(0.5, low=0, high=1)
 
     name = "simple_reference"
@@ -32,11 +34,7 @@ class Reference(Scenario):
         return [
             features.own_velocity(seat),
             features.landmark_offsets(seat, self.landmarks),
-            features.looked_up(
-                features.colour_names("goal"),
-                features.highlighted(3, 0.75, 0.25),
-                lambda state: state.assigned_goal[seat],
-            ),
+            features.goal_colour(seat, features.highlighted(3, 0.75, 0.25)),
             features.heard(partner, self.agents[partner].name, self.symbols),
         ]
 

@@ -15,6 +15,8 @@ ORDER = 1
 
 @dataclass(frozen=True)
 class Simple(Scenario):
+    """simple: one agent and one landmark."""
+
     name = "simple"
     has_goals = True
 

@@ -15,6 +15,8 @@ SPEAKER, LISTENER = range(2)
 
 @dataclass(frozen=True)
 class SpeakerListener(Scenario):
+    """simple_speaker_listener: a speaker, a listener and three landmarks."""
+
     name = "simple_speaker_listener"
     symbols = 3
     has_goals = True
@@ -23,10 +25,7 @@ class SpeakerListener(Scenario):
 
     @property
     def agents(self) -> tuple[Agent, ...]:
-        return (
-            Agent("speaker_0", radius=0.075, movable=False, speaks=True),
-            Agent("listener_0", radius=0.075),
-        )
+        return Agent("speaker_0", radius=0.075, movable=False, speaks=True), Agent("listener_0", radius=0.075)
 
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
@@ -34,9 +33,7 @@ class SpeakerListener(Scenario):
 
     def features(self, seat: int) -> list[features.Features]:
         if seat == SPEAKER:
-            colours = features.highlighted(3, 0.65, 0.15)
-            names = features.colour_names("goal")
-            return [features.looked_up(names, colours, lambda state: state.assigned_goal[SPEAKER])]
+            return [features.goal_colour(SPEAKER, features.highlighted(3, 0.65, 0.15))]
         return [
             features.own_velocity(seat),
             features.landmark_offsets(seat, self.landmarks),

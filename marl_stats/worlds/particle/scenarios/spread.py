@@ -17,6 +17,8 @@ UNUSED_SYMBOLS = 2
 
 @dataclass(frozen=True)
 class Spread(Scenario):
+    """simple_spread: `N` cooperating agents, and landmarks to cover."""
+
     N: int = setting(3, low=1)
     num_landmarks: int = setting(3, low=1)
     local_ratio: float = setting(0.5, low=0, high=1)

@@ -23,6 +23,8 @@ PURSUIT_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class WorldComm(Scenario):
+    """simple_world_comm: predators with a leader, and prey, among obstacles, food and forests."""
+
     num_good: int = setting(2, low=1)
     num_adversaries: int = setting(4, low=1)
     num_obstacles: int = setting(1, low=0)
@@ -54,11 +56,8 @@ class WorldComm(Scenario):
     @property
     def agents(self) -> tuple[Agent, ...]:
         followers = [chase.predator(f"adversary_{index}") for index in range(self.num_adversaries - 1)]
-        return (
-            chase.predator("leadadversary_0", speaks=True),
-            *followers,
-            *chase.prey(self.num_good, PREY_RADIUS),
-        )
+        leader = chase.predator("leadadversary_0", speaks=True)
+        return (leader, *followers, *chase.prey(self.num_good, PREY_RADIUS))
 
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
@@ -92,10 +91,8 @@ class WorldComm(Scenario):
             unless_hidden(features.agent_offsets(seat, agents), features.others(seat, agents)),
         ]
         velocities = unless_hidden(features.prey_velocities(seat, agents), features.others(seat, agents, "good"))
-        cover = features.Features(
-            features.symbol_names("in_forest", self.num_forests),
-            lambda state: in_forest(state)[seat] * 2.0 - 1,
-        )
+        forest_names = features.symbol_names("in_forest", self.num_forests)
+        cover = features.Features(forest_names, lambda state: in_forest(state)[seat] * 2.0 - 1)
         if seat >= self.num_adversaries:
             return [*surroundings, cover, velocities]
         return [*surroundings, velocities, cover, features.heard(0, agents[LEADER].name, self.symbols)]
