@@ -21,6 +21,7 @@ _GLOBAL_GENERATORS = threading.Lock()
 def run_on_cluster(
     client: Any, game: Game, writer: BlockWriter, blocks: Sequence[Block], advance: Callable[[int], None]
 ) -> Sequence[Outcome]:
+    """Play and write the blocks on a cluster's workers, calling `advance` with each one's episodes."""
     from distributed import KilledWorker, as_completed
 
     require_visible(client, writer.is_reachable, writer.data.parent)

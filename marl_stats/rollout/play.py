@@ -19,7 +19,7 @@ from marl_stats.worlds.interface import ImageSink, World, WorldFailed
 
 @dataclass(frozen=True)
 class Game:
-    """All that a worker needs in order to play: no file, and no state."""
+    """The world, the policies and the settings: all that a worker needs in order to play."""
 
     world: World
     labels: Sequence[str]
@@ -33,6 +33,8 @@ class Game:
 
 @dataclass
 class Recording:
+    """The variables that a block's episodes gave."""
+
     variables: dict[str, np.ndarray]
     # What the environment reported that the layout has no room for.
     unrecorded: frozenset[str]
@@ -72,10 +74,8 @@ def _loop(
                     for policies in seats:
                         policies.lose_life(rows)
             recorded = batch.recorded()
-            return Recording(
-                recorded | logs_of(seats, logged_variables(game.policies), recorded["action"]),
-                batch.unrecorded,
-            )
+            logs = logs_of(seats, logged_variables(game.policies), recorded["action"])
+            return Recording(recorded | logs, batch.unrecorded)
     except (PolicyFailed, WorldFailed) as failure:
         lineup, episode = divmod(failure.row, len(draws.episodes))
         raise MarlStatsError(

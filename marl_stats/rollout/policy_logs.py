@@ -10,13 +10,13 @@ from marl_stats.store.schema import VARIABLES, Variable
 
 
 def logged_variables(policies: Sequence[Sequence[Policy]]) -> list[Variable]:
-    return [
-        VARIABLES[name] for name in dict.fromkeys(name for team in policies for policy in team for name in policy.logs)
-    ]
+    """The variables that any of these policies logs beside its action."""
+    names = dict.fromkeys(name for lineup in policies for policy in lineup for name in policy.logs)
+    return [VARIABLES[name] for name in names]
 
 
 def logs_of(seats: Sequence[SeatPolicies], variables: Sequence[Variable], action: np.ndarray) -> dict[str, np.ndarray]:
-    """NaN where a policy logs no such thing, and wherever it did not act."""
+    """What the seats' policies logged, with NaN where a policy has no such variable or did not act."""
     if not variables:
         return {}
     logs = {one.name: np.full(action.shape[: len(one.dims) - 1], np.nan, np.float32) for one in variables}

@@ -16,6 +16,8 @@ from marl_stats.worlds.interface import World
 
 @dataclass
 class _Share:
+    """One policy, the rows that it plays, and what it remembers and has logged there."""
+
     policy: Policy
     rows: slice | Tensor
     memory: Any = None
@@ -23,7 +25,7 @@ class _Share:
 
 
 class SeatPolicies:
-    """Calls each policy once a step, on all the rows that it plays."""
+    """The policies of one seat in a block. Each is called once a step, on all the rows that it plays."""
 
     def __init__(self, world: World, seat: int, policies: Sequence[Policy], draws: Draws, mode: str) -> None:
         self._world, self._seat, self._draws, self._mode = world, seat, draws, mode
@@ -57,8 +59,9 @@ class SeatPolicies:
         """Each logged variable's name, its rows, and its values (row, step, ...)."""
         for share in self._shares:
             rows = share.rows if isinstance(share.rows, slice) else share.rows.numpy()
-            for name in share.policy.logs if share.logged else ():
-                yield name, rows, torch.stack([logged[name] for logged in share.logged], 1)
+            if share.logged:
+                for name in share.policy.logs:
+                    yield name, rows, torch.stack([logged[name] for logged in share.logged], 1)
 
     def information(self, alternatives: Sequence[Tensor], step: int) -> Tensor:
         """Bits that the action would tell about which of these equally likely observations was seen."""
@@ -85,9 +88,9 @@ class SeatPolicies:
             return torch.full((len(outputs[0]),), torch.nan)
         # A sampled action follows the softmax, which is what a soft action is.
         mode = "greedy" if (policy.fixed_mode or self._mode) == "greedy" else "soft"
-        chances = torch.stack(
-            [choose(output, mode, noise) if policy.gives_logits else output for output in outputs]
-        ).double()
+        if policy.gives_logits:
+            outputs = [choose(output, mode, noise) for output in outputs]
+        chances = torch.stack(outputs).double()
         nats = torch.special.entr(chances.mean(0)).sum(-1) - torch.special.entr(chances).sum(-1).mean(0)
         return (nats / math.log(2)).clamp(min=0).float()
 

@@ -26,6 +26,7 @@ Outcome = tuple[int, frozenset[str]]
 
 
 def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
+    """Play one block and write its chunks."""
     images = writer.image_stream(block)
     recording = play(game, block.lineups, block.episodes, images)
     writer.write(block, recording.variables, images)
@@ -35,6 +36,7 @@ def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
 def run_locally(
     game: Game, writer: BlockWriter, blocks: Sequence[Block], advance: Callable[[int], None], *, workers: int | None
 ) -> Sequence[Outcome]:
+    """Play and write the blocks on this machine, calling `advance` with each one's episodes."""
     count = max(1, min(workers or CPU_COUNT, len(blocks)))
     graph = {("block", *block.index): (partial(play_and_write, game, writer, block),) for block in blocks}
     report = Callback(posttask=lambda key, result, *_: advance(result[0]))
@@ -44,7 +46,7 @@ def run_locally(
 
 @contextmanager
 def _pool(count: int, *, processes: bool) -> Iterator[Callable[..., Any]]:
-    """No block is still being written once this is left, which is before the store's lock is released."""
+    """Yield a pool's `submit`. All writing has stopped when the context ends, so the store can be unlocked."""
     if count == 1:
         yield dask.local.synchronous_executor.submit
     elif not processes:
@@ -79,7 +81,7 @@ def _start_process(parent: int) -> None:
 
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
-    """A core does more with a block of its own, and sums then round the same way on any number of cores."""
+    """Limit torch to one thread. A block for each core is faster, and sums round alike on any machine."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -1,8 +1,6 @@
 """A store's metadata and coordinates."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,22 +16,28 @@ ROOT = "zarr.json"
 _COORDINATE_CHUNK = 2**20
 
 
-@contextmanager
-def _zarr_extensions_allowed() -> Iterator[None]:
-    # Zarr warns that fixed-width text and consolidated metadata are not yet in the format's specification.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*does not have a Zarr V3 specification")
-        warnings.filterwarnings("ignore", message="Consolidated metadata is currently not part")
-        yield
-
-
 def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
     """Every file of a store but the blocks' chunks, by key. The store does not open until ROOT is written."""
     layout = blueprint.layout
     files: dict[str, Any] = {}
     folder = MemoryStore(files)
     auxiliary = [one for one in map(coordinate_named, layout.coordinates) if one.dims != (one.name,)]
-    with _zarr_extensions_allowed():
+
+    def create(variable: Variable, shape: tuple, chunk_shape: tuple, plain: bool = False, **extra: str) -> zarr.Array:
+        return zarr.create_array(
+            folder,
+            name=variable.name,
+            shape=shape,
+            chunks=chunk_shape,
+            attributes={"description": variable.description, **extra},
+            zarr_format=3,
+            **chunks.array_options(variable, plain=plain),
+        )
+
+    with warnings.catch_warnings():
+        # Zarr warns that fixed-width text and consolidated metadata are not yet in the format's specification.
+        warnings.filterwarnings("ignore", message=".*does not have a Zarr V3 specification")
+        warnings.filterwarnings("ignore", message="Consolidated metadata is currently not part")
         zarr.create_group(folder, zarr_format=3, attributes=blueprint.manifest.attributes())
         for name, labels in layout.coordinates.items():
             coordinate = coordinate_named(name)
@@ -42,39 +46,12 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
                 longest = max(values.flat, key=len)
                 raise MarlStatsError(f"The name {longest} is over {LABEL_WIDTH} characters long. Shorten it.")
             chunk_shape = (min(len(values), _COORDINATE_CHUNK), *values.shape[1:])
-            _create(folder, coordinate, values.shape, chunk_shape, {})[...] = values.astype(coordinate.dtype)
+            create(coordinate, values.shape, chunk_shape)[...] = values.astype(coordinate.dtype)
         for variable in layout.variables:
             shape = layout.shape(variable.dims)
             # xarray takes as coordinates only what some variable names, so one of them names all.
-            names = " ".join(
-                other.name for other in auxiliary if set(other.dims) <= set(variable.dims) or variable.name == "valid"
-            )
-            _create(
-                folder,
-                variable,
-                shape,
-                blueprint.chunk_shape(variable),
-                {"coordinates": names},
-                variable.name in blueprint.plain,
-            )
+            names = [one.name for one in auxiliary if set(one.dims) <= set(variable.dims) or variable.name == "valid"]
+            plain = variable.name in blueprint.plain
+            create(variable, shape, blueprint.chunk_shape(variable), plain, coordinates=" ".join(names))
         zarr.consolidate_metadata(folder)
     return {key: buffer.to_bytes() for key, buffer in files.items()}
-
-
-def _create(
-    folder: MemoryStore,
-    variable: Variable,
-    shape: tuple[int, ...],
-    chunk_shape: tuple[int, ...],
-    extra: dict[str, str],
-    plain: bool = False,
-) -> zarr.Array:
-    return zarr.create_array(
-        folder,
-        name=variable.name,
-        shape=shape,
-        chunks=chunk_shape,
-        attributes={"description": variable.description, **extra},
-        zarr_format=3,
-        **chunks.array_options(variable, plain=plain),
-    )

@@ -17,7 +17,7 @@ from marl_stats.store.schema import EPISODE, Variable
 
 @dataclass(frozen=True)
 class BlockWriter:
-    """Small enough to send to every worker."""
+    """Writes blocks into a staged store, and marks them as done. It is small enough to send to every worker."""
 
     data: Path
     marks: Path
@@ -54,20 +54,17 @@ class BlockWriter:
                 chunk = np.full(shape, variable.fill_value, variable.dtype)
                 chunk[: played[0], : played[1]] = values.reshape(*played, *shape[2:])
                 values = chunk.reshape(-1, *shape[2:])
-            self._put(
-                _key(variable, block),
-                chunks.plain_pieces(values) if variable.name in self.plain else chunks.encode(values),
-            )
+            encode = chunks.plain_pieces if variable.name in self.plain else chunks.encode
+            self._put(_key(variable, block), encode(values))
         if images:
             images.finish()
         self._mark(block).write_bytes(b"")
 
     def is_written(self, block: Block) -> bool:
-        """A mark can outlive its chunks in a power cut, so they are checked too."""
+        """Whether a block is marked and its chunks are sound. A mark can outlive its chunks in a power cut."""
         keys = [_key(variable, block) for variable in self.chunk_shapes]
-        keys += [
-            key for name, shape in self.image_shapes.items() for key in image_chunks(name, block, shape, self.steps)
-        ]
+        for name, shape in self.image_shapes.items():
+            keys += image_chunks(name, block, shape, self.steps)
         files = [self.data / key for key in keys]
         return self.is_marked(block) and all(file.exists() and chunks.is_sound(file.read_bytes()) for file in files)
 

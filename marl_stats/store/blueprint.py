@@ -28,7 +28,7 @@ _SOURCE_COORDINATES = {
 
 @dataclass(frozen=True)
 class Block:
-    """A rectangle of lineups and episodes. It is whole chunks of every variable, so writers never meet."""
+    """A rectangle of lineups and episodes. It covers whole chunks, so no two workers write the same file."""
 
     index: tuple[int, int]
     lineups: range
@@ -64,7 +64,7 @@ class Blueprint:
 
     @property
     def episodes(self) -> int:
-        """Over all lineups."""
+        """The number of episodes, summed over all lineups."""
         return math.prod(self.layout.shape(EPISODE))
 
     def chunk_shape(self, variable: Variable) -> tuple[int, ...]:
@@ -87,14 +87,14 @@ class Blueprint:
 
 
 def _mixes_runs(sources: Sequence[StoredSource]) -> bool:
-    """Checkpoints of one run, and runs with the same weights, are one unit of evidence."""
+    """Whether a lineup seats several runs. Checkpoints of one run, or runs with equal weights, count as one."""
     trained = [source for source in sources if source is not _AT_RANDOM]
     runs, weights = {(one.model, one.run) for one in trained}, {one.weights for one in trained}
     return len(runs) > 1 and len(weights) > 1
 
 
 def block_shape(lineups: int, episodes: int, episode_bytes: int, most: int = BLOCK_EPISODES) -> tuple[int, int]:
-    """Blocks of nearly equal size, from the plan alone and never from the number of workers.
+    """The lineups and episodes in a block. Blocks are nearly equal, and do not depend on the number of workers.
 
     >>> block_shape(lineups=9, episodes=1000, episode_bytes=4000)
     (3, 1000)

@@ -24,6 +24,7 @@ _PIECE_BYTES = 2**20
 
 
 def array_options(variable: Variable, *, plain: bool = False) -> dict[str, Any]:
+    """The keywords for `zarr.create_array` that declare how this module encodes a variable's chunks."""
     blosc = BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="noshuffle")
     return {
         "dtype": variable.dtype,
@@ -36,7 +37,8 @@ def array_options(variable: Variable, *, plain: bool = False) -> dict[str, Any]:
 
 
 def chunk_name(index: Sequence[int], dimensions: int) -> str:
-    """
+    """A chunk's file name, from its index along the leading dimensions.
+
     >>> chunk_name((2, 7), dimensions=4)
     'c.2.7.0.0'
     """
@@ -44,11 +46,13 @@ def chunk_name(index: Sequence[int], dimensions: int) -> str:
 
 
 def chunk_names(shape: Sequence[int], chunk_shape: Sequence[int]) -> Iterator[str]:
+    """The file names of all an array's chunks."""
     counts = [range(math.ceil(size / chunk)) for size, chunk in zip(shape, chunk_shape, strict=True)]
     return (chunk_name(index, len(shape)) for index in itertools.product(*counts))
 
 
 def encode(values: np.ndarray) -> bytes:
+    """The bytes of a compressed chunk, with its checksum."""
     little_endian, stored = values, values.dtype.newbyteorder("<")
     if not values.flags.c_contiguous or values.dtype != stored:
         little_endian, count = np.empty(values.shape, stored), _rows_in_piece(values)
@@ -71,7 +75,7 @@ def plain_pieces(rows: np.ndarray) -> Iterator[memoryview]:
 
 
 def _rows_in_piece(rows: np.ndarray) -> int:
-    """Odd, so that a piece's own strides do not collide in the cache."""
+    """The rows to copy at once. The number is odd, so that a piece's strides do not collide in the cache."""
     return _PIECE_BYTES // rows[0].nbytes | 1
 
 
@@ -81,5 +85,6 @@ def _copy(rows: np.ndarray, out: np.ndarray) -> None:
 
 
 def is_sound(chunk: bytes) -> bool:
+    """Whether a chunk's bytes match its checksum."""
     body, checksum = chunk[:-_CHECKSUM_BYTES], chunk[-_CHECKSUM_BYTES:]
     return bool(body) and google_crc32c.value(body) == int.from_bytes(checksum, "little")

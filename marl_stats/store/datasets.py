@@ -24,14 +24,16 @@ def datasets_of(*stores: Stores) -> list[xr.Dataset]:
     given = [store for several in stores for store in as_list(several)]
     datasets = [_without_masked(_whole_episodes(store)) for store in given if isinstance(store, xr.Dataset)]
     paths = [store for store in given if not isinstance(store, xr.Dataset)]
-    for path in find_stores(paths) if paths or not datasets else ():
+    if datasets and not paths:
+        return datasets
+    for path in find_stores(paths):
         dataset = _whole_episodes(open_store(path))
         datasets.append(dataset if gapless_arrays(path) else _without_masked(dataset))
     return datasets
 
 
 def manifest_of(dataset: xr.Dataset) -> Manifest:
-    """What a dataset's store says of itself."""
+    """The manifest in a dataset's attributes."""
     return Manifest.read(dataset.attrs, name_of(dataset))
 
 
@@ -53,7 +55,7 @@ def compute(dataset: xr.Dataset, *lazy: Any) -> tuple:
 
 
 def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
-    """A subset may drop lineups, episodes and variables. Cut episodes would give wrong numbers."""
+    """Check that a subset drops only lineups, episodes and variables: cut episodes would give wrong numbers."""
     manifest, encoding = manifest_of(dataset), dataset.encoding
     for dim in EPISODE:
         if dim in dataset.coords and dim not in dataset.dims:
@@ -69,16 +71,15 @@ def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
             )
     if "length" not in dataset and manifest.engine == EXTERNAL:
         raise MarlStatsError(f"{name_of(dataset)} lacks `length`, which says where episodes end. Keep that variable.")
-    dataset = dataset.assign_coords(
-        {name: labels.variable.compute() for name, labels in dataset.coords.items() if labels.chunks}
-    )
+    lazy = {name: labels.variable for name, labels in dataset.coords.items() if labels.chunks}
+    dataset = dataset.assign_coords({name: labels.compute() for name, labels in lazy.items()})
     dataset.encoding = encoding
     _refuse_joined(dataset)
     return dataset
 
 
 def _refuse_joined(dataset: xr.Dataset) -> None:
-    """Joined datasets keep the first one's attributes, so the others would pass under its rules and seed."""
+    """Refuse joined datasets. They keep the first one's attributes, which would misdescribe the others."""
     manifest = manifest_of(dataset)
     repeats = not all(dataset.indexes[dim].is_unique for dim in EPISODE)
     strangers = manifest.lineups and not (
@@ -94,7 +95,7 @@ def _refuse_joined(dataset: xr.Dataset) -> None:
 
 
 def _without_masked(dataset: xr.Dataset) -> xr.Dataset:
-    """`where` without `drop` leaves lineups that are all NaN."""
+    """Drop the lineups that are all NaN, which `where` leaves without `drop`."""
     if "length" not in dataset:
         return dataset
     (kept,) = compute(dataset, dataset["length"].notnull().any("episode").data)

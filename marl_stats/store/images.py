@@ -1,5 +1,7 @@
 """Write images as they are played, a chunk of steps at a time, so that a long episode is never in memory."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -10,13 +12,14 @@ from marl_stats.store.blueprint import Block
 
 def image_chunks(name: str, block: Block, shape: tuple[int, ...], steps: int) -> Iterator[str]:
     """The keys of a block's chunks, each of which holds some steps of one episode."""
-    for lineup in block.lineups:
-        for episode in block.episodes:
-            for part in range(-(-steps // shape[2])):
-                yield f"{name}/{chunks.chunk_name((lineup, episode, part), len(shape))}"
+    parts = range(math.ceil(steps / shape[2]))
+    for index in itertools.product(block.lineups, block.episodes, parts):
+        yield f"{name}/{chunks.chunk_name(index, len(shape))}"
 
 
 class ImageStream:
+    """Takes a block's images one by one, and writes each chunk when its episode moves past it."""
+
     def __init__(
         self, block: Block, shapes: Mapping[str, tuple[int, ...]], steps: int, write: Callable[[str, bytes], None]
     ) -> None:
@@ -35,7 +38,7 @@ class ImageStream:
         self._open[name, row][1][place] = image
 
     def finish(self) -> None:
-        """Steps that were not played are black, and have their chunks too."""
+        """Write the open chunks, and black ones for the steps that were not played."""
         for name, row in list(self._open):
             self._flush(name, row)
         for name, shape in self._shapes.items():

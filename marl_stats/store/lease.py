@@ -1,4 +1,4 @@
-"""A lock for object storage: an object that its holder keeps rewriting. One that stays the same has lost its holder."""
+"""A lock for object storage: an object that its holder keeps rewriting. If it stops changing, the holder is dead."""
 
 import threading
 import time
@@ -15,6 +15,8 @@ _BEATS_UNTIL_DEAD = 8
 
 
 class Lease:
+    """A context that holds the lock on a remote store, and renews it from a thread."""
+
     def __init__(self, target: RemotePath) -> None:
         self._target, self._file = target, target.with_name(f".{target.name}.lock")
         self._owner, self._stop = uuid.uuid4().hex, threading.Event()

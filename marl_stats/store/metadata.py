@@ -15,6 +15,7 @@ STAGING_CLAIM = "marl-stats"
 
 
 def staging_folder(target: Path) -> Path:
+    """The folder beside a store in which it is built."""
     return target.parent / (target.name + STAGING_SUFFIX)
 
 
@@ -28,16 +29,17 @@ def read_root(path: Path) -> dict[str, Any]:
         return {}
     except Exception as error:  # Object storage has errors of its own.
         if is_remote(path):
-            raise MarlStatsError(
-                f"{path} cannot be reached ({error}). Check the address and the credentials."
-            ) from error
-        raise MarlStatsError(
-            f"The metadata of {path} cannot be read ({error}). Restore the store, or remove it and collect again."
-        ) from error
+            message = f"{path} cannot be reached ({error}). Check the address and the credentials."
+        else:
+            message = (
+                f"The metadata of {path} cannot be read ({error}). Restore the store, or remove it and collect again."
+            )
+        raise MarlStatsError(message) from error
     return root if isinstance(root, dict) else {}
 
 
 def is_store(path: Path) -> bool:
+    """Whether a folder is a finished marl-stats store."""
     return VERSION_ATTRIBUTE in read_root(path).get("attributes", {})
 
 
@@ -56,11 +58,8 @@ def read_manifest(path: Path) -> Manifest:
 def gapless_arrays(path: Path) -> dict[str, dict[str, Any]]:
     """The metadata of the arrays that we wrote ourselves, which have a file for every chunk."""
     arrays = (read_root(path).get("consolidated_metadata") or {}).get("metadata", {})
-    return {
-        name: array
-        for name, array in arrays.items()
-        if array.get("chunk_key_encoding") == {"name": "default", "configuration": {"separator": chunks.SEPARATOR}}
-    }
+    ours = {"name": "default", "configuration": {"separator": chunks.SEPARATOR}}
+    return {name: array for name, array in arrays.items() if array.get("chunk_key_encoding") == ours}
 
 
 def chunk_files(path: Path) -> list[Path]:

@@ -25,6 +25,8 @@ def keys_under(folder: RemotePath) -> set[str]:
 
 
 def delete(*objects: RemotePath) -> None:
+    """Delete objects, passing over those that are gone already."""
+
     def delete_one(path: RemotePath) -> None:
         with suppress(FileNotFoundError):
             path.fs.rm_file(path.path)
@@ -33,6 +35,7 @@ def delete(*objects: RemotePath) -> None:
 
 
 def copy(source: RemotePath, target: RemotePath, keys: Iterable[str]) -> None:
+    """Copy the objects with these keys from one folder to another, on the server."""
     _for_each(lambda key: source.fs.cp_file((source / key).path, (target / key).path), keys)
 
 

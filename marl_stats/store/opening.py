@@ -11,20 +11,11 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import DEFAULT_FOLDER, PathLike, is_remote, natural_key, user_path
-from marl_stats.store import chunks
-from marl_stats.store.metadata import (
-    STAGING_CLAIM,
-    STAGING_SUFFIX,
-    gapless_arrays,
-    is_store,
-    read_manifest,
-    read_root,
-    staging_folder,
-)
+from marl_stats.store import chunks, metadata
 
 
 class _CheckedStore(WrapperStore):
-    """Zarr reads a missing chunk as fill values, and does not say where a damaged one lies."""
+    """A Zarr store that names a missing or damaged chunk. Zarr alone reads a missing one as fill values."""
 
     root: Path
     gapless: frozenset[str] = frozenset()
@@ -52,22 +43,15 @@ def open_store(path: PathLike) -> xr.Dataset:
     A missing or damaged chunk raises `MarlStatsError` when it is read.
     """
     folder = user_path(path)
-    read_manifest(folder)
-    inner = (
-        FsspecStore.from_url(str(folder), read_only=True)
-        if is_remote(folder)
-        else LocalStore(folder.absolute(), read_only=True)
-    )
-    store = _CheckedStore(inner)
-    store.root, store.gapless = folder, frozenset(gapless_arrays(folder))
-    dataset = xr.open_zarr(store, consolidated=bool(read_root(folder).get("consolidated_metadata")))
-    dataset = dataset.assign_coords(
-        {
-            name: coordinate.variable.compute(scheduler=get_sync)
-            for name, coordinate in dataset.coords.items()
-            if coordinate.chunks
-        }
-    )
+    metadata.read_manifest(folder)
+    if is_remote(folder):
+        store = _CheckedStore(FsspecStore.from_url(str(folder), read_only=True))
+    else:
+        store = _CheckedStore(LocalStore(folder.absolute(), read_only=True))
+    store.root, store.gapless = folder, frozenset(metadata.gapless_arrays(folder))
+    dataset = xr.open_zarr(store, consolidated=bool(metadata.read_root(folder).get("consolidated_metadata")))
+    lazy = {name: labels.variable for name, labels in dataset.coords.items() if labels.chunks}
+    dataset = dataset.assign_coords({name: labels.compute(scheduler=get_sync) for name, labels in lazy.items()})
     # Our chunk sizes would stop a subset from being saved again.
     dataset = dataset.drop_encoding()
     dataset.encoding["source"] = str(folder)
@@ -78,10 +62,10 @@ def find_stores(paths: Sequence[PathLike]) -> list[Path]:
     """The given stores and all stores under the given folders, each once."""
     found: dict[Path, Path] = {}
     for path in [user_path(path) for path in paths] or [DEFAULT_FOLDER]:
-        read_root(path)  # Says so where the storage cannot be reached.
-        stores = list(_stores_under(path, set())) if path.is_dir() and path.suffix != STAGING_SUFFIX else []
-        if not stores and (path.suffix in (".zarr", STAGING_SUFFIX) or path.is_file()):
-            read_manifest(path)
+        metadata.read_root(path)  # Says so where the storage cannot be reached.
+        stores = list(_stores_under(path, set())) if path.is_dir() and path.suffix != metadata.STAGING_SUFFIX else []
+        if not stores and (path.suffix in (".zarr", metadata.STAGING_SUFFIX) or path.is_file()):
+            metadata.read_manifest(path)
         if not stores:
             raise MarlStatsError(
                 f"There is no finished store in {path}. Run `marl-stats collect` first, or give another path."
@@ -95,11 +79,11 @@ def _stores_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
-    if folder.suffix == STAGING_SUFFIX and (folder / STAGING_CLAIM).exists():
+    if folder.suffix == metadata.STAGING_SUFFIX and (folder / metadata.STAGING_CLAIM).exists():
         warn(f"{folder} is unfinished and is left out. Run its collect command again to resume it.")
-    elif is_store(folder):
+    elif metadata.is_store(folder):
         yield folder
-    elif folder.suffix == ".zarr" and not (staging_folder(folder) / STAGING_CLAIM).exists():
+    elif folder.suffix == ".zarr" and not (metadata.staging_folder(folder) / metadata.STAGING_CLAIM).exists():
         warn(f"{folder} is not a marl-stats store and is left out.")
     else:
         for child in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):

@@ -23,6 +23,8 @@ _LATE_WRITE = re.compile(r"plan\.json|done-[0-9a-f]{16}/[^/]+|data/([^/]+/)?(zar
 
 
 class RemoteStore(StagedStore):
+    """A store on object storage, from its first block to its publication."""
+
     def __init__(self, target: RemotePath, blueprint: Blueprint, *, overwrite: bool) -> None:
         super().__init__(target, blueprint, overwrite=overwrite)
         self._replacement, self._lease = self._folder / "data", Lease(target)

@@ -31,6 +31,8 @@ _FILL_VALUES: dict[str, float | str] = {"f": math.nan, "i": -1, "u": 0, "b": Fal
 
 @dataclass(frozen=True)
 class Variable:
+    """The declaration of one array in a store."""
+
     name: str
     dims: tuple[str, ...]
     description: str
@@ -183,15 +185,18 @@ COORDINATES = _by_name(
 
 
 def info_variable(name: str, size: int) -> Variable:
-    dims = (*STEP, "agent", f"{name}_index")[: len(STEP) + 1 + (size > 1)]
+    """The variable for an entry of an external environment's info, which has `size` numbers."""
+    dims = (*STEP, "agent", f"{name}_index") if size > 1 else (*STEP, "agent")
     return Variable(name, dims, "After the step: this entry of the environment's info; NaN where it gave none")
 
 
 def image_name(agent: str) -> str:
+    """The name of the variable that holds an agent's images."""
     return "image_" + re.sub(r"[^A-Za-z0-9_]", "_", agent)
 
 
 def image_variable(agent: str, axes: int, scale: float) -> Variable:
+    """The variable for an agent's images, which are multiplied by `scale` and stored as bytes."""
     name, scaled = image_name(agent), "" if scale == 1 else f", times {scale:g}"
     dims = (*STEP, *(f"{name}_axis{axis}" for axis in range(axes)))
     if name == PICTURE:
@@ -200,7 +205,7 @@ def image_variable(agent: str, axes: int, scale: float) -> Variable:
 
 
 def coordinate_named(name: str) -> Variable:
-    """The dimensions of infos and images are plain indices."""
+    """A coordinate's declaration. Undeclared ones, the dimensions of infos and images, are plain indices."""
     return COORDINATES.get(name) or Variable(name, (name,), "Index", "int64")
 
 
