@@ -21,6 +21,7 @@ def active_client() -> Any:
 
 @contextmanager
 def client_for(scheduler: str | None) -> Iterator[Any]:
+    """Connect to the scheduler at this address. Without one, yield the program's own client, or None."""
     if scheduler is None:
         yield active_client()
         return
@@ -47,7 +48,5 @@ def require_visible(client: Any, is_visible: Callable[[], bool], path: object) -
     # A worker that has just died answers with an OSError, and the scheduler will drop it.
     answers = client.run(is_visible, on_error="return")
     if blind := [worker for worker, sees in answers.items() if sees is not True and not isinstance(sees, OSError)]:
-        raise MarlStatsError(
-            f"The worker at {blind[0]} cannot see {path}. Use a folder that all machines share under one path, or "
-            f"s3://."
-        )
+        way_out = "Use a folder that all machines share under one path, or s3://."
+        raise MarlStatsError(f"The worker at {blind[0]} cannot see {path}. {way_out}")

@@ -1,4 +1,4 @@
-"""How the package speaks up: errors, warnings and notes."""
+"""The package's errors, warnings and notes."""
 
 import difflib
 import importlib
@@ -30,6 +30,7 @@ class MarlStatsWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    """Issue a `MarlStatsWarning`."""
     warnings.warn(message, MarlStatsWarning, stacklevel=2)
 
 
@@ -52,7 +53,8 @@ def unknown(kind: str, name: str, known: Iterable[str], error: type[MarlStatsErr
 
 
 def counted(count: int, noun: str) -> str:
-    """
+    """A count with its noun, in the singular or the plural.
+
     >>> counted(1, "run"), counted(9000, "episode")
     ('1 run', '9,000 episodes')
     """

@@ -14,7 +14,8 @@ DEFAULT_FOLDER = Path("outputs")
 
 
 def natural_key(name: str) -> list[str | int]:
-    """
+    """A sort key that orders the numbers within names by their value.
+
     >>> sorted(["run10", "run2"], key=natural_key)
     ['run2', 'run10']
     """
@@ -22,7 +23,8 @@ def natural_key(name: str) -> list[str | int]:
 
 
 def run_name(run: int | str) -> str:
-    """
+    """A run's name as stores hold it, from a number or a name.
+
     >>> run_name(3), run_name("3"), run_name("Run3"), run_name("seed-a")
     ('run3', 'run3', 'run3', 'seed-a')
     """
@@ -31,7 +33,7 @@ def run_name(run: int | str) -> str:
 
 
 def plain_scenario(name: str) -> str:
-    """The name as stores hold it, where the rules stand in for its version.
+    """A scenario's name as stores hold it: without a version, which the rule set records.
 
     >>> plain_scenario("Simple-Spread_v3")
     'simple_spread'
@@ -40,14 +42,15 @@ def plain_scenario(name: str) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    """Text that fits the width and still differs from other shortened texts."""
+    """The text cut to a width, with a hash at its end so that different texts stay different."""
     if len(text) <= width:
         return text
     return f"{text[: width - 9]}~{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
 def file_name(text: str) -> str:
-    """
+    """The text as a short file name that is safe on every system.
+
     >>> file_name("../my run:1")
     '_my run_1'
     """
@@ -66,11 +69,13 @@ def user_path(path: PathLike) -> Path:
 
 
 def is_remote(path: object) -> bool:
+    """Whether a path is on object storage."""
     return str(path).startswith("s3://")
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
-    """
+    """Names joined by commas for a message, with a count of those beyond `most`.
+
     >>> listed(range(5), most=3)
     '0, 1, 2 and 2 more'
     """

@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 @contextmanager
 def progress_bar(what: str, total: int, done: int = 0, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yields the function to call with each amount of finished work."""
+    """Show progress while the block runs. Yields the function to call with each amount of finished work."""
     console = Console(stderr=True)
     columns = (TextColumn(what, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     live = console.is_terminal or console.is_jupyter
@@ -34,6 +34,7 @@ def progress_bar(what: str, total: int, done: int = 0, *, shown: bool = True) ->
 
 
 def tracked(items: Iterable[Item], what: str, total: int, *, shown: bool) -> Generator[Item, None, None]:
+    """Yield the items while a progress bar counts them."""
     with progress_bar(what, total, shown=shown) as advance:
         for item in items:
             yield item

@@ -35,7 +35,7 @@ def write_parquet(study: Study, scores: Scores, file: Path) -> None:
 
 
 def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
-    """Frames with the same columns, each of a bounded size."""
+    """The episode table in pieces, which have the same columns and a bounded size."""
     names = list(dict.fromkeys(column.label for cohort in study.cohorts for column in scores.columns(cohort)))
     agents = list(dict.fromkeys(agent for cohort in study.cohorts for agent in cohort.agents))
     written: set[int] = set()
@@ -43,14 +43,14 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
         series = {column.label: scores.series(cohort, column) for column in scores.columns(cohort)}
         for place, lineup in enumerate(cohort.lineups):
             # The cohorts mixed by seat and by side hold the same own teams.
-            if id(lineup) in written:
+            if lineup.excluded or id(lineup) in written:
                 continue
             written.add(id(lineup))
             runs = {agent: seated.run for agent, seated in zip(cohort.agents, lineup.seating, strict=True)}
             labels = vars(cohort.conditions) | {"group": group_of(lineup.seating), "lineup": lineup.label}
             labels |= {f"run.{agent}": runs.get(agent, "") for agent in agents}
             own = {name: pd.Series(one.values, one.starts) for name, all_ in series.items() if (one := all_[place])}
-            for part in [] if lineup.excluded else lineup.distinct_parts():
+            for part in lineup.distinct_parts():
                 for first in range(0, len(part.starts), _ROWS_AT_ONCE):
                     rows = slice(first, first + _ROWS_AT_ONCE)
                     index = {"seed": manifest_of(study.datasets[part.dataset]).seed, "episode": part.episodes[rows]}

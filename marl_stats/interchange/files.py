@@ -1,4 +1,4 @@
-"""Write a file so that it is whole or not there."""
+"""Write files atomically, so that an interrupted command leaves no half-written one."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ from marl_stats.store.metadata import is_store
 
 
 def file_format(path: Path, formats: Sequence[str]) -> str:
+    """The format that a path's suffix names, which must be one of `formats`."""
     suffix = path.suffix.lower().lstrip(".")
     if suffix not in formats:
         raise MarlStatsError(f"The name {path} does not say which format to write. End it in .{' or .'.join(formats)}.")
@@ -19,7 +20,7 @@ def file_format(path: Path, formats: Sequence[str]) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the file's place once the block ends well."""
+    """Yield a temporary path to write to. It replaces `path` if the block ends without an error."""
     if is_remote(path):
         raise MarlStatsError(f"Only stores can be written to object storage, and {path} is none. Give a local `out`.")
     if path.is_dir():
@@ -39,7 +40,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def keep_beside(path: Path, data: bytes) -> Path:
-    """Save under this name or the next free one. A file that already holds these bytes is enough."""
+    """Save data under this name or the next free one, unless one of those files holds it already."""
     candidate, number = path, 1
     while candidate.exists():
         if candidate.is_file() and candidate.read_bytes() == data:

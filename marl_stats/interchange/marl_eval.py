@@ -22,9 +22,9 @@ def write_marl_eval(study: Study, scores: Scores, file: Path) -> None:
         conditions = cohort.conditions
         for run, values in _own_teams(cohort, scores):
             # marl-eval refuses commas in an algorithm's name.
-            stages.setdefault((conditions.rules, conditions.scenario, conditions.model.replace(",", ";"), run), {})[
-                conditions.checkpoint
-            ] = values
+            algorithm = conditions.model.replace(",", ";")
+            by_stage = stages.setdefault((conditions.rules, conditions.scenario, algorithm, run), {})
+            by_stage[conditions.checkpoint] = values
             played = settings.setdefault((conditions.rules, conditions.scenario), set())
             played.add((conditions.steps, conditions.action_mode, conditions.env_args))
             if len(played) > 1:
@@ -39,13 +39,12 @@ def write_marl_eval(study: Study, scores: Scores, file: Path) -> None:
     for (rules, scenario, model, _), by_stage in sorted(stages.items(), key=lambda item: natural_key(item[0][-1])):
         counts = sorted(int(stage) for stage in by_stage if stage != FINAL)
         last = by_stage.get(FINAL) or by_stage[str(counts[-1])]
-        # It needs at least one step, even where there is only a final checkpoint.
+        # marl-eval needs at least one step, even where there is only a final checkpoint.
         steps = [{"step_count": count} | by_stage[str(count)] for count in counts] or [{"step_count": 0} | last]
         runs = nested.setdefault(rules, {}).setdefault(scenario, {}).setdefault(model, {})
-        # It looks up every algorithm's runs by the first one's names, so they are numbered alike.
-        runs[f"run_{len(runs) + 1}"] = {f"step_{k}": step for k, step in enumerate(steps, 1)} | {
-            "absolute_metrics": last
-        }
+        # marl-eval looks up every algorithm's runs by the first one's names, so they are numbered alike.
+        numbered_steps = {f"step_{k}": step for k, step in enumerate(steps, 1)}
+        runs[f"run_{len(runs) + 1}"] = numbered_steps | {"absolute_metrics": last}
     shapes = {
         (len(runs), *(tuple(step.get("step_count") for step in run.values()) for run in runs.values()))
         for tasks in nested.values()
@@ -65,7 +64,5 @@ def _own_teams(cohort: Cohort, scores: Scores) -> Iterator[tuple[str, dict[str, 
     series = {column.label: scores.series(cohort, column) for column in scores.columns(cohort)}
     for place, lineup in enumerate(cohort.lineups):
         if group_of(lineup.seating) == SELF_PLAY and not lineup.excluded:
-            yield (
-                lineup.seating[0].run,
-                {name: one.values.tolist() for name, all_ in series.items() if (one := all_[place])},
-            )
+            values = {name: one.values.tolist() for name, all_ in series.items() if (one := all_[place])}
+            yield lineup.seating[0].run, values

@@ -10,6 +10,7 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """A frame's rows as dicts, with None for NaN."""
     return [
         {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in row.items()}
         for row in frame.to_dict("records")
@@ -17,13 +18,14 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def to_json(frame: pd.DataFrame) -> str:
+    """A frame as a JSON list of rows."""
     return json.dumps(records(frame), indent=1, allow_nan=False) + "\n"
 
 
-def as_text(value: Any) -> Any:
+def _as_text(value: Any) -> Any:
     """A cell that a spreadsheet will not run.
 
-    >>> as_text("=1+1"), as_text("run1"), as_text(-1.5)
+    >>> _as_text("=1+1"), _as_text("run1"), _as_text(-1.5)
     ("'=1+1", 'run1', -1.5)
     """
     if isinstance(value, dict | list):
@@ -32,5 +34,6 @@ def as_text(value: Any) -> Any:
 
 
 def to_csv(frame: pd.DataFrame, *, header: bool = True) -> str:
-    texts = {name: frame[name].map(as_text) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
-    return frame.assign(**texts).rename(columns=as_text).to_csv(index=False, header=header, lineterminator="\n")
+    """A frame as CSV, in which no text can be taken for a spreadsheet formula."""
+    texts = {name: frame[name].map(_as_text) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
+    return frame.assign(**texts).rename(columns=_as_text).to_csv(index=False, header=header, lineterminator="\n")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import optimize, special
 
-from marl_stats.stats.intervals import CONFIDENCE, Estimate
+from marl_stats.stats.intervals import QUANTILE, Estimate
 
 RESAMPLES = 2000
 BOOTSTRAP = "stratified bootstrap"
@@ -15,8 +15,6 @@ BOOTSTRAP_COVERAGE = "93 to 98%"
 
 # Each scenario's run scores, with any leading axes, to a value with those axes.
 Statistic = Callable[[Sequence[np.ndarray]], np.ndarray]
-
-_QUANTILE = 0.5 + CONFIDENCE / 2
 
 
 def interquartile_mean(scenarios: Sequence[np.ndarray]) -> np.ndarray:
@@ -36,7 +34,7 @@ def optimality_gap(scenarios: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def share_above(threshold: float) -> Statistic:
-    """A point of the performance profile."""
+    """The statistic for one point of the performance profile: the share of runs above the threshold."""
     return lambda scenarios: np.mean([(scores > threshold).mean(axis=-1) for scores in scenarios], axis=0)
 
 
@@ -46,13 +44,13 @@ def improvement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def mean_improvement(scenarios: Sequence[np.ndarray]) -> np.ndarray:
-    """Over scenarios, given as the first model's scores and then the second's."""
+    """The mean of `improvement` over scenarios, given all the first model's scores and then the second's."""
     half = len(scenarios) // 2
     return np.mean([improvement(*pair) for pair in zip(scenarios[:half], scenarios[half:], strict=True)], axis=0)
 
 
 def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> Estimate:
-    """With Newcombe's score interval, which keeps its width when one model wins every pairing."""
+    """`improvement` with Newcombe's score interval, which keeps a width when one model wins every pairing."""
     value = float(improvement(first, second))
     if min(len(first), len(second)) < 2:
         return Estimate(value, note="needs 2 runs")
@@ -61,7 +59,7 @@ def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> Estimat
     def excess(truth: float) -> float:
         spread = 1 + others * ((1 - truth) / (2 - truth) + truth / (1 + truth))
         error = math.sqrt(truth * (1 - truth) * spread / (len(first) * len(second)))
-        return abs(truth - value) - float(special.ndtri(_QUANTILE)) * error
+        return abs(truth - value) - float(special.ndtri(QUANTILE)) * error
 
     tiny = 1e-9
     low = optimize.brentq(excess, 0, value - tiny) if value > 0 else 0.0
@@ -69,10 +67,8 @@ def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> Estimat
     return Estimate(value, low, high, None, "runs", "Newcombe score")
 
 
-def bootstrap(
-    statistic: Statistic, scenarios: Sequence[np.ndarray], seed: int = 0, resamples: int = RESAMPLES
-) -> Estimate:
-    """Resample runs within each scenario.
+def bootstrap(statistic: Statistic, scenarios: Sequence[np.ndarray], seed: int = 0) -> Estimate:
+    """A statistic with its bootstrap interval, from resampling the runs within each scenario.
 
     With few runs a plain percentile interval is too narrow, so its percentiles are moved out to where a t interval
     with the unbiased variance would end.
@@ -81,8 +77,8 @@ def bootstrap(
     if runs < 2:
         return Estimate(value, note="needs 2 runs")
     random = np.random.default_rng(seed)
-    values = statistic([random.choice(scores, (resamples, len(scores))) for scores in scenarios])
-    tail = special.ndtr(-math.sqrt(runs / (runs - 1)) * special.stdtrit(2 * (runs - 1), _QUANTILE))
+    values = statistic([random.choice(scores, (RESAMPLES, len(scores))) for scores in scenarios])
+    tail = special.ndtr(-math.sqrt(runs / (runs - 1)) * special.stdtrit(2 * (runs - 1), QUANTILE))
     low, high = np.quantile(values, [tail, 1 - tail])
     if math.isclose(low, high, abs_tol=1e-12):
         return Estimate(value, note="the resamples do not vary")

@@ -5,7 +5,7 @@ from scipy import optimize, special
 
 
 def entropy(counts: np.ndarray) -> np.ndarray:
-    """Over the last axis.
+    """The entropy of the counts along the last axis.
 
     >>> float(entropy(np.array([5, 5, 0])))
     1.0
@@ -15,7 +15,7 @@ def entropy(counts: np.ndarray) -> np.ndarray:
 
 
 def mutual_information(joint: np.ndarray) -> np.ndarray:
-    """Of the last two axes."""
+    """The mutual information between the last two axes of a table of counts."""
     together = entropy(joint.reshape(*joint.shape[:-2], -1))
     bits = entropy(joint.sum(axis=-1)) + entropy(joint.sum(axis=-2)) - together
     return np.where(bits < 1e-12, 0.0, bits)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 CONFIDENCE = 0.95
-_QUANTILE = 0.5 + CONFIDENCE / 2
+QUANTILE = 0.5 + CONFIDENCE / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +28,16 @@ class Series:
 
 
 def share_their_starts(series: Sequence[Series]) -> bool:
+    """Whether all these lineups played the same starts."""
     played = {id(starts): starts for starts in map(_played, series)}.values()
     return all(np.array_equal(np.sort(first), np.sort(second)) for first, second in pairwise(played))
 
 
 def on_shared_starts(series: Sequence[Series]) -> tuple[Sequence[Series], str | None]:
-    """Lineups that are set against each other keep to the starts that all of them played. The text says so."""
+    """The series cut to the starts that all of them played, and a remark for the reader if those differ.
+
+    Where too few starts are shared, the series stay whole.
+    """
     if share_their_starts(series):
         return series, None
     played = list(map(_played, series))
@@ -52,6 +56,8 @@ def _played(series: Series) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its 95% interval, or with the reason why it has none."""
+
     estimate: float
     low: float | None = None
     high: float | None = None
@@ -62,14 +68,16 @@ class Estimate:
     note: str | None = None
 
     def within(self, bounds: tuple[float, float]) -> "Estimate":
-        """The truth lies within a metric's bounds, so cutting an interval there costs no coverage."""
+        """This estimate with its interval cut at the metric's bounds, which costs no coverage."""
         if self.low is None or self.high is None:
             return self
         return replace(self, low=max(self.low, bounds[0]), high=min(self.high, bounds[1]))
 
 
 def t_interval(estimate: float, variance: float, freedom: float, over: str, method: str, scale: float = 0) -> Estimate:
-    """An error that is only rounding gives no interval. For a difference, `scale` is the size of its terms.
+    """An estimate with Student's interval, or with none where its error is only rounding.
+
+    For a difference, `scale` is the size of its terms.
 
     >>> result = t_interval(10.0, variance=4.0, freedom=4, over="runs", method="t")
     >>> round(result.low, 2), round(result.high, 2)
@@ -78,15 +86,15 @@ def t_interval(estimate: float, variance: float, freedom: float, over: str, meth
     error = math.sqrt(variance)
     if error <= 1e-12 * max(abs(estimate), scale):
         return Estimate(estimate, note="the values do not vary")
-    half = float(special.stdtrit(freedom, _QUANTILE)) * error
+    half = float(special.stdtrit(freedom, QUANTILE)) * error
     return Estimate(estimate, estimate - half, estimate + half, error, over, method)
 
 
 def over_episodes(values: np.ndarray, *, share: bool = False) -> Estimate:
-    """For one team: Wilson's interval for a share of episodes, else Student's."""
+    """One lineup's mean with an interval over episodes: Wilson's for a share of episodes, else Student's."""
     count, mean = len(values), float(values.mean(dtype=np.float64))
     if share and ((values == 0) | (values == 1)).all():
-        weight = float(special.ndtri(_QUANTILE)) ** 2 / count
+        weight = float(special.ndtri(QUANTILE)) ** 2 / count
         centre = (mean + weight / 2) / (1 + weight)
         half = math.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
         error = math.sqrt(mean * (1 - mean) / count)
@@ -97,7 +105,8 @@ def over_episodes(values: np.ndarray, *, share: bool = False) -> Estimate:
 
 
 def jackknife_variance(leave_one_out: Sequence[float]) -> float:
-    """
+    """The jackknife's variance of a statistic, from its values with each unit left out.
+
     >>> jackknife_variance([2.5, 2.0, 1.5])  # The means of 1, 2, 3 without each: s^2 / n
     0.3333333333333333
     """

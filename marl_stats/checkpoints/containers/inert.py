@@ -17,11 +17,12 @@ _VALUES = {
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _DICTS = ("collections.OrderedDict", "collections.defaultdict", "builtins.dict")
 _LONGEST_KEY = 1000
+_NUMBER_CODES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
 
 
 @dataclass(eq=False, repr=False)
 class Record:
-    """A class or function, by name, or what calling it would have made."""
+    """A stand-in for a pickled class, function or object: its name, and the parts that would have built it."""
 
     name: str
     arguments: tuple = ()
@@ -38,7 +39,10 @@ class Record:
 
 
 class Reader:
-    """`makers` turn the calls that we understand into values, and `persistent` does so for torch's storages."""
+    """Reads pickles without running them.
+
+    `makers` turn the calls that we understand into values, and `persistent` does so for torch's storages.
+    """
 
     def __init__(self, makers: dict[str, Callable[..., Any]], persistent: Callable[[Any], Any]) -> None:
         self._makers, self._persistent = makers, persistent
@@ -56,8 +60,10 @@ class Reader:
                 stack.append(argument)
             elif name in _CONSTANTS:
                 stack.append(_CONSTANTS[name])
-            elif name in ("PUT", "BINPUT", "LONG_BINPUT", "MEMOIZE"):
-                memo[len(memo) if argument is None else str(argument) if name == "PUT" else argument] = stack[-1]
+            elif name == "MEMOIZE":
+                memo[len(memo)] = stack[-1]
+            elif name in ("PUT", "BINPUT", "LONG_BINPUT"):
+                memo[str(argument) if name == "PUT" else argument] = stack[-1]
             elif name in ("GET", "BINGET", "LONG_BINGET"):
                 stack.append(memo[str(argument) if name == "GET" else argument])
             elif name == "MARK":
@@ -81,7 +87,8 @@ class Reader:
         if name in ("TUPLE", "LIST", "FROZENSET"):
             stack.append(tuple(marked) if name == "TUPLE" else marked)
         elif name in ("DICT", "SETITEMS"):
-            stack += [{}] * (name == "DICT")
+            if name == "DICT":
+                stack.append({})
             _set_items(stack[-1], zip(marked[::2], marked[1::2], strict=True))
         elif name != "POP_MARK" and isinstance(stack[-1], list):
             stack[-1] += marked
@@ -144,22 +151,9 @@ def _set_items(target: Any, pairs: Any) -> None:
 
 
 def _dtype(record: Any) -> np.dtype | None:
-    """Plain numbers only: NumPy's own parser of types is never given the file's text."""
+    """The dtype that a record names, if it is of plain numbers. NumPy never parses other text from the file."""
     code = record.arguments[0] if isinstance(record, Record) and record.kind == "dtype" and record.arguments else None
-    if not isinstance(code, str) or code not in (
-        "b1",
-        "i1",
-        "i2",
-        "i4",
-        "i8",
-        "u1",
-        "u2",
-        "u4",
-        "u8",
-        "f2",
-        "f4",
-        "f8",
-    ):
+    if not isinstance(code, str) or code not in _NUMBER_CODES:
         return None
     big_endian = isinstance(record.state, tuple) and len(record.state) > 1 and record.state[1] == ">"
     return np.dtype((">" if big_endian else "<") + code)

@@ -12,11 +12,12 @@ _MOST_ENTRIES = 5000
 
 
 def is_module(value: Any) -> bool:
+    """Whether a value is the record of a pickled `torch.nn.Module`."""
     return isinstance(value, Record) and isinstance(value.get("_modules"), Mapping)
 
 
 def flattened(module: Record) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """The tensors, and the class of each child module, by their dotted names."""
+    """A pickled module's tensors, and the class of each child module, by their dotted names."""
     tensors, kinds, waiting, seen = {}, {}, [("", module)], 0
     while waiting:
         prefix, current = waiting.pop()

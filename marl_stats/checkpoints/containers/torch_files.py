@@ -43,6 +43,7 @@ _BROKEN = (
 
 
 def unpickle(data: bytes) -> Any:
+    """The object that torch.save wrote into these bytes. Raises `Malformed` for anything else."""
     if not data:
         raise Malformed("is empty")
     if data.startswith(_LFS_POINTER):
@@ -65,9 +66,8 @@ class _Storages:
         self._room, self._view_room = room, _MOST_SHARING * room + _SLACK_BYTES
         makers = dict.fromkeys(("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"), self._tensor)
         parameters = ("_utils._rebuild_parameter", "_utils._rebuild_parameter_with_state", "nn.parameter.Parameter")
-        self.reader = Reader(
-            makers | {f"torch.{name}": lambda tensor, *_: tensor for name in parameters}, self._persistent
-        )
+        makers |= {f"torch.{name}": lambda tensor, *_: tensor for name in parameters}
+        self.reader = Reader(makers, self._persistent)
 
     def fill(self, key: str, raw: bytes) -> None:
         target = self.found[key].view(torch.uint8).numpy()

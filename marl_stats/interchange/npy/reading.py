@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.interchange.npy import names as array_files
-from marl_stats.interchange.npy.names import ACTIONS, COMMUNICATIONS, INFOS, OBSERVATIONS, POSITIONS
+from marl_stats.interchange.npy.names import ACTIONS, COMMUNICATIONS, INFOS, OBSERVATIONS, POSITIONS, SPREAD_COLUMNS
 from marl_stats.store.schema import VARIABLES
 from marl_stats.worlds.particle.controls import accepted_controls
 from marl_stats.worlds.particle.rules import Rules
@@ -18,6 +17,7 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def load_arrays(folder: Path) -> Arrays:
+    """Memory-map the arrays in a folder, by file name. Only the positions are required."""
     arrays = {}
     for name, axes in ((POSITIONS, 4), (INFOS, 4), (COMMUNICATIONS, 4), (ACTIONS, 4), (OBSERVATIONS, 3)):
         if name != POSITIONS and not (folder / name).exists():
@@ -28,12 +28,8 @@ def load_arrays(folder: Path) -> Arrays:
             raise MarlStatsError(
                 f"{folder / name} cannot be read as an array ({error}). Give the folder that holds it."
             ) from error
-        if (
-            values.ndim != axes
-            or values.dtype.kind != "f"
-            or 0 in values.shape[:2]
-            or values.shape[:2] != arrays[POSITIONS].shape[:2]
-        ):
+        same_steps = 0 not in values.shape[:2] and values.shape[:2] == arrays[POSITIONS].shape[:2]
+        if values.ndim != axes or values.dtype.kind != "f" or not same_steps:
             raise MarlStatsError(
                 f"{folder / name} is {values.dtype} of shape {values.shape}. It should be floats with {axes} axes, "
                 "and the same episodes and steps as the others."
@@ -42,7 +38,7 @@ def load_arrays(folder: Path) -> Arrays:
 
 
 def fitted_world(scenario: Scenario, rules: Rules, arrays: Arrays, folder: Path) -> ParticleWorld:
-    """The scenario, checked against the arrays' shapes, with the actions that they hold."""
+    """The scenario's world with the kind of action that the arrays hold. Raises if their shapes do not fit it."""
     agents, controls = scenario.agents, None
     if ACTIONS in arrays:
         actions = arrays[ACTIONS]
@@ -64,22 +60,23 @@ def fitted_world(scenario: Scenario, rules: Rules, arrays: Arrays, folder: Path)
         OBSERVATIONS: (sum(map(len, simulator.feature_names)),),
     }
     for name, values in arrays.items():
-        if any(wanted not in (None, size) for wanted, size in zip(expected[name], values.shape[2:], strict=True)):
+        sizes = list(zip(expected[name], values.shape[2:], strict=True))
+        if any(wanted not in (None, size) for wanted, size in sizes):
             raise MarlStatsError(
                 f"{folder / name} does not fit {scenario.name}: after episodes and steps its shape is "
-                f"{values.shape[2:]}, "
-                f"not {tuple(wanted or size for wanted, size in zip(expected[name], values.shape[2:], strict=True))}. "
+                f"{values.shape[2:]}, not {tuple(wanted or size for wanted, size in sizes)}. "
                 "Check `scenario` and `rules`, and give other counts with `env_args`."
             )
     return world
 
 
 def has_self_contact(scenario: Scenario, arrays: Arrays) -> bool:
-    """Copies of the simulator differ in this, but in those that do, no count is ever zero."""
+    """Whether the arrays count an agent as touching itself, in which case no collision count is zero."""
     return scenario.name == "simple_spread" and INFOS in arrays and bool(arrays[INFOS][..., 1].min() >= 1)
 
 
 def store_variables(world: ParticleWorld, part: Arrays, counts_itself: bool) -> dict[str, np.ndarray]:
+    """Convert some episodes of the arrays into a store's variables."""
     simulator = world.simulator
     agents, (episodes, steps) = simulator.scenario.agents, part[POSITIONS].shape[:2]
 
@@ -95,17 +92,13 @@ def store_variables(world: ParticleWorld, part: Arrays, counts_itself: bool) -> 
         for seat, controls in enumerate(simulator.controls):
             found["action"][:, :, seat, : len(controls.names)] = part[ACTIONS][:, :, seat, : len(controls.names)]
         if simulator.speakers:
-            spans = [
-                (seat, len(simulator.controls[seat].moves), len(simulator.controls[seat].names))
-                for seat in simulator.speakers
-            ]
-            said = np.stack([part[ACTIONS][:, :, seat, first:last] for seat, first, last in spans], axis=2)
+            spans = {seat: slice(len(own.moves), len(own.names)) for seat, own in enumerate(simulator.controls)}
+            said = np.stack([part[ACTIONS][:, :, seat, spans[seat]] for seat in simulator.speakers], axis=2)
             found["message"] = np.where(said.any(axis=-1), said.argmax(axis=-1), -1)
     if OBSERVATIONS in part:
         after = blank(simulator.feature_width)
-        after[
-            :, :, np.array([np.arange(simulator.feature_width) < len(names) for names in simulator.feature_names])
-        ] = part[OBSERVATIONS]
+        is_feature = np.array([np.arange(simulator.feature_width) < len(names) for names in simulator.feature_names])
+        after[:, :, is_feature] = part[OBSERVATIONS]
         # The arrays hold what was seen after each step, so the first observation is lost.
         found["observation"] = np.concatenate([blank(simulator.feature_width)[:, :1], after[:, :-1]], axis=1)
         found["final_observation"] = after[:, -1]
@@ -121,7 +114,7 @@ def _benchmark_data(scenario: Scenario, infos: np.ndarray, counts_itself: bool) 
         columns = reward + counts_itself, collisions - counts_itself, distance[..., 0], occupied[..., 0]
         if not np.allclose(columns[0], -distance - columns[1], atol=1e-4):
             raise MarlStatsError(f"{INFOS} does not hold simple_spread's benchmark data. Remove it to import the rest.")
-        return dict(zip(array_files.SPREAD_COLUMNS, columns, strict=True))
+        return dict(zip(SPREAD_COLUMNS, columns, strict=True))
     if scenario.name == "simple_adversary":
         good, count = np.array([agent.side == "good" for agent in scenario.agents]), len(scenario.landmarks)
         return {

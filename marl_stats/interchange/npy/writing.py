@@ -19,7 +19,7 @@ _UNUSED_SYMBOLS = {"simple": 0}
 
 
 def export_arrays(datasets: Sequence[xr.Dataset], out: Path | None) -> Path:
-    """Returns the folder of the last store, or `out`."""
+    """Write each lineup's arrays beside its store, or in `out`. Returns the folder of the last store."""
     for dataset in datasets:
         if "position" not in dataset or "final_position" not in dataset:
             raise MarlStatsError(f"{name_of(dataset)} lacks the positions of a particle world. Export it as CSV.")
@@ -65,9 +65,8 @@ def _arrays(part: xr.Dataset) -> dict[str, np.ndarray]:
         array_files.POSITIONS: part["position"].values[:, :, part["movable"].values],
     }
     if "speaker" not in part.coords:
-        arrays[array_files.COMMUNICATIONS] = np.empty(
-            (episodes, steps, 0, _UNUSED_SYMBOLS.get(manifest_of(part).scenario, 2))
-        )
+        symbols = _UNUSED_SYMBOLS.get(manifest_of(part).scenario, 2)
+        arrays[array_files.COMMUNICATIONS] = np.empty((episodes, steps, 0, symbols))
     elif "communication" in part:
         arrays[array_files.COMMUNICATIONS] = part["communication"].values
     if "action" in part:
@@ -92,7 +91,7 @@ def _infos(part: xr.Dataset) -> np.ndarray:
         data = of_agents("info_benchmark_data")
     elif all(name in part for name in array_files.SPREAD_COLUMNS):
         # The older simulators count an agent as touching itself, and the scripts written for them expect that.
-        itself = np.array([-1, 1, 0, 0]) * (manifest_of(part).rules != "mpe2")
+        itself = np.array([0, 0, 0, 0] if manifest_of(part).rules == "mpe2" else [-1, 1, 0, 0])
         data = np.concatenate([of_agents(name) for name in array_files.SPREAD_COLUMNS], axis=-1) + itself
     elif "squared_landmark_distance" in part:
         data = np.concatenate([of_agents("squared_landmark_distance"), of_agents("squared_goal_distance")], axis=-1)
