@@ -153,7 +153,8 @@ def _shares(shares: np.ndarray) -> list[dict[str, Any]]:
 
 def _voices(study: Study, cohort: Cohort, by_lineup: bool, brief: bool) -> Iterator[_Voice]:
     world = study.facts(cohort)
-    dataset = next(data for needs in (["action"], []) if (data := study.dataset(cohort, "message", *needs)) is not None)
+    dataset = study.dataset(cohort, "message", "action") or study.dataset(cohort, "message")
+    assert dataset is not None
     wanted = ("message", "assigned_goal") if brief else ("message", "assigned_goal", "action")
     needs = [name for name in wanted if name in dataset]
     chosen: dict[tuple[str, str], PlayedLineup] = {}

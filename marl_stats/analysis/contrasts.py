@@ -8,14 +8,7 @@ import numpy as np
 
 from marl_stats.analysis.identities import Seating
 from marl_stats.naming import natural_key
-from marl_stats.stats.intervals import (
-    Estimate,
-    Series,
-    jackknife_variance,
-    over_episodes,
-    start_variance,
-    t_interval,
-)
+from marl_stats.stats.intervals import Estimate, Series, jackknife_variance, over_episodes, start_variance, t_interval
 
 # The unit of evidence: a model's name and a run's.
 Unit = tuple[str, str]

@@ -10,7 +10,8 @@ from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.tallies import Tally, tallies
 from marl_stats.errors import Unavailable
-from marl_stats.measures.metric import METRICS, Chunk, metric_named
+from marl_stats.measures.kernels import Chunk
+from marl_stats.measures.metric import METRICS, metric_named
 from marl_stats.measures.table import Column, attributes_of, columns_of
 
 ARENA = 1.5

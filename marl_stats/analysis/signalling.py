@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from marl_stats.measures.metric import Chunk
+from marl_stats.measures.kernels import Chunk
 from marl_stats.stats.information import joint_counts
 from marl_stats.store.schema import DIRECTIONS
 

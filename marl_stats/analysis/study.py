@@ -15,7 +15,7 @@ from marl_stats.analysis.identities import warn_of_doubtful_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.errors import unknown, warn
 from marl_stats.measures.chunks import facts_of
-from marl_stats.measures.metric import WorldFacts
+from marl_stats.measures.kernels import WorldFacts
 from marl_stats.naming import natural_key, plain_scenario
 from marl_stats.options import Runs, as_list
 from marl_stats.store.datasets import Stores, datasets_of

@@ -11,7 +11,7 @@ from dask.delayed import delayed
 
 from marl_stats.analysis.cohorts import PlayedLineup
 from marl_stats.measures.chunks import chunked_inputs, episodes_last
-from marl_stats.measures.metric import Chunk, WorldFacts
+from marl_stats.measures.kernels import Chunk, WorldFacts
 from marl_stats.store.datasets import compute
 from marl_stats.store.schema import EPISODE
 

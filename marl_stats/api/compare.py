@@ -5,13 +5,7 @@ from typing import TYPE_CHECKING
 
 from marl_stats import defaults
 from marl_stats.api.shared import BOUNDS, METRIC, STUDY, Stores
-from marl_stats.options import (
-    Names,
-    Option,
-    Runs,
-    takes,
-    whole,
-)
+from marl_stats.options import Names, Option, Runs, takes, whole
 
 if TYPE_CHECKING:
     import pandas as pd

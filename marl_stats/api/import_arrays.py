@@ -6,14 +6,14 @@ from typing import Any
 
 from marl_stats.naming import PathLike, user_path
 from marl_stats.options import ANYTHING, NAME, PATH, TRUTH, Option, takes
-from marl_stats.planning.request import ENV_ARGS
+from marl_stats.planning.request import REQUEST_OPTIONS
 
 
 @takes(
     folder=Option(PATH, "A folder with all_positions.npy, and any of the other four arrays.", positional=True),
     scenario=Option(NAME, "The scenario that was played.", "NAME"),
     rules=Option(ANYTHING, "The rule set that played it.", "NAME", "by the version in its name, else iqbal"),
-    env_args=ENV_ARGS,
+    env_args=REQUEST_OPTIONS["env_args"],
     model=Option(ANYTHING, "The model's name.", "NAME", "from the path"),
     run=Option(ANYTHING, "The run's name or number.", "N", "from the path"),
     mixed=Option(TRUTH, "Whether agents came from different runs.", None, "in stats_mixed", ("--mixed/--no-mixed",)),

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Union
 
 from marl_stats.options import ANYTHING, TRUTH, Option, Values, number, one_of, pairs, several
-from marl_stats.planning.request import EXCLUDE_RUN
+from marl_stats.planning.request import REQUEST_OPTIONS
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,7 +32,7 @@ STUDY = {
     ),
     "scenario": Option(ANYTHING, "Use only this scenario.", "NAME"),
     "model": Option(several(ANYTHING), "Use only this model.", "NAME"),
-    "exclude_run": EXCLUDE_RUN,
+    "exclude_run": REQUEST_OPTIONS["exclude_run"],
     "radius": Option(
         number(lambda radius: 0 < radius < math.inf, "a positive distance"),
         "An agent nearer than this to a landmark has reached it.",

@@ -83,11 +83,7 @@ def models_under(models: Path, clues: Clues) -> dict[tuple[str, str], list[Run]]
 
 
 def find_model(
-    models: Path,
-    scenario: str | None,
-    model: str | None,
-    clues: Clues,
-    same_scenario: Callable[[str, str], bool],
+    models: Path, scenario: str | None, model: str | None, clues: Clues, same_scenario: Callable[[str, str], bool]
 ) -> list[Run]:
     """One model's runs. What was not named is taken where there is only one candidate."""
     found = models_under(models, clues)

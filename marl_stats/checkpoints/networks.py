@@ -47,13 +47,16 @@ class Builder:
         self.inputs, self.outputs = self.inputs or inputs, outputs or self.outputs
 
 
+@dataclass(frozen=True)
 class Layer(ABC):
-    """The description of one layer. A format can bring layers of its own."""
+    """The description of one layer, whose tensors are called `name`.`part`. A format can bring layers of its own."""
+
+    name: str
+    parts: tuple[str, ...] = ("weight", "bias")
 
     @property
-    @abstractmethod
     def tensors(self) -> list[str]:
-        """The names of the tensors that it reads."""
+        return [f"{self.name}.{part}" for part in self.parts]
 
     @abstractmethod
     def add_to(self, builder: Builder) -> None: ...
@@ -63,15 +66,8 @@ class Layer(ABC):
 Layers = Sequence[Layer | str]
 
 
-@dataclass(frozen=True)
 class Linear(Layer):
-    """torch's Linear: `name`.weight and `name`.bias."""
-
-    name: str
-
-    @property
-    def tensors(self) -> list[str]:
-        return linear_names([self.name])
+    """torch's Linear."""
 
     def add_to(self, builder: Builder) -> None:
         weight = builder.tensor(f"{self.name}.weight", None, builder.outputs)
@@ -86,11 +82,7 @@ class Linear(Layer):
 class BatchNorm(Layer):
     """torch's BatchNorm1d, with the statistics that it kept in training."""
 
-    name: str
-
-    @property
-    def tensors(self) -> list[str]:
-        return [f"{self.name}.{part}" for part in ("weight", "bias", "running_mean", "running_var")]
+    parts: tuple[str, ...] = ("weight", "bias", "running_mean", "running_var")
 
     def add_to(self, builder: Builder) -> None:
         width = len(builder.tensor(self.tensors[0], builder.outputs))
@@ -105,13 +97,7 @@ class BatchNorm(Layer):
 class LayerNorm(Layer):
     """torch's LayerNorm. `parts` names its gain and its offset, and is empty if it has neither."""
 
-    name: str
-    parts: tuple[str, ...] = ("weight", "bias")
     by_sample_deviation: bool = False
-
-    @property
-    def tensors(self) -> list[str]:
-        return [f"{self.name}.{part}" for part in self.parts]
 
     def add_to(self, builder: Builder) -> None:
         builder.add(Standardising(self.by_sample_deviation))
@@ -122,12 +108,13 @@ class LayerNorm(Layer):
             )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Convolutions(Layer):
-    """torch's Conv2d layers over square images, each with its stride and followed by ReLU. They come first."""
+    """torch's Conv2d layers over square images, each followed by ReLU. They come first in a network."""
 
-    strides: Mapping[str, int]
+    strides: Mapping[str, int]  # By the layers' names.
     side: int
+    name: str = ""
 
     @property
     def tensors(self) -> list[str]:
@@ -150,8 +137,8 @@ class Convolutions(Layer):
 def chain(names: Sequence[str], hidden: str = "relu", last: str | None = None) -> list[Layer | str]:
     """Linear layers with one activation between them, and another after the last.
 
-    >>> chain(["fc1", "fc2"], last="tanh")
-    [Linear(name='fc1'), 'relu', Linear(name='fc2'), 'tanh']
+    >>> chain(["fc1", "fc2"], last="tanh") == [Linear("fc1"), "relu", Linear("fc2"), "tanh"]
+    True
     """
     layers: list[Layer | str] = []
     for name in names:

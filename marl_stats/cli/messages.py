@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 import click
@@ -19,34 +20,29 @@ def _one_line(message: object) -> str:
 
 
 class _Notes(logging.Handler):
-    """Prints each note once."""
+    """Prints each note and each warning once."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._say = cache(partial(click.echo, err=True))
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
-            self._said.add(message)
-            click.echo(_one_line(message), err=True)
+        self._say(_one_line(record.getMessage()))
+
+    def show_warning(self, message: Warning | str, *details: Any, **more: Any) -> None:
+        self._say(f"{click.style('Warning:', fg='yellow')} {_one_line(message)}")
 
 
 @contextmanager
 def _reporting() -> Iterator[None]:
-    handler, level, said = _Notes(), logger.level, set()
-
-    def show(message: Warning | str, *details: Any, **more: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            click.echo(f"{click.style('Warning:', fg='yellow')} {_one_line(message)}", err=True)
-
+    handler, level = _Notes(), logger.level
     earlier_spelling = spelling.set(as_flags)
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", MarlStatsWarning)
-            warnings.showwarning = show
+            warnings.showwarning = handler.show_warning
             yield
     finally:
         spelling.reset(earlier_spelling)

@@ -10,7 +10,7 @@ import xarray as xr
 from dask.callbacks import Callback
 
 from marl_stats import defaults
-from marl_stats.measures.metric import Chunk, WorldFacts
+from marl_stats.measures.kernels import Chunk, WorldFacts
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE, VARIABLES
 

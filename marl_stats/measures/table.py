@@ -10,7 +10,8 @@ import xarray as xr
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.measures.chunks import facts_of, per_episode
-from marl_stats.measures.metric import Chunk, Direction, Metric, Recipe, WorldFacts
+from marl_stats.measures.kernels import Chunk, WorldFacts
+from marl_stats.measures.metric import Direction, Metric, Recipe
 from marl_stats.store.datasets import compute, manifest_of
 from marl_stats.store.schema import EPISODE
 

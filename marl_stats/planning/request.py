@@ -2,10 +2,10 @@
 
 import glob
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
@@ -27,8 +27,9 @@ from marl_stats.options import (
 )
 from marl_stats.policies.player import Player
 
-EXCLUDE_RUN = Option(several(ANYTHING), "Leave this run out.", "N")
-ENV_ARGS = Option(SETTINGS, "A setting of the world, such as N=4.", "KEY=VALUE", flags=("--env-arg",))
+
+def _option(*declaration: Any, **more: Any) -> Any:
+    return field(metadata={"option": Option(*declaration, **more)})
 
 
 def _stages(name: str, value: Any) -> tuple[int, ...] | str:
@@ -54,77 +55,62 @@ def _environment(name: str, value: Any) -> Any:
 class Request:
     """The checked arguments of `collect` that decide the data."""
 
-    scenario: Annotated[str | None, Option(NAME, "The scenario to play, where there are several.", "NAME")]
-    model: Annotated[str | None, Option(NAME, "The model to play, where there are several.", "NAME")]
-    run: Annotated[tuple, Option(several(ANYTHING), "Play only lineups that hold this run.", "N", "every run")]
-    models: Annotated[
-        Path | None, Option(PATH, "A folder with <scenario>/<model>/run<N>/.", "DIR", "./models, else the examples")
-    ]
-    checkpoint: Annotated[
-        tuple[Path, ...], Option(several(PATH), "A run, or a quoted pattern of runs, in place of `models`.", "PATH")
-    ]
-    exclude_run: Annotated[tuple, EXCLUDE_RUN]
-    incremental: Annotated[
-        tuple[int, ...] | str,
-        Option(Values(_stages, repeatable=True), "Play the checkpoint of training episode E, or 'all'.", "E|all"),
-    ]
-    mixed: Annotated[
-        bool,
-        Option(
-            SWITCH, "Also seat agents of different runs together.", flags=("--mixed/--no-mixed", "--mixed_policies")
-        ),
-    ]
-    mix_by: Annotated[str, Option(one_of("seat", "side"), "Mix single seats, or keep each side together.")]
-    max_lineups: Annotated[int, Option(whole(1, defaults.MOST_LINEUPS), "Past this many, play a balanced sample.")]
-    seats: Annotated[
-        Mapping[str, str | Player],
-        Option(
-            pairs(Values(_guest)),
-            "Give an agent's or a side's seat to the run or model at a path, or to 'random'.",
-            "AGENT=PATH",
-            flags=("--seat",),
-            in_python="A seat also takes a torch module, any callable, or a `Player`.",
-        ),
-    ]
-    episodes: Annotated[
-        int, Option(whole(1, defaults.MOST_EPISODES), "Episodes for each lineup.", flags=("--episodes", "--n_episodes"))
-    ]
-    steps: Annotated[
-        int | None,
-        Option(
-            whole(1, defaults.MOST_STEPS),
-            "The most steps in an episode.",
-            usual="25, or the environment's own limit",
-            flags=("--steps", "--episode_length"),
-        ),
-    ]
-    seed: Annotated[int, Option(whole(0), "Decides the starts, and every other random draw.")]
-    rules: Annotated[
-        str | None,
-        Option(NAME, "The rule set: openai, iqbal, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"),
-    ]
-    env_args: Annotated[Mapping[str, Any], ENV_ARGS]
-    env: Annotated[
-        str | Callable[..., Any] | None,
-        Option(Values(_environment), "A Gymnasium id, or a function that makes the environment.", "ID|MODULE:FACTORY"),
-    ]
-    engine: Annotated[str, Option(one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.")]
-    frame_skip: Annotated[int | None, Option(whole(1), "Repeat each action, in Gymnasium.", usual="1; in Atari 4")]
-    actions: Annotated[
-        str | None, Option(one_of("greedy", "sample", "soft"), "How logits become actions.", usual="the format's usual")
-    ]
-    policy_args: Annotated[
-        Mapping[str, Any],
-        Option(
-            SETTINGS, "What the file does not say, such as its planner or format.", "KEY=VALUE", flags=("--policy-arg",)
-        ),
-    ]
-    listening: Annotated[bool, Option(SWITCH, "Also test whether agents listen: mute, scramble and force messages.")]
-    record: Annotated[
-        tuple[str, ...], Option(several(NAME), "Store only these, as in reward,benchmark.", "NAMES", "all")
-    ]
-    save_images: Annotated[bool, Option(SWITCH, "Also store the images that agents see.")]
-    device: Annotated[str, Option(NAME, "Where the built-in simulator and the policies run: cpu, cuda or cuda:N.")]
+    scenario: str | None = _option(NAME, "The scenario to play, where there are several.", "NAME")
+    model: str | None = _option(NAME, "The model to play, where there are several.", "NAME")
+    run: tuple = _option(several(ANYTHING), "Play only lineups that hold this run.", "N", "every run")
+    models: Path | None = _option(
+        PATH, "A folder with <scenario>/<model>/run<N>/.", "DIR", "./models, else the examples"
+    )
+    checkpoint: tuple[Path, ...] = _option(
+        several(PATH), "A run, or a quoted pattern of runs, in place of `models`.", "PATH"
+    )
+    exclude_run: tuple = _option(several(ANYTHING), "Leave this run out.", "N")
+    incremental: tuple[int, ...] | str = _option(
+        Values(_stages, repeatable=True), "Play the checkpoint of training episode E, or 'all'.", "E|all"
+    )
+    mixed: bool = _option(
+        SWITCH, "Also seat agents of different runs together.", flags=("--mixed/--no-mixed", "--mixed_policies")
+    )
+    mix_by: str = _option(one_of("seat", "side"), "Mix single seats, or keep each side together.")
+    max_lineups: int = _option(whole(1, defaults.MOST_LINEUPS), "Past this many, play a balanced sample.")
+    seats: Mapping[str, str | Player] = _option(
+        pairs(Values(_guest)),
+        "Give an agent's or a side's seat to the run or model at a path, or to 'random'.",
+        "AGENT=PATH",
+        flags=("--seat",),
+        in_python="A seat also takes a torch module, any callable, or a `Player`.",
+    )
+    episodes: int = _option(
+        whole(1, defaults.MOST_EPISODES), "Episodes for each lineup.", flags=("--episodes", "--n_episodes")
+    )
+    steps: int | None = _option(
+        whole(1, defaults.MOST_STEPS),
+        "The most steps in an episode.",
+        usual="25, or the environment's own limit",
+        flags=("--steps", "--episode_length"),
+    )
+    seed: int = _option(whole(0), "Decides the starts, and every other random draw.")
+    rules: str | None = _option(
+        NAME, "The rule set: openai, iqbal, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"
+    )
+    env_args: Mapping[str, Any] = _option(
+        SETTINGS, "A setting of the world, such as N=4.", "KEY=VALUE", flags=("--env-arg",)
+    )
+    env: str | Callable[..., Any] | None = _option(
+        Values(_environment), "A Gymnasium id, or a function that makes the environment.", "ID|MODULE:FACTORY"
+    )
+    engine: str = _option(one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.")
+    frame_skip: int | None = _option(whole(1), "Repeat each action, in Gymnasium.", usual="1; in Atari 4")
+    actions: str | None = _option(
+        one_of("greedy", "sample", "soft"), "How logits become actions.", usual="the format's usual"
+    )
+    policy_args: Mapping[str, Any] = _option(
+        SETTINGS, "What the file does not say, such as its planner or format.", "KEY=VALUE", flags=("--policy-arg",)
+    )
+    listening: bool = _option(SWITCH, "Also test whether agents listen: mute, scramble and force messages.")
+    record: tuple[str, ...] = _option(several(NAME), "Store only these, as in reward,benchmark.", "NAMES", "all")
+    save_images: bool = _option(SWITCH, "Also store the images that agents see.")
+    device: str = _option(NAME, "Where the built-in simulator and the policies run: cpu, cuda or cuda:N.")
 
     def refuse_contradictions(self) -> None:
         if self.checkpoint and self.models:
@@ -147,7 +133,7 @@ class Request:
         return [match for path in self.checkpoint for match in _matches(path)]
 
 
-REQUEST_OPTIONS = {name: hint.__metadata__[0] for name, hint in Request.__annotations__.items()}
+REQUEST_OPTIONS = {one.name: one.metadata["option"] for one in fields(Request)}
 
 
 def _matches(path: Path) -> list[Path]:

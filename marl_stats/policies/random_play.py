@@ -16,13 +16,7 @@ class RandomPolicy(Policy):
     fixed_mode = "greedy"
 
     def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        *,
-        discrete: bool,
-        low: Sequence[float] = (),
-        high: Sequence[float] = (),
+        self, inputs: int, outputs: int, *, discrete: bool, low: Sequence[float] = (), high: Sequence[float] = ()
     ) -> None:
         self.inputs, self.outputs, self.discrete = inputs, outputs, discrete
         self._low, self._high = torch.tensor(low), torch.tensor(high)

@@ -11,7 +11,7 @@ from marl_stats.interchange.npy.writing import _arrays
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
-from tests.analysis.handmade import team_rows
+from tests.analysis.handmade import team_rows, with_returns
 from tests.support import SIZES, save_runs
 from tests.worlds.conformance import recorded_state, rows_last
 from tests.worlds.particle.test_traces import kept_traces
@@ -30,7 +30,7 @@ def test_the_arrays_equal_what_a_script_saves_from_the_real_simulator(scenario, 
     layout, recorded = world.layout(steps), batch.recorded()
     part = xr.Dataset(
         {one.name: (one.dims[1:], recorded[one.name]) for one in layout.variables},
-        attrs={"scenario": scenario, "rules": rules},
+        attrs=with_returns([["run1"]], [[0]], scenario=scenario, rules=rules).attrs,
     )
     dims = {"feature_name": ("agent", "feature"), "movable": "agent", "side": "agent", "speaker": "speaker"}
     arrays = _arrays(

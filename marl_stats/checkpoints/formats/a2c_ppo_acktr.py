@@ -51,7 +51,7 @@ def _read(saved: CheckpointPath) -> Description:
     if pixels:
         if activation != "relu" or statistics is not None:
             raise Malformed("has a CNN with other activations than ReLU, or with observation statistics")
-        encoder = build(weights, [Convolutions(_STRIDES, 84), Linear("base.main.7"), "relu"])
+        encoder = build(weights, [Convolutions(strides=_STRIDES, side=84), Linear("base.main.7"), "relu"])
         inputs = encoder.outputs
     elif statistics is not None:
         encoder = _standardiser(statistics)

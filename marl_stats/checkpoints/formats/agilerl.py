@@ -19,16 +19,12 @@ from marl_stats.policies.network import Dense
 _FLOORS = {"tanh": -1, "softsign": -1, "sigmoid": 0, "softmax": 0}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Stretch(Layer):
     """Takes the outputs from their activation's range to the action space's bounds."""
 
     scale: np.ndarray
     high: np.ndarray
-
-    @property
-    def tensors(self) -> list[str]:
-        return []
 
     def add_to(self, builder: Builder) -> None:
         if len(self.scale) != builder.outputs:
@@ -74,7 +70,7 @@ def _stretching(low: np.ndarray | None, high: np.ndarray | None, activation: str
         raise Malformed(f"has an action space or an output activation that cannot be scaled ({owner})")
     if not np.isfinite([low, high]).all():
         return []
-    return [_Stretch((high - low) / (1 - _FLOORS[activation]), high)]
+    return [_Stretch("bounds", (), scale=(high - low) / (1 - _FLOORS[activation]), high=high)]
 
 
 FORMAT = Format("AgileRL 2", lambda saved: has_keys(saved.contents, "network_info", "agent_ids"), _read)

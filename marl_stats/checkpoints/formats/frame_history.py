@@ -22,8 +22,8 @@ def _read(saved: CheckpointPath) -> Description:
     weights, gru = actor_weights(saved.contents, SOLE), cell_names("rnn", "_l0")
     strides = [{f"{name}.{depth}.0": stride for depth, stride in enumerate((4, 2, 1))} for name in ("conv1", "conv2")]
     require_names(weights, [*linear_names([*strides[0], *strides[1], "conv2.4", "fc.0", "pi", "val"]), *gru], SOLE)
-    stack = build(weights, [Convolutions(strides[0], 84)])
-    frame = build(weights, [Convolutions(strides[1], 84), Linear("conv2.4")])
+    stack = build(weights, [Convolutions(strides=strides[0], side=84)])
+    frame = build(weights, [Convolutions(strides=strides[1], side=84), Linear("conv2.4")])
     if frame.image_shape != (1, 84, 84):
         raise Malformed("has a conv2 that does not read single frames")
     cell = recurrent_cell(Builder(weights), gru, 3, frame.outputs)

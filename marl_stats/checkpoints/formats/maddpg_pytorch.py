@@ -17,24 +17,15 @@ from marl_stats.checkpoints.networks import (
     cell_names,
     recurrent_cell,
 )
-from marl_stats.checkpoints.weights import (
-    Malformed,
-    actor_weights,
-    has_keys,
-    limit_agents,
-)
+from marl_stats.checkpoints.weights import Malformed, actor_weights, has_keys, limit_agents
 from marl_stats.policies.network import Dense
 
 ORDER = 1
-_CONVOLUTIONS = Convolutions({"emb.cnn.0": 2, "emb.cnn.2": 1, "emb.cnn.4": 1, "emb.cnn.6": 1}, side=16)
+_CONVOLUTIONS = Convolutions(strides={"emb.cnn.0": 2, "emb.cnn.2": 1, "emb.cnn.4": 1, "emb.cnn.6": 1}, side=16)
 
 
 class _RestartingLSTM(Layer):
     """A fork's LSTM starts from its learned state at every call, so its step is a fixed function of its input."""
-
-    @property
-    def tensors(self) -> list[str]:
-        return [*cell_names("fc2.lstm", "_l0"), "fc2.h_0", "fc2.c_0"]
 
     def add_to(self, builder: Builder) -> None:
         lstm = recurrent_cell(builder, self.tensors[:4], 4, builder.outputs)
@@ -81,12 +72,13 @@ def _layers(weights: Mapping[str, Tensor], discrete: bool) -> Layers:
     def has(part: str) -> bool:
         return any(name.startswith(part) for name in weights)
 
+    lstm = _RestartingLSTM("fc2", (*cell_names("lstm", "_l0"), "h_0", "c_0"))
     layers: list[Layer | str] = []
     if has("emb"):
         layers += [_CONVOLUTIONS, Linear("emb.fc.0"), "relu"]
     if has("in_fn"):
         layers.append(BatchNorm("in_fn"))
-    layers += [Linear("fc1"), "relu", _RestartingLSTM() if has("fc2.lstm") else Linear("fc2"), "relu", Linear("fc3")]
+    layers += [Linear("fc1"), "relu", lstm if has("fc2.lstm") else Linear("fc2"), "relu", Linear("fc3")]
     return layers if discrete else [*layers, "tanh"]
 
 

@@ -20,12 +20,7 @@ from marl_stats.checkpoints.networks import (
     linear_names,
     recurrent_cell,
 )
-from marl_stats.checkpoints.weights import (
-    Malformed,
-    actor_weights,
-    has_keys,
-    require_names,
-)
+from marl_stats.checkpoints.weights import Malformed, actor_weights, has_keys, require_names
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 from marl_stats.policies.world_model import DREAM_STARTS, WorldModel, WorldModelPolicy
@@ -51,7 +46,7 @@ def _read(saved: CheckpointPath) -> Description:
     require_names(vae, linear_names([*_ENCODER, "mu", "logvar", "h", *_DECODER]), "the vae")
     require_names(rnn, [*cell_names("rnn"), "action_embed.weight", *linear_names(["output"])], "the rnn")
     require_names(controller, [*linear_names(["fc.0"]), "fc.2.weight"], "the controller")
-    encoder = build(vae, [Convolutions(_ENCODER, 64)])
+    encoder = build(vae, [Convolutions(strides=_ENCODER, side=64)])
     mean, log_variance = (build(vae, [Linear(name)], encoder.outputs) for name in ("mu", "logvar"))
     latents = mean.outputs
     unfold, decoder = build(vae, [Linear("h")], latents), []

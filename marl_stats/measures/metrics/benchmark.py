@@ -1,6 +1,7 @@
 """The simulators' own benchmark data, under their names in the store."""
 
-from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, Metric, Recipe, every_agent, movable_agents
+from marl_stats.measures.kernels import every_agent, movable_agents
+from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, Metric, Recipe
 
 ORDER = 7
 

@@ -2,20 +2,8 @@
 
 import numpy as np
 
-from marl_stats.measures.metric import (
-    HIGHER,
-    NEITHER,
-    NOT_NEGATIVE,
-    POSITIONS,
-    SHARE,
-    Chunk,
-    Curve,
-    Metric,
-    Recipe,
-    every_agent,
-    movable_agents,
-    norm,
-)
+from marl_stats.measures.kernels import POSITIONS, Chunk, every_agent, movable_agents, norm
+from marl_stats.measures.metric import HIGHER, NEITHER, NOT_NEGATIVE, SHARE, Curve, Metric, Recipe
 
 ORDER = 1
 

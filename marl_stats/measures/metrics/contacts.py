@@ -5,19 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import (
-    HIGHER,
-    LOWER,
-    NOT_NEGATIVE,
-    POSITIONS,
-    SHARE,
-    Chunk,
-    Curve,
-    Metric,
-    Recipe,
-    below,
-    norm,
-)
+from marl_stats.measures.kernels import POSITIONS, Chunk, below, norm
+from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Metric, Recipe
 
 ORDER = 4
 _SPREAD = ("simple_spread",)

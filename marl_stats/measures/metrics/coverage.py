@@ -4,18 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import (
-    HIGHER,
-    LOWER,
-    NOT_NEGATIVE,
-    SHARE,
-    Chunk,
-    Curve,
-    Metric,
-    Recipe,
-    below,
-    norm,
-)
+from marl_stats.measures.kernels import Chunk, below, norm
+from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Metric, Recipe
 
 ORDER = 3
 _SPREAD = ("simple_spread",)

@@ -5,14 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import (
-    HIGHER,
-    LOWER,
-    SHARE,
-    Chunk,
-    Metric,
-    Recipe,
-)
+from marl_stats.measures.kernels import Chunk
+from marl_stats.measures.metric import HIGHER, LOWER, SHARE, Metric, Recipe
 
 ORDER = 5
 _CRYPTO = ("simple_crypto",)

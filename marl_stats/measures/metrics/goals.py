@@ -5,20 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import (
-    HIGHER,
-    LOWER,
-    NOT_NEGATIVE,
-    POSITIONS,
-    SHARE,
-    Chunk,
-    Curve,
-    Metric,
-    Recipe,
-    below,
-    movable_agents,
-    norm,
-)
+from marl_stats.measures.kernels import POSITIONS, Chunk, below, movable_agents, norm
+from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Metric, Recipe
 
 ORDER = 2
 _NAVIGATION = ("simple", "simple_speaker_listener", "simple_reference", "simple_push")
@@ -35,8 +23,7 @@ def _from_final_distance(kernel: Callable[[Chunk, np.ndarray], np.ndarray]) -> t
     """Recipes for a function of the final distances (agent, episode)."""
     return (
         Recipe(
-            ("final_position", "goal_position"),
-            lambda e: kernel(e, norm(e["final_position"] - e["goal_position"])),
+            ("final_position", "goal_position"), lambda e: kernel(e, norm(e["final_position"] - e["goal_position"]))
         ),
         Recipe(("squared_goal_distance",), lambda e: kernel(e, np.sqrt(e.last(e["squared_goal_distance"])))),
     )

@@ -4,14 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.metric import (
-    NEITHER,
-    NOT_NEGATIVE,
-    Chunk,
-    Metric,
-    Recipe,
-    every_agent,
-)
+from marl_stats.measures.kernels import Chunk, every_agent
+from marl_stats.measures.metric import NEITHER, NOT_NEGATIVE, Metric, Recipe
 
 ORDER = 6
 _SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
