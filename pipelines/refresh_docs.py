@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import marl_stats
-from marl_stats.analysis.communication import MEASURES
+from marl_stats.analysis.signalling import MEASURES
 from marl_stats.cli import main
 from marl_stats.measures.metric import METRICS, Metric
 from marl_stats.store.schema import COORDINATES, VARIABLES, Variable

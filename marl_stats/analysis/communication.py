@@ -9,14 +9,7 @@ import numpy as np
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, PlayedLineup
-from marl_stats.analysis.signalling import (
-    CONSISTENCY,
-    COORDINATION,
-    GOAL_INFORMATION,
-    SignalTally,
-    pushes_of,
-    with_room_to_shuffle,
-)
+from marl_stats.analysis.signalling import GOAL_INFORMATION, MEASURES, SignalTally, pushes_of, with_room_to_shuffle
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
 from marl_stats.analysis.tallies import tallies
@@ -26,17 +19,6 @@ from marl_stats.measures.metric import METRICS, Metric
 from marl_stats.naming import natural_key
 from marl_stats.stats.information import agreement, entropy, mutual_information
 from marl_stats.store.schema import LISTENING_TESTS
-
-MEASURES = {
-    "entropy": ("bits", "The entropy of the symbols that a speaker sends. Silence counts as a symbol."),
-    "switching_rate": ("share of steps", "How often a symbol differs from the one before it."),
-    GOAL_INFORMATION: ("bits", "The mutual information of the goal that a speaker has to convey and its symbol."),
-    CONSISTENCY: ("bits", "The mutual information of a speaker's symbol and its own move, where it can move."),
-    COORDINATION: (
-        "bits",
-        "The mutual information of a symbol and a listener's next move, or its next symbol where it cannot move.",
-    ),
-}
 
 _WHO = (*CONDITIONS, "speaker", "run", "lineup")
 # 99 shuffles give p-values in hundredths. With many episodes, chance varies so little that 19 do.

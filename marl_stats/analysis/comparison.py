@@ -64,13 +64,8 @@ def _dream_as_a_model(cohort: Cohort) -> Cohort:
     if WorldKind.of(conditions.rules) is not WorldKind.DREAM:
         return cohort
     words = ", ".join(["dream", *(f"{key}={value}" for key, value in json.loads(conditions.env_args).items())])
-    awake = replace(
-        conditions,
-        model=f"{conditions.model} ({words})",
-        rules=WorldKind.DREAM.name_in(conditions.rules),
-        env_args="{}",
-    )
-    return replace(cohort, conditions=awake)
+    model, rules = f"{conditions.model} ({words})", WorldKind.DREAM.name_in(conditions.rules)
+    return replace(cohort, conditions=replace(conditions, model=model, rules=rules, env_args="{}"))
 
 
 def learning_rows(study: Study, metric: str) -> list[dict[str, Any]]:

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from marl_stats.analysis.communication import MEASURES, listening_metrics
+from marl_stats.analysis.communication import listening_metrics
+from marl_stats.analysis.signalling import MEASURES
 from marl_stats.errors import unknown
 from marl_stats.measures.metric import METRICS
 from marl_stats.naming import plain_scenario

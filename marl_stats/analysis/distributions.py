@@ -101,12 +101,9 @@ def over_steps(study: Study, cohort: Cohort, name: str) -> tuple[str, dict[Colum
 
     groups = _by_group(study, cohort, recipe.needs, tally)
     longest = max(np.count_nonzero(one["running"]) for lineups in groups.values() for one in lineups)
-    return metric.curve.label, {
-        column: {
-            group: np.array([_ratio(one)[place, :longest] for one in lineups]) for group, lineups in groups.items()
-        }
-        for place, column in enumerate(columns)
-    }
+    means = {group: np.array([_ratio(one)[:, :longest] for one in lineups]) for group, lineups in groups.items()}
+    curves = {column: {group: means[group][:, place] for group in means} for place, column in enumerate(columns)}
+    return metric.curve.label, curves
 
 
 def _ratio(counts: dict[Any, np.ndarray]) -> np.ndarray:

@@ -12,6 +12,16 @@ from marl_stats.store.schema import DIRECTIONS
 
 MOVES = ("stay", "+x", "-x", "+y", "-y")
 GOAL_INFORMATION, CONSISTENCY, COORDINATION = "goal_information", "speaker_consistency", "instantaneous_coordination"
+MEASURES = {
+    "entropy": ("bits", "The entropy of the symbols that a speaker sends. Silence counts as a symbol."),
+    "switching_rate": ("share of steps", "How often a symbol differs from the one before it."),
+    GOAL_INFORMATION: ("bits", "The mutual information of the goal that a speaker has to convey and its symbol."),
+    CONSISTENCY: ("bits", "The mutual information of a speaker's symbol and its own move, where it can move."),
+    COORDINATION: (
+        "bits",
+        "The mutual information of a symbol and a listener's next move, or its next symbol where it cannot move.",
+    ),
+}
 _FEWEST_SHUFFLED = 64
 
 

@@ -83,12 +83,8 @@ class Study:
 
     def of_single_models(self) -> "Study":
         """Without random players and meetings of models."""
-        return self.only(
-            cohort
-            for cohort in self.cohorts
-            if len({(one.model, one.stage) for one in cohort.included[0].seating}) == 1
-            and not cohort.included[0].seating[0].is_random
-        )
+        own = [one for one in self.cohorts if len({(run.model, run.stage) for run in one.included[0].seating}) == 1]
+        return self.only(cohort for cohort in own if not cohort.included[0].seating[0].is_random)
 
     def latest(self) -> "Study":
         """Each model's final checkpoints; without those, the last stage that the most of its runs reached."""

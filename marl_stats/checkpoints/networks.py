@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from marl_stats.checkpoints.weights import SOLE, Malformed, require_names
-from marl_stats.policies.network import (
+from marl_stats.checkpoints.weights import SOLE, Malformed, linear_names, require_names
+from marl_stats.policies.network import Network
+from marl_stats.policies.operations import (
     ACTIVATIONS,
-    NORM_EPSILON,
+    EPSILON,
     Activation,
     Convolution,
     Dense,
-    Network,
     Operation,
     Scaling,
     Standardising,
@@ -41,6 +41,12 @@ class Builder:
         if tensor.ndim != len(shape) or not all(size and wanted in (None, size) for size, wanted in sizes):
             raise Malformed(f"has layers whose sizes do not agree ({self.owner}, {name})")
         return tensor.float()
+
+    def cell(self, names: Sequence[str], gates: int, inputs: int | None) -> Cell:
+        """A GRU, which has 3 gates, or an LSTM, which has 4."""
+        size = self.tensor(names[1], None, None).shape[1]
+        shapes = ((gates * size, inputs), (gates * size, size), (gates * size,), (gates * size,))
+        return Cell(*(self.tensor(name, *shape) for name, shape in zip(names, shapes, strict=True)))
 
     def add(self, operation: Operation, inputs: int | None = None, outputs: int | None = None) -> None:
         self.operations.append(operation)
@@ -89,7 +95,7 @@ class BatchNorm(Layer):
         gain, offset, mean, variance = (builder.tensor(name, width).double() for name in self.tensors)
         if variance.min() < 0:
             raise Malformed(f"has a damaged input normalisation ({builder.owner}, {self.name})")
-        scale = gain / (variance + NORM_EPSILON).sqrt()
+        scale = gain / (variance + EPSILON).sqrt()
         builder.add(Scaling(scale, offset - mean * scale), width, width)
 
 
@@ -167,20 +173,3 @@ def build_whole(weights: Mapping[str, Tensor], layers: Layers, owner: str) -> Ne
     """The network that these layers describe, refused if they leave any of the weights unused."""
     require_names(weights, [name for layer in layers if isinstance(layer, Layer) for name in layer.tensors], owner)
     return build(weights, layers, owner=owner)
-
-
-def linear_names(layers: Sequence[str]) -> list[str]:
-    """The names of these layers' weights and biases."""
-    return [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
-
-
-def cell_names(prefix: str, suffix: str = "") -> list[str]:
-    """The names of the four tensors of a GRU or an LSTM."""
-    return [f"{prefix}.{kind}_{part}{suffix}" for kind in ("weight", "bias") for part in ("ih", "hh")]
-
-
-def recurrent_cell(builder: Builder, names: Sequence[str], gates: int, inputs: int | None) -> Cell:
-    """A GRU, which has 3 gates, or an LSTM, which has 4."""
-    size = builder.tensor(names[1], None, None).shape[1]
-    shapes = ((gates * size, inputs), (gates * size, size), (gates * size,), (gates * size,))
-    return Cell(*(builder.tensor(name, *shape) for name, shape in zip(names, shapes, strict=True)))

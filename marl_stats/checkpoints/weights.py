@@ -63,3 +63,13 @@ def require_names(weights: Mapping[str, Tensor], names: Sequence[str], owner: st
             f"{verb} {', '.join(found[:4])}" for verb, found in (("lacks", missing), ("also has", extra)) if found
         ]
         raise Malformed(f"holds a network that we do not know: {owner} {' and '.join(causes)}")
+
+
+def linear_names(layers: Sequence[str]) -> list[str]:
+    """The names of these layers' weights and biases."""
+    return [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
+
+
+def cell_names(prefix: str, suffix: str = "") -> list[str]:
+    """The names of the four tensors of a GRU or an LSTM."""
+    return [f"{prefix}.{kind}_{part}{suffix}" for kind in ("weight", "bias") for part in ("ih", "hh")]

@@ -12,12 +12,9 @@ if TYPE_CHECKING:
 
     from marl_stats.report.tables.table import Table
 
+_FORMATS = click.Choice(["table", "csv", "json", "markdown", "latex"], case_sensitive=False)
 table_format = click.option(
-    "--format",
-    "format_",
-    type=click.Choice(["table", "csv", "json", "markdown", "latex"], case_sensitive=False),
-    default="table",
-    help="How to print the result.  [default: table]",
+    "--format", "format_", type=_FORMATS, default="table", show_default=True, help="How to print."
 )
 each_agent = click.option("--each-agent", is_flag=True, help="Show each agent beside its team or side.")
 

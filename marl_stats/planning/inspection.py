@@ -89,12 +89,7 @@ def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
     return {
         "scenario": scenario,
         "episodes": EPISODES,
-        "scores": [
-            {"rules": name, "side": one.side}
-            | {key: float(getattr(one, key)) for key in ("score", "random", "low", "high")}
-            for name, found in trials.items()
-            for one in found
-        ],
+        "scores": [{"rules": name} | vars(trial) for name, found in trials.items() for trial in found],
         "beats_random_play": telling,
         "ruled_out": ruled_out,
         "possible": [name for name in RULES if name not in ruled_out],
@@ -110,12 +105,8 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bo
             return about | {"format": None, "problem": spelling.get()(str(error))}
         sizes = [[policy.inputs, policy.outputs] for policy in checkpoint.policies]
         discrete = all(policy.discrete for policy in checkpoint.policies)
-        return about | {
-            "format": checkpoint.format,
-            "sizes": sizes,
-            "discrete": discrete,
-            "problem": "untrained" if checkpoint.untrained else None,
-        }
+        problem = "untrained" if checkpoint.untrained else None
+        return about | {"format": checkpoint.format, "sizes": sizes, "discrete": discrete, "problem": problem}
 
     listing: list[dict[str, Any]] = []
     with progress_bar("Runs", sum(map(len, models.values())), shown=progress) as advance:

@@ -2,28 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from marl_stats.checkpoints.discovery import Run, models_under, runs_at
+from marl_stats.checkpoints.discovery import Run
 from marl_stats.checkpoints.loading import Checkpoint
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import RANDOM
 from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import (
-    DEFAULT_MODELS,
-    Source,
-    candidate_runs,
-    clues_for,
-    load_sources,
-    refuse_expanded_pattern,
-    same_scenario,
-    with_distinct_model,
-    with_distinct_names,
-)
+from marl_stats.planning.runs import Source, load_guests, load_hosts, refuse_expanded_pattern
 from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
 from marl_stats.planning.worlds.particle import particle_choice
@@ -60,13 +47,11 @@ def make_roster(request: Request) -> Roster:
     request = _with_real_scenario(request)
     if request.scenario and not (request.env or id_in(request.scenario)):
         scenario_asked_for(request.scenario)  # A misspelt name is refused before any folder is searched for it.
-    hosts = []
-    if _needs_hosts(request):
-        hosts = load_sources(candidate_runs(request), request.incremental, request.runs, request.policy_args)
+    hosts = load_hosts(request)
     guests, sources = {}, list(hosts)
     for name, path in request.seats.items():
         if isinstance(path, str):
-            guests[name] = _loaded(path, sources, request.policy_args)
+            guests[name] = load_guests(path, sources, request.policy_args)
             sources = list(dict.fromkeys([*sources, *filter(None, guests[name])]))
     if request.policy_args and not sources:
         raise MarlStatsError("`policy_args` is for checkpoints, and none plays here. Drop it.")
@@ -125,33 +110,6 @@ def _with_real_scenario(request: Request) -> Request:
     modules = mpe2_modules()
     module = modules.get(request.scenario) or modules.get(request.scenario.rpartition("_v")[0])
     return replace(request, env=f"{module.__name__}:parallel_env") if module else request
-
-
-def _needs_hosts(request: Request) -> bool:
-    """A world whose every seat is given away can be played without checkpoints."""
-    asked = request.models or request.checkpoints or request.model or request.runs or request.incremental
-    if asked or not request.seats or not (request.scenario or request.env):
-        return True
-    if DEFAULT_MODELS.exists():
-        with suppress(MarlStatsError):
-            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, clues_for(request.policy_args))}
-            if not request.scenario or any(same_scenario(name, request.scenario) for name in there):
-                return True
-    if request.env:
-        return False
-    agents = scenario_asked_for(request.scenario or "").kind().agents
-    return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
-
-
-def _loaded(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[SourceOrRandom]:
-    if path == RANDOM:
-        return [None]
-    known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
-    guests = with_distinct_model(runs_at(Path(path), clues_for(policy_args)), others)
-    runs = with_distinct_names([*others, *guests])[len(others) :]
-    return [
-        known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), policy_args=policy_args)
-    ]
 
 
 def _called(player: Player, seat: Seat, usual: Policy | None) -> FunctionPolicy:

@@ -70,7 +70,7 @@ def _trials_in(world: World, sides: Sequence[str], policies: Sequence[Policy], m
         own, baseline = returns[[place, -1]][..., np.array(sides) == side].mean(axis=-1)
         lead = own - baseline
         half = special.stdtrit(episodes - 1, 0.975) * lead.std(ddof=1) / np.sqrt(episodes)
-        results.append(Trial(side, own.mean(), baseline.mean(), lead.mean() - half, lead.mean() + half))
+        results.append(Trial(side, *map(float, (own.mean(), baseline.mean(), lead.mean() - half, lead.mean() + half))))
     return results
 
 

@@ -2,16 +2,26 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from marl_stats.checkpoints.discovery import EXAMPLES, Clues, Run, find_model, holds_a_run, require_runs, runs_at
+from marl_stats.checkpoints.discovery import (
+    EXAMPLES,
+    Clues,
+    Run,
+    find_model,
+    holds_a_run,
+    models_under,
+    require_runs,
+    runs_at,
+)
 from marl_stats.checkpoints.loading import Checkpoint, formats_for, load_checkpoint
 from marl_stats.checkpoints.similarity import largest_matrices, weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import listed
+from marl_stats.naming import RANDOM, listed
 from marl_stats.planning.request import Request
 from marl_stats.store.manifest import SimilarRuns, StoredSource
 from marl_stats.store.schema import FINAL
@@ -61,7 +71,42 @@ def clues_for(policy_args: Mapping[str, Any]) -> Clues:
     return Clues(formats_for(policy_args), scenario_in)
 
 
-def candidate_runs(request: Request) -> list[Run]:
+def load_hosts(request: Request) -> list[Source]:
+    """The checkpoints of the model that the request is about, which take every seat that is not given away."""
+    if not _needs_hosts(request):
+        return []
+    return load_sources(_candidate_runs(request), request.incremental, request.runs, request.policy_args)
+
+
+def _needs_hosts(request: Request) -> bool:
+    """A world whose every seat is given away can be played without checkpoints."""
+    asked = request.models or request.checkpoints or request.model or request.runs or request.incremental
+    if asked or not request.seats or not (request.scenario or request.env):
+        return True
+    if DEFAULT_MODELS.exists():
+        with suppress(MarlStatsError):
+            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, clues_for(request.policy_args))}
+            if not request.scenario or any(_same_scenario(name, request.scenario) for name in there):
+                return True
+    if request.env:
+        return False
+    agents = scenario_asked_for(request.scenario or "").kind().agents
+    return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
+
+
+def load_guests(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[Source | None]:
+    """The checkpoints at a seat's path; None plays at random. One that is already present stays the same source."""
+    if path == RANDOM:
+        return [None]
+    known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
+    guests = _with_distinct_model(runs_at(Path(path), clues_for(policy_args)), others)
+    runs = _with_distinct_names([*others, *guests])[len(others) :]
+    return [
+        known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), policy_args=policy_args)
+    ]
+
+
+def _candidate_runs(request: Request) -> list[Run]:
     """The runs that may play, whether in a team of their own or as partners."""
     runs = _given_runs(request) if request.checkpoints else _model_runs(request)
     require_runs(runs, [*request.runs, *request.excluded_runs])
@@ -141,10 +186,10 @@ def _model_runs(request: Request) -> list[Run]:
         folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
     if scenario and ":" in scenario and not request.env:
         scenario = scenario_asked_for(scenario).kind.name
-    return find_model(folder, scenario, model, clues_for(request.policy_args), same_scenario)
+    return find_model(folder, scenario, model, clues_for(request.policy_args), _same_scenario)
 
 
-def same_scenario(first: str, second: str) -> bool:
+def _same_scenario(first: str, second: str) -> bool:
     """Whether two names can mean one scenario. A name without a version fits every version."""
     names = read_name(first), read_name(second)
     if names[0] is None or names[1] is None or names[0].kind is not names[1].kind:
@@ -161,10 +206,10 @@ def _given_runs(request: Request) -> list[Run]:
         runs = [
             run if run.model == request.model else replace(run, model=request.model, model_folder="") for run in runs
         ]
-    return with_distinct_names(runs)
+    return _with_distinct_names(runs)
 
 
-def with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
+def _with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
     """A model from another folder is another model, and is numbered where its name is taken: maddpg#2."""
     first = guests[0]
     files = {file.resolve() for guest in guests for file in guest.files.values()}
@@ -183,7 +228,7 @@ def with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[Ru
     return [replace(guest, model=name) if guest.model == first.model else guest for guest in guests]
 
 
-def with_distinct_names(runs: Sequence[Run]) -> list[Run]:
+def _with_distinct_names(runs: Sequence[Run]) -> list[Run]:
     """Different runs that share a model's name and their own are numbered in order: run1, run1#2."""
     homes: dict[tuple[str, str], list[dict]] = {}
     for run in runs:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from toolz import groupby
+
 from marl_stats.store.manifest import WorldKind
 from marl_stats.store.schema import FINAL
 
@@ -20,10 +22,7 @@ _MEANINGS = {
 
 def split_by(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
     """Group the rows that agree on the keys, in order of first appearance."""
-    parts: dict[str, list[Row]] = {}
-    for row in rows:
-        parts.setdefault(repr([row.get(key) for key in keys]), []).append(row)
-    return list(parts.values())
+    return list(groupby(lambda row: repr([row.get(key) for key in keys]), rows).values())
 
 
 def without_members(rows: Sequence[Row]) -> list[Row]:

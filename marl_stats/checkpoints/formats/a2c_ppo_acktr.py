@@ -8,17 +8,8 @@ import torch
 from marl_stats.checkpoints.containers.inert import to_array
 from marl_stats.checkpoints.containers.modules import flattened, is_module
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.networks import (
-    Builder,
-    Convolutions,
-    Linear,
-    build,
-    cell_names,
-    chain,
-    linear_names,
-    recurrent_cell,
-)
-from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, require_names
+from marl_stats.checkpoints.networks import Builder, Convolutions, Linear, build, chain
+from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, cell_names, linear_names, require_names
 from marl_stats.policies.actor_critic import ActorCritic, Standardiser
 from marl_stats.policies.network import Network
 
@@ -57,7 +48,7 @@ def _read(saved: CheckpointPath) -> Description:
         encoder = _standardiser(statistics)
         inputs = len(encoder.mean)
         weights |= {"mean": encoder.mean, "variance": encoder.variance}
-    cell = recurrent_cell(Builder(weights), gru, 3, inputs) if gru else None
+    cell = Builder(weights).cell(gru, 3, inputs) if gru else None
     actor_body, critic_body = ((), ()) if pixels else (_ACTOR, _CRITIC)
     actor = build(weights, chain([*actor_body, head], activation), cell.size if cell else inputs)
     critic = build(weights, chain([*critic_body, "base.critic_linear"], activation), actor.inputs)

@@ -13,7 +13,7 @@ from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Fo
 from marl_stats.checkpoints.formats._agilerl_layers import activation_named, evolvable_mlp
 from marl_stats.checkpoints.networks import Builder, Layer, LayerNorm
 from marl_stats.checkpoints.weights import Malformed, actor_weights, has_keys, limit_agents
-from marl_stats.policies.network import Dense
+from marl_stats.policies.operations import Dense
 
 # The lowest value of each bounded output activation. The highest is 1.
 _FLOORS = {"tanh": -1, "softsign": -1, "sigmoid": 0, "softmax": 0}

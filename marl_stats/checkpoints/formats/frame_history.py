@@ -1,16 +1,16 @@
 """The pixel actor-critic with a GRU over recent frames, saved as a bare state dict."""
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.networks import (
-    Builder,
-    Convolutions,
-    Linear,
-    build,
+from marl_stats.checkpoints.networks import Builder, Convolutions, Linear, build
+from marl_stats.checkpoints.weights import (
+    SOLE,
+    Malformed,
+    actor_weights,
     cell_names,
+    has_tensors,
     linear_names,
-    recurrent_cell,
+    require_names,
 )
-from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, has_tensors, require_names
 from marl_stats.policies.actor_critic import HistoryActorCritic
 
 
@@ -26,7 +26,7 @@ def _read(saved: CheckpointPath) -> Description:
     frame = build(weights, [Convolutions(strides=strides[1], side=84), Linear("conv2.4")])
     if frame.image_shape != (1, 84, 84):
         raise Malformed("has a conv2 that does not read single frames")
-    cell = recurrent_cell(Builder(weights), gru, 3, frame.outputs)
+    cell = Builder(weights).cell(gru, 3, frame.outputs)
     trunk = build(weights, [Linear("fc.0"), "relu"], stack.outputs + cell.size)
     actor, critic = (build(weights, [Linear(name)], trunk.outputs) for name in ("pi", "val"))
     policy = HistoryActorCritic(stack, frame, cell, trunk, actor, critic)

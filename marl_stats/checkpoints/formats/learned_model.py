@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.networks import build, chain, linear_names
-from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, has_tensors, require_names
+from marl_stats.checkpoints.networks import build, chain
+from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, has_tensors, linear_names, require_names
 from marl_stats.policies.planners import MPPI, Feedback, LearnedModel, Planner, Shooting
 
 _SETTINGS = {

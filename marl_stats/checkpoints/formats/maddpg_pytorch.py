@@ -7,18 +7,9 @@ from typing import Any
 from torch import Tensor
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.networks import (
-    BatchNorm,
-    Builder,
-    Convolutions,
-    Layer,
-    Layers,
-    Linear,
-    cell_names,
-    recurrent_cell,
-)
-from marl_stats.checkpoints.weights import Malformed, actor_weights, has_keys, limit_agents
-from marl_stats.policies.network import Dense
+from marl_stats.checkpoints.networks import BatchNorm, Builder, Convolutions, Layer, Layers, Linear
+from marl_stats.checkpoints.weights import Malformed, actor_weights, cell_names, has_keys, limit_agents
+from marl_stats.policies.operations import Dense
 
 ORDER = 1
 _CONVOLUTIONS = Convolutions(strides={"emb.cnn.0": 2, "emb.cnn.2": 1, "emb.cnn.4": 1, "emb.cnn.6": 1}, side=16)
@@ -28,7 +19,7 @@ class _RestartingLSTM(Layer):
     """A fork's LSTM starts from its learned state at every call, so its step is a fixed function of its input."""
 
     def add_to(self, builder: Builder) -> None:
-        lstm = recurrent_cell(builder, self.tensors[:4], 4, builder.outputs)
+        lstm = builder.cell(self.tensors[:4], 4, builder.outputs)
         hidden, cell = (builder.tensor(name, lstm.size) for name in self.tensors[4:])
         builder.add(Dense(lstm.from_input, lstm.from_state @ hidden + lstm.input_bias + lstm.state_bias))
         builder.add(partial(_through_gates, cell), outputs=lstm.size)

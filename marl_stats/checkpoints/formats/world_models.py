@@ -10,17 +10,8 @@ from torch import Tensor
 
 from marl_stats import defaults
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.networks import (
-    Builder,
-    Convolutions,
-    Linear,
-    build,
-    cell_names,
-    chain,
-    linear_names,
-    recurrent_cell,
-)
-from marl_stats.checkpoints.weights import Malformed, actor_weights, has_keys, require_names
+from marl_stats.checkpoints.networks import Builder, Convolutions, Linear, build, chain
+from marl_stats.checkpoints.weights import Malformed, actor_weights, cell_names, has_keys, linear_names, require_names
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 from marl_stats.policies.world_model import DREAM_STARTS, WorldModel, WorldModelPolicy
@@ -56,7 +47,7 @@ def _read(saved: CheckpointPath) -> Description:
         channels = kernel.shape[1]
         decoder.append((kernel, Builder(vae).tensor(f"{name}.bias", channels)))
     codes = Builder(rnn).tensor("action_embed.weight", 3, None)
-    cell = recurrent_cell(Builder(rnn), cell_names("rnn"), 4, latents + codes.shape[1])
+    cell = Builder(rnn).cell(cell_names("rnn"), 4, latents + codes.shape[1])
     predictor = build(rnn, [Linear("output")], cell.size)
     steering = build(
         controller | {"fc.2.bias": torch.zeros(1)}, chain(["fc.0", "fc.2"], last="tanh"), 2 * cell.size + latents

@@ -11,7 +11,7 @@ from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve
 ORDER = 2
 _NAVIGATION = ("simple", "simple_speaker_listener", "simple_reference", "simple_push")
 _ADVERSARY = ("simple_adversary",)
-_PATH = (*POSITIONS, "goal_position")
+_END, _PATH = ("final_position", "goal_position"), (*POSITIONS, "goal_position")
 
 
 def _distances(e: Chunk) -> np.ndarray:
@@ -22,9 +22,7 @@ def _distances(e: Chunk) -> np.ndarray:
 def _from_final_distance(kernel: Callable[[Chunk, np.ndarray], np.ndarray]) -> tuple[Recipe, ...]:
     """Recipes for a function of the final distances (agent, episode)."""
     return (
-        Recipe(
-            ("final_position", "goal_position"), lambda e: kernel(e, norm(e["final_position"] - e["goal_position"]))
-        ),
+        Recipe(_END, lambda e: kernel(e, norm(e["final_position"] - e["goal_position"]))),
         Recipe(("squared_goal_distance",), lambda e: kernel(e, np.sqrt(e.last(e["squared_goal_distance"])))),
     )
 
@@ -38,21 +36,19 @@ def _adversary_reached(e: Chunk, distance: np.ndarray) -> np.ndarray:
 
 
 _DISTANCE = Curve("distance to the goal", Recipe(_PATH, _distances))
-_of_adversary = partial(Metric, scenarios=_ADVERSARY, side="good")
+_of_movers = partial(Metric, scenarios=(*_NAVIGATION, *_ADVERSARY), seats=movable_agents, bounds=NOT_NEGATIVE)
+_of_adversary = partial(Metric, scenarios=_ADVERSARY, headline_in=_ADVERSARY, side="good", bounds=SHARE)
 METRICS = (
-    Metric(
+    _of_movers(
         "final_distance",
         "distance",
         LOWER,
         "The Euclidean distance from an agent to its goal after the last step.",
         _from_final_distance(lambda e, distance: distance),
-        scenarios=(*_NAVIGATION, *_ADVERSARY),
         headline_in=_NAVIGATION,
-        seats=movable_agents,
-        bounds=NOT_NEGATIVE,
         curve=_DISTANCE,
     ),
-    Metric(
+    _of_movers(
         "mean_distance",
         "distance",
         LOWER,
@@ -61,12 +57,9 @@ METRICS = (
             Recipe(("squared_goal_distance",), lambda e: e.mean(np.sqrt(e["squared_goal_distance"]))),
             Recipe(_PATH, lambda e: e.mean(_distances(e))),
         ),
-        scenarios=(*_NAVIGATION, *_ADVERSARY),
-        seats=movable_agents,
-        bounds=NOT_NEGATIVE,
         curve=_DISTANCE,
     ),
-    Metric(
+    _of_movers(
         "reached",
         "share",
         HIGHER,
@@ -74,7 +67,6 @@ METRICS = (
         _from_final_distance(lambda e, distance: below(distance, e.world.reach_radius)),
         scenarios=_NAVIGATION,
         headline_in=_NAVIGATION,
-        seats=movable_agents,
         bounds=SHARE,
         curve=Curve("share at the goal", Recipe(_PATH, lambda e: below(_distances(e), e.world.reach_radius))),
     ),
@@ -84,8 +76,6 @@ METRICS = (
         HIGHER,
         "Whether any good agent ends within the radius of the goal.",
         _from_final_distance(_good_reached),
-        headline_in=_ADVERSARY,
-        bounds=SHARE,
     ),
     _of_adversary(
         "adversary_reached",
@@ -93,8 +83,6 @@ METRICS = (
         LOWER,
         "Whether any adversary ends within the radius of the goal.",
         _from_final_distance(_adversary_reached),
-        headline_in=_ADVERSARY,
-        bounds=SHARE,
     ),
     _of_adversary(
         "deception",
@@ -102,7 +90,6 @@ METRICS = (
         HIGHER,
         "good_reached minus adversary_reached.",
         _from_final_distance(lambda e, distance: _good_reached(e, distance) - _adversary_reached(e, distance)),
-        headline_in=_ADVERSARY,
         bounds=(-1, 1),
     ),
     _of_adversary(
@@ -111,6 +98,7 @@ METRICS = (
         LOWER,
         "The final distance to the goal of the good agent that is nearest to it.",
         _from_final_distance(lambda e, distance: distance[e.world.good].min(axis=0)),
+        headline_in=(),
         bounds=NOT_NEGATIVE,
     ),
 )

@@ -74,11 +74,6 @@ def _dream(request: Request, sources: Sequence[Source]) -> WorldChoice:
             f"A dream starts from {DREAM_STARTS}, which {sources[0].checkpoint.path} lacks. Put it there."
         )
     factory = Factory(Dreamer(policy.model), request.env_args, label=WorldKind.DREAM.rules_for(_DOOM))
-    choice = choice_of(
-        ExternalWorld(factory, request.steps, save_images=request.save_images),
-        request,
-        [],
-        TAKE_COVER,
-        "given by --env",
-    )
+    world = ExternalWorld(factory, request.steps, save_images=request.save_images)
+    choice = choice_of(world, request, [], TAKE_COVER, "given by --env")
     return replace(choice, policies={sources[0]: [WorldModelPolicy(policy.model, dreaming=True)]})

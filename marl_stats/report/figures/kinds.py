@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from toolz import groupby
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
@@ -50,10 +51,8 @@ KINDS = {
 def figures_of(study: Study, kind: str, options: FigureOptions) -> dict[str, Figure]:
     """The figures of one kind, by name. Cohorts that lack the data are skipped, unless all of them do."""
     spans = KINDS[kind].spans
-    subjects: dict[Conditions, list[Cohort]] = {}
-    for cohort in (study if "checkpoint" in spans else study.latest()).cohorts:
-        subject = replace(cohort.conditions, **dict.fromkeys(spans, ""))  # type: ignore[arg-type]
-        subjects.setdefault(subject, []).append(cohort)
+    cohorts = (study if "checkpoint" in spans else study.latest()).cohorts
+    subjects = groupby(lambda cohort: replace(cohort.conditions, **dict.fromkeys(spans, "")), cohorts)
     figures, refusals = {}, []
     for name, cohorts in zip(_names(list(subjects)), subjects.values(), strict=True):
         own = study.only(cohorts)
