@@ -110,6 +110,8 @@ def contestants(scenario: str, folder: Path, episodes: int) -> dict[str, tuple[i
             lambda: on_all_cores(lambda some: matrix_products(actors, some), episodes, 1024),
         ),
     }
+    if torch.cuda.is_available():
+        found["collect on a GPU"] = episodes, collect(run=1, episodes=episodes, device="cuda")
     if scenario == SPREAD:
         each = max(1, episodes // 2000)
         found["collect, 1 lineup"] = 1000 * each, collect(run=1, episodes=1000 * each)

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import xarray as xr
@@ -19,7 +20,7 @@ from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.rules import IQBAL
 from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleWorld
-from tests.support import SIZES, save_runs
+from tests.support import ROOT, SIZES, save_runs
 
 
 def test_record_keeps_the_chosen_variables_and_the_headline_metrics(cli, refused):
@@ -77,9 +78,25 @@ def test_nothing_of_a_step_stays_behind_on_the_cpu(scenario):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_cpus_returns():
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"scenario": scenario, "mixed": scenario != "simple", "max_lineups": 20} for scenario in SIZES),
+        {"scenario": "simple_spread", "actions": "sample"},
+        {"scenario": "simple_tag", "seats": {"good": "random"}},
+        {"scenario": "simple_spread", "seats": {"agent_0": lambda seen: seen[:, :5]}},
+        {"scenario": "simple_spread", "seats": {"agent_0": torch.nn.Linear(18, 5)}},
+        {"scenario": "simple_spread", "seats": {"agent_0": lambda seen: seen.numpy()[:, :5]}},
+        {"scenario": "simple_spread", "checkpoint": ROOT / "tests/data/agilerl/continuous.pt"},
+    ],
+)
+def test_a_gpu_plays_the_cpus_episodes(options):
+    save_runs(options["scenario"], [1, 2])
     here, there = (
-        marl_stats.open(marl_stats.collect(device=name, out=f"{name}.zarr")).reward.mean().compute()
+        marl_stats.open(marl_stats.collect(**options, episodes=100, steps=5, device=name, out=f"{name}.zarr")).load()
         for name in ("cpu", "cuda")
     )
-    assert there.item() == pytest.approx(here.item(), rel=1e-3)
+    # Rounding can tip a near tie between two actions, and that episode then goes its own way.
+    for name in here.data_vars:
+        alike = np.isclose(here[name], there[name], atol=1e-4, equal_nan=True)
+        assert alike.reshape(here.length.size, -1).all(axis=1).mean() > 0.98, name
