@@ -32,13 +32,18 @@ def run_name(run: int | str) -> str:
     return f"run{int(number[1])}" if number else str(run)
 
 
+def plain_name(name: str) -> str:
+    """A name in one spelling, whatever its case and dashes."""
+    return name.lower().replace("-", "_")
+
+
 def plain_scenario(name: str) -> str:
     """A scenario's name as stores hold it: without a version, which the rule set records.
 
     >>> plain_scenario("Simple-Spread_v3")
     'simple_spread'
     """
-    return re.sub(r"_v[0-9]+$", "", name.lower().replace("-", "_"))
+    return re.sub(r"_v[0-9]+$", "", plain_name(name))
 
 
 def shortened(text: str, width: int) -> str:

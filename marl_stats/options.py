@@ -13,7 +13,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, SupportsFloat, TypeVar
 
 from marl_stats.errors import MarlStatsError, unknown
 from marl_stats.naming import is_remote, user_path
@@ -63,7 +63,10 @@ def takes(**options: Option) -> Callable[[Callable[Parameters, Result]], Callabl
 
         @functools.wraps(function)
         def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-            call = signature.bind(*args, **kwargs)
+            try:
+                call = signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{function.__name__}() {error}") from None
             call.apply_defaults()
             for name, value in call.arguments.items():
                 left_out = value is None and signature.parameters[name].default is None
@@ -126,7 +129,7 @@ def satisfying(is_fit: Callable[[Any], bool], wanted: str, parse: Callable[[str]
 
 def number(is_fit: Callable[[Any], bool], wanted: str) -> Values:
     """The real numbers that pass a test."""
-    return satisfying(lambda value: _is_a(numbers.Real, value) and is_fit(value), wanted, float)
+    return satisfying(lambda value: _is_a(SupportsFloat, value) and is_fit(value), wanted, float)
 
 
 def whole(least: int, most: float = math.inf) -> Values:
@@ -171,7 +174,7 @@ def pairs(each: Values) -> Values:
     return Values(check, each.parse, repeatable=True, keyed=True)
 
 
-def _is_a(kind: type, value: Any) -> bool:
+def _is_a(kind: Any, value: Any) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 

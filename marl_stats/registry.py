@@ -7,14 +7,17 @@ import math
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+import cloudpickle
+
 from marl_stats.errors import MarlStatsError, unknown, warn
+from marl_stats.naming import plain_name
 
 Entry = TypeVar("Entry")
 
@@ -41,27 +44,23 @@ class Registry(Mapping[str, Entry]):
     def named(self, text: str) -> Entry:
         """The entry with this name, in any case, or the one that MODULE:NAME stands for."""
         if ":" not in text:
-            by_plain_name = {_plain(name): entry for name, entry in self.items()}
-            if _plain(text) not in by_plain_name:
+            by_plain_name = {plain_name(name): entry for name, entry in self.items()}
+            if plain_name(text) not in by_plain_name:
                 raise unknown(self._noun, text, self)
-            return by_plain_name[_plain(text)]
+            return by_plain_name[plain_name(text)]
         entry = imported(f"The {self._noun}", text, Path.cwd())
         if not self._is_entry(entry):
             raise MarlStatsError(
                 f"{text} is no {self._noun}: its type is {type(entry).__name__}. See docs/extending.md."
             )
         self._require_own_name(entry, self._entries, text)
+        # A cluster's workers need not have the module.
+        cloudpickle.register_pickle_by_value(sys.modules[_module_of(text)])
         return entry
 
     def fingerprint(self, entry: Any, code: Any) -> str:
         """Empty for one of ours. For any other, it changes when the module that defines `code` is edited."""
-        if entry.name in self._ours:
-            return ""
-        try:
-            text = inspect.getsource(inspect.getmodule(code) or code)
-        except (OSError, TypeError) as error:
-            raise MarlStatsError(f"The {self._noun} {entry.name} has no source file. Define it in one.") from error
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return "" if entry.name in self._ours else _source_digest(code)
 
     @cached_property
     def _ours(self) -> dict[str, Entry]:
@@ -94,19 +93,18 @@ class Registry(Mapping[str, Entry]):
 
     def _require_own_name(self, entry: Any, taken: Mapping[str, Entry], who: str) -> None:
         """Results are pooled and labelled by name, so two entries must never share one."""
-        if any(_plain(name) == _plain(entry.name) and other is not entry for name, other in taken.items()):
+        if any(plain_name(name) == plain_name(entry.name) and other is not entry for name, other in taken.items()):
             raise MarlStatsError(f"{who} takes the name of another {self._noun}, {entry.name}. Give it its own.")
 
 
 def imported(what: str, spec: str, folder: Path) -> Any:
     """The object that MODULE:NAME stands for, looking in `folder` first. `what` begins an error's sentence."""
-    module, _, attribute = spec.partition(":")
     # It stays on the path, since such modules import their scenarios late.
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
-        return attrgetter(attribute)(importlib.import_module(module.removesuffix(".py").replace("/", ".")))
+        return attrgetter(spec.partition(":")[2])(importlib.import_module(_module_of(spec)))
     except Exception as error:
         raise MarlStatsError(
             f"{what} {spec} cannot be imported ({type(error).__name__}: {error}). "
@@ -114,5 +112,14 @@ def imported(what: str, spec: str, folder: Path) -> Any:
         ) from error
 
 
-def _plain(name: str) -> str:
-    return name.lower().replace("-", "_")
+def _module_of(spec: str) -> str:
+    return spec.partition(":")[0].removesuffix(".py").replace("/", ".")
+
+
+@cache  # The file can be edited while this process goes on with the code that it imported.
+def _source_digest(code: Any) -> str:
+    try:
+        text = inspect.getsource(inspect.getmodule(getattr(code, "func", code)) or code)
+    except (OSError, TypeError) as error:
+        raise MarlStatsError(f"{code!r} has no source file. Define it in one.") from error
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

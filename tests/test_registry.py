@@ -128,6 +128,10 @@ def test_an_edit_makes_another_plan_and_is_not_pooled(edit, warning):
         ({"lab_format": ('config["activation"]', '"swish"')}, "described with 'swish'"),
         ({"lab_format": ('(saved.path / "team.npz").exists()', "1 / 0")}, "lab format raised ZeroDivisionError"),
         ({"lab_metric": ('"top_speed"', '"Return"')}, "takes the name of another metric"),
+        ({"lab_metric": ('"top_speed"', '"seed"')}, "The name seed is already"),
+        ({"lab_metric": ("    speed = ", "    chunk['velocity'][:] = 0\n    speed = ")}, "read-only"),
+        ({"lab_metric": ('("velocity",)', '("agent_radius",)')}, "Take it from chunk.world"),
+        ({"lab_format": ("usual_rules", "usual_rule")}, "unexpected keyword argument 'usual_rule'"),
         ({"lab_metric": ("TOP_SPEED = ", "TOP_SPEED = 3\n")}, "is no metric: its type is int"),
         ({"lab_metric": ("axis=0", "axis=1")}, r"top_speed gave the shape \(25, 20\), and should give \(2, 20\)"),
         ({"lab_metric": ('chunk["velocity"]', 'chunk["speed"]')}, r"top_speed raised KeyError\('speed'\)"),
@@ -144,3 +148,22 @@ def test_a_checkpoints_own_text_is_never_imported(refused):
     Path("trap.py").write_text("open('sprung', 'w')")
     save_runs("simple", record={"scenario": "trap:Scenario"})
     assert "Unknown scenario 'trap:Scenario'" in refused("collect")
+
+
+def test_an_edit_that_was_not_imported_is_not_recorded():
+    write_modules()
+    save_lab_run()
+    marl_stats.collect(**OWN)
+    Path("lab_scenario.py").write_text(MODULES["lab_scenario"].replace("-distances", "-2 * distances"))
+    marl_stats.collect(**OWN, overwrite=True)
+    del sys.modules["lab_scenario"]
+    with pytest.raises(marl_stats.MarlStatsError, match="holds another plan"):
+        marl_stats.collect(**OWN)
+
+
+def test_the_same_weights_under_other_layers_are_other_evidence():
+    write_modules()
+    save_lab_run()
+    first = marl_stats.open(marl_stats.collect(**OWN))
+    Path("runs/lab_meet/ours/run1/team.json").write_text(json.dumps({"agents": ["a", "b"], "activation": "relu"}))
+    assert (marl_stats.open(marl_stats.collect(**OWN, out="relu.zarr")).source_weights != first.source_weights).all()

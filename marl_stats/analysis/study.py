@@ -18,7 +18,7 @@ from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.kernels import WorldFacts
 from marl_stats.naming import natural_key, plain_scenario
 from marl_stats.options import Runs, as_list
-from marl_stats.store.datasets import Stores, datasets_of
+from marl_stats.store.datasets import datasets_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Study:
     @classmethod
     def of(
         cls,
-        stores: Sequence[Stores],
+        stores: Sequence[object],
         scenario: str | None = None,
         model: str | Iterable[str] | None = None,
         exclude_run: Runs = None,

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 from marl_stats import defaults
 from marl_stats.api.shared import BOUNDS, METRIC, STUDY, Stores
-from marl_stats.options import Names, Option, Runs, takes, whole
+from marl_stats.options import Names, Option, Runs, satisfying, takes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=Option(whole(0), "Seeds the bootstrap across scenarios."))
+_SEED = satisfying(lambda seed: seed is None or seed >= 0, "a whole number of at least 0", int)
+
+
+@takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=Option(_SEED, "Seeds the bootstrap across scenarios."))
 def compare(
     *stores: Stores,
     metric: str = "return",

@@ -88,6 +88,7 @@ def _format_of(saved: CheckpointPath, formats: Sequence[Format]) -> Format:
 
 def _read(saved: CheckpointPath, format_: Format, policy_args: Mapping[str, Any]) -> Checkpoint:
     settings, changed = chosen_settings(format_.settings, policy_args, format_.name)
+    fingerprint = FORMATS.fingerprint(format_, format_.read)
     try:
         description = format_.read(saved, **settings)
         limit_agents(len(description.actors))
@@ -95,9 +96,10 @@ def _read(saved: CheckpointPath, format_: Format, policy_args: Mapping[str, Any]
         built = [_built(*pair) for pair in zip(description.actors, description.names or numbered, strict=True)]
     # An entry that is missing, or of another type, can surface as any of these.
     except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
-        raise Malformed(f"has the outline of the {format_.name} format, but not its contents") from error
+        # In a user's own format, the fault may as well be the format's.
+        cause = f" ({error!r})" if fingerprint else ""
+        raise Malformed(f"has the outline of the {format_.name} format, but not its contents{cause}") from error
     actors, policies = zip(*built, strict=True)
-    fingerprint = FORMATS.fingerprint(format_, format_.read)
     return Checkpoint(
         **vars(replace(description, actors=actors)),
         path=saved.path,
@@ -124,6 +126,9 @@ def _weights_digest(actors: Sequence[Actor], settings: Mapping[str, Any], finger
     if settings:
         digest.update(repr(sorted(settings.items())).encode())
     for actor in actors:
+        # Our formats read the layers off the weights. A user's may take them from anywhere.
+        if fingerprint and not isinstance(actor.network, Policy):
+            digest.update(repr((actor.network, actor.discrete, actor.fixed_mode)).encode())
         for name, tensor in sorted(actor.weights.items()):
             digest.update(f"{name}{tuple(tensor.shape)}".encode())
             digest.update(tensor.float().numpy().tobytes())

@@ -73,11 +73,12 @@ Layers = Sequence[Layer | str]
 
 
 class Linear(Layer):
-    """torch's Linear."""
+    """torch's Linear. `parts` names its weight, and its bias if it has one."""
 
     def add_to(self, builder: Builder) -> None:
-        weight = builder.tensor(f"{self.name}.weight", None, builder.outputs)
-        dense = Dense(weight, builder.tensor(f"{self.name}.bias", len(weight)))
+        weight = builder.tensor(self.tensors[0], None, builder.outputs)
+        bias = builder.tensor(self.tensors[1], len(weight)) if len(self.parts) > 1 else weight.new_zeros(len(weight))
+        dense = Dense(weight, bias)
         if builder.operations and isinstance(scaling := builder.operations[-1], Scaling):
             builder.operations.pop()
             dense = scaling.folded_into(dense)

@@ -20,6 +20,8 @@ def chosen_settings(
         if isinstance(choices := open_settings[key], tuple):
             if (value := str(value).lower()) not in choices:
                 raise unknown(key, value, choices)
+        elif isinstance(choices, str):
+            value = str(value)
         elif type(value) not in (int, type(usual[key])) or not 0 < value <= _LARGEST:
             whole = "whole " if isinstance(usual[key], int) else ""
             raise MarlStatsError(

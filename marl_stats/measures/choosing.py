@@ -1,5 +1,6 @@
 """Which metrics a dataset can give, and which of them were asked for."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import xarray as xr
@@ -8,8 +9,12 @@ from marl_stats.errors import MarlStatsError, Unavailable, note, warn
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.metric import METRICS, Metric, metric_named
 from marl_stats.store.datasets import manifest_of, name_of
+from marl_stats.store.schema import COORDINATES
 
 _SELECTIONS = ("headline", "all")
+# These stand beside the metrics in the episode table and in exports.
+_LABELS = {*COORDINATES, "scenario", "model", "rules", "steps", "action_mode", "env_args", "checkpoint", "mix_by"}
+_LABELS |= {"group", "seed"}
 
 
 def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
@@ -29,8 +34,9 @@ def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
 def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list[list[Metric]]:
     """For each dataset, the wanted metrics that it can give. A named one that none can give is refused."""
     named = [metric_named(name) for name in names if name not in _SELECTIONS]
-    if len({metric.name for metric in named}) < len(set(named)):
-        raise MarlStatsError(f"Two of the metrics {', '.join(names)} have the same name. Give each its own.")
+    taken = Counter([*_LABELS, *(metric.name for metric in {*named, *METRICS.values()})])
+    if clashes := [name for name, uses in taken.items() if uses > 1]:
+        raise MarlStatsError(f"The name {clashes[0]} is already a metric's or a label's. Rename your metric.")
     for metric in named:
         # A store of another scenario is simply not meant, unless there is no other.
         meant = [dataset for dataset in datasets if metric.applies_to(manifest_of(dataset).scenario)] or datasets

@@ -1,8 +1,7 @@
-"""Run NumPy kernels over a dataset's chunks, so that no variable is ever whole in memory."""
+"""Prepare a dataset's chunks for NumPy kernels, so that no variable is ever whole in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,10 @@ import xarray as xr
 from dask.callbacks import Callback
 
 from marl_stats import defaults
-from marl_stats.measures.kernels import Chunk, WorldFacts
+from marl_stats.errors import MarlStatsError
+from marl_stats.measures.kernels import WorldFacts
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE, VARIABLES
-
-Kernel = Callable[[Chunk], np.ndarray]
 
 
 def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> WorldFacts:
@@ -42,23 +40,6 @@ def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Worl
     )
 
 
-def per_episode(
-    dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str], kernel: Kernel, columns: int
-) -> xr.DataArray:
-    """Apply a kernel that gives (column, episode), in one task a chunk, which reads each variable once."""
-    arrays = chunked_inputs(dataset, world, needs)
-    return xr.apply_ufunc(
-        partial(_on_chunk, world, list(arrays), kernel),
-        *arrays.values(),
-        input_core_dims=[array.dims[len(EPISODE) :] for array in arrays.values()],
-        output_core_dims=[["column"]],
-        dask="parallelized",
-        output_dtypes=[np.float64],
-        dask_gufunc_kwargs={"output_sizes": {"column": columns}, "allow_rechunk": True},
-        keep_attrs=False,
-    )
-
-
 @contextmanager
 def reporting_tasks(advance: Callable[[int], None], total: int) -> Iterator[None]:
     """Spread `total` over the tasks of a local Dask computation."""
@@ -83,6 +64,8 @@ def chunked_inputs(dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str])
         dataset = dataset.assign(length=(EPISODE, np.full(shape, world.steps, np.float32)))
     arrays = {}
     for name in dict.fromkeys(["length", *needs]):
+        if not set(EPISODE) <= set(dataset[name].dims):
+            raise MarlStatsError(f"A recipe needs {name}, which does not vary by episode. Take it from chunk.world.")
         dims = VARIABLES[name].dims if name in VARIABLES else dataset[name].dims
         array = dataset[name].reset_coords(drop=True).transpose(*dims)
         arrays[name] = array.chunk(dict.fromkeys(dims[len(EPISODE) :], -1)) if array.chunks else array
@@ -92,13 +75,3 @@ def chunked_inputs(dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str])
 def episodes_last(rows: np.ndarray) -> np.ndarray:
     """Rows of episodes, laid out as kernels take them."""
     return np.ascontiguousarray(np.moveaxis(rows, 0, -1))
-
-
-def _on_chunk(world: WorldFacts, names: list[str], kernel: Kernel, *chunks: np.ndarray) -> np.ndarray:
-    arrays = {
-        name: episodes_last(chunk.reshape(-1, *chunk.shape[len(EPISODE) :]))
-        for name, chunk in zip(names, chunks, strict=True)
-    }
-    # An episode that `where` has masked has no length, and gives nothing.
-    values = np.where(np.isnan(arrays["length"]), np.nan, kernel(Chunk(world, arrays)))
-    return values.T.reshape(*chunks[0].shape, -1)

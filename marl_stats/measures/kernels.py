@@ -38,7 +38,7 @@ class Chunk:
         self.world, self._arrays = world, arrays
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._arrays[name]
+        return _read_only(self._arrays[name])
 
     @cached_property
     def played(self) -> np.ndarray:
@@ -50,7 +50,7 @@ class Chunk:
         """(step, agent, xy, episode): where each step led. NaN for steps that were not played."""
         after = np.concatenate([self["position"][1:], np.full_like(self["position"][:1], np.nan)])
         after[self._last_step, ..., np.arange(after.shape[-1])] = np.moveaxis(self["final_position"], -1, 0)
-        return after
+        return _read_only(after)
 
     def total(self, by_step: np.ndarray) -> np.ndarray:
         """The sum over the steps that have a value, or NaN where none has."""
@@ -88,3 +88,8 @@ def norm(vectors: np.ndarray) -> np.ndarray:
 def below(values: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
     """1 or 0, and NaN where the value is not known."""
     return np.where(np.isnan(values), np.float32(np.nan), values < limit)
+
+
+def _read_only(values: np.ndarray) -> np.ndarray:
+    """All metrics of a chunk are given the same arrays, so none may change them."""
+    return np.broadcast_to(values, values.shape)

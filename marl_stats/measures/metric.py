@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from marl_stats.measures.kernels import Chunk, WorldFacts, every_agent
+from marl_stats.options import refusal
 from marl_stats.registry import Registry
 
 SHARE = (0.0, 1.0)
@@ -98,6 +99,8 @@ METRICS: Registry[Metric] = Registry("metric", "marl_stats.measures.metrics", la
 
 def metric_named(name: str) -> Metric:
     """A registered metric, one that MODULE:NAME stands for, or the sum of an environment's info_KEY."""
+    if not isinstance(name, str):
+        raise refusal("metric", "a name or MODULE:NAME", type(name))
     return _info_metric(name) if name.startswith("info_") and ":" not in name else METRICS.named(name)
 
 

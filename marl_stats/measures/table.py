@@ -1,5 +1,6 @@
 """The episode table: a Dataset over lineup, episode and agent, with a variable for each metric."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.measures.chunks import facts_of, per_episode
+from marl_stats.measures.chunks import chunked_inputs, episodes_last, facts_of
 from marl_stats.measures.kernels import Chunk, WorldFacts
 from marl_stats.measures.metric import Direction, Metric, Recipe
 from marl_stats.store.datasets import compute, manifest_of
@@ -48,15 +49,23 @@ def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float)
     world = facts_of(dataset, radius)
     recipes = {metric: recipe for metric in metrics if (recipe := metric.recipe_for(dataset))}
     widths = [len(world.agents) if metric.seats else 1 for metric in recipes]
-    needs = [name for recipe in recipes.values() for name in recipe.needs]
-    (measured,) = compute(dataset, per_episode(dataset, world, needs, partial(_measure, recipes), sum(widths)).data)
+    arrays = chunked_inputs(dataset, world, [name for recipe in recipes.values() for name in recipe.needs])
+    names = list(arrays)
+    lazy = xr.apply_ufunc(
+        lambda *chunks: _measure(recipes, world, dict(zip(names, chunks, strict=True))),
+        *arrays.values(),
+        input_core_dims=[array.dims[len(EPISODE) :] for array in arrays.values()],
+        output_core_dims=[["column"]],
+        dask="parallelized",
+        output_dtypes=[np.float64],
+        dask_gufunc_kwargs={"output_sizes": {"column": sum(widths)}, "allow_rechunk": True},
+    )
+    (measured,) = compute(dataset, lazy.data)
     dims, variables = (*EPISODE, "agent"), {}
     for metric, values in zip(recipes, np.split(measured, np.cumsum(widths)[:-1], axis=-1), strict=True):
         attributes = attributes_of(metric, manifest_of(dataset).scenario, world)
         variables[metric.name] = (dims, values, attributes) if metric.seats else (EPISODE, values[..., 0], attributes)
-    return xr.Dataset(
-        variables, {name: labels for name, labels in dataset.coords.items() if set(labels.dims) <= set(dims)}
-    )
+    return xr.Dataset(variables)
 
 
 def attributes_of(metric: Metric, scenario: str, world: WorldFacts) -> dict[str, Any]:
@@ -64,7 +73,7 @@ def attributes_of(metric: Metric, scenario: str, world: WorldFacts) -> dict[str,
     direction = str(metric.direction_in.get(scenario, metric.direction))
     attributes = {"unit": metric.unit, "direction": direction, "bounds": metric.bounds, "definition": metric.definition}
     if metric.seats:
-        attributes["agents"] = np.compress(metric.seats(world), world.agents).tolist()
+        attributes["agents"] = json.dumps(np.compress(metric.seats(world), world.agents).tolist())
     return attributes
 
 
@@ -73,11 +82,9 @@ def columns_of(name: str, attributes: Mapping[Any, Any], agents: Sequence[str], 
     column = partial(Column, name, attributes["unit"], Direction(attributes["direction"]), tuple(attributes["bounds"]))
     if "agents" not in attributes:
         return [column()]
-    columns = []
+    columns, having = [], json.loads(attributes["agents"])
     for side in dict.fromkeys(sides):
-        members = tuple(
-            seat for seat, agent in enumerate(agents) if sides[seat] == side and agent in attributes["agents"]
-        )
+        members = tuple(seat for seat, agent in enumerate(agents) if sides[seat] == side and agent in having)
         if len(set(sides)) == 1:
             columns.append(column(None, side, members))
         elif len(members) > 1:
@@ -86,16 +93,18 @@ def columns_of(name: str, attributes: Mapping[Any, Any], agents: Sequence[str], 
     return columns
 
 
-def _measure(recipes: Mapping[Metric, Recipe], chunk: Chunk) -> np.ndarray:
-    """(column, episode): each metric's row, or its row for each agent."""
-    rows, episodes = [], len(chunk["length"])
+def _measure(recipes: Mapping[Metric, Recipe], world: WorldFacts, stored: Mapping[str, np.ndarray]) -> np.ndarray:
+    """One chunk's (lineup, episode, column): each metric's column, or its column for each agent."""
+    rows, episodes = [], stored["length"].size
+    chunk = Chunk(world, {name: episodes_last(one.reshape(episodes, *one.shape[2:])) for name, one in stored.items()})
     for metric, recipe in recipes.items():
-        wanted = (len(chunk.world.agents), episodes) if metric.seats else (episodes,)
+        wanted = (len(world.agents), episodes) if metric.seats else (episodes,)
         try:
             values = np.asarray(recipe.kernel(chunk), float)
         except Exception as error:
             raise MarlStatsError(f"The metric {metric.name} raised {error!r}. Check its recipe.") from error
         if values.shape != wanted:
             raise MarlStatsError(f"The metric {metric.name} gave the shape {values.shape}, and should give {wanted}.")
-        rows.append(np.where(metric.seats(chunk.world)[:, None], values, np.nan) if metric.seats else values)
-    return np.vstack(rows)
+        rows.append(np.where(metric.seats(world)[:, None], values, np.nan) if metric.seats else values)
+    # An episode that `where` has masked has no length, and gives nothing.
+    return np.where(np.isnan(chunk["length"]), np.nan, np.vstack(rows)).T.reshape(*stored["length"].shape, -1)

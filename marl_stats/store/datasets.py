@@ -1,6 +1,5 @@
 """Turn what the user hands to an analysis into whole datasets, and compute on them."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,17 +8,15 @@ import xarray as xr
 
 from marl_stats.cluster import active_client, require_visible
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import RANDOM, PathLike, user_path
+from marl_stats.naming import RANDOM, user_path
 from marl_stats.options import as_list
 from marl_stats.store.manifest import EXTERNAL, Manifest
 from marl_stats.store.metadata import gapless_arrays, is_store
 from marl_stats.store.opening import find_stores, open_store
 from marl_stats.store.schema import COORDINATES, EPISODE
 
-Stores = PathLike | xr.Dataset | Iterable[PathLike | xr.Dataset]
 
-
-def datasets_of(*stores: Stores) -> list[xr.Dataset]:
+def datasets_of(*stores: Any) -> list[xr.Dataset]:
     """Datasets as they are, and the stores at or under paths. With neither, those in `outputs/`."""
     given = [store for several in stores for store in as_list(several)]
     datasets = [_without_masked(_whole_episodes(store)) for store in given if isinstance(store, xr.Dataset)]

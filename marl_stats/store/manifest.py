@@ -21,6 +21,11 @@ EXTERNAL, IMPORTED = "outside", "imported"
 _PLAIN = ("scenario", "model", "rules", "engine", "action_mode", "steps", "seed", "mix_by", "rules_reason")
 # These are JSON text, so that a dataset can also be saved as NetCDF.
 _NESTED = ("env_args", "plan", "checkpoints", "similar_runs", "versions")
+_COLLECTED_PLAN = (
+    *("scenario", "model", "rules", "engine", "device", "environment_fingerprint", "env_args", "action_mode"),
+    *("episodes", "steps", "seed", "lineups", "checkpoints", "seats", "mix_by", "variables", "sizes", "block"),
+    "format_version",
+)
 _IMPORTED_PLAN = (*_PLAIN[:-1], "env_args", "lineups", "sizes", "block")
 _LIBRARIES = ("marl-stats", "torch", "numpy", "zarr", "xarray", "dask")
 _ENVIRONMENT_LIBRARIES = ("mpe2", "pettingzoo", "gymnasium", "ale-py", "mujoco", "vizdoom")
@@ -132,30 +137,10 @@ class Manifest:
     @property
     def plan(self) -> dict[str, Any]:
         """All that decides the data, as JSON values. Stores with equal plans hold the same episodes."""
-        plan = {
-            "scenario": self.scenario,
-            "model": self.model,
-            "rules": self.rules,
-            "engine": self.engine,
-            "device": self.device,
-            "environment_fingerprint": self.fingerprint,
-            "env_args": self.env_args,
-            "action_mode": self.action_mode,
-            "episodes": self.sizes["episode"],
-            "steps": self.steps,
-            "seed": self.seed,
-            "lineups": self.lineups,
-            "checkpoints": [source.in_plan() for source in self.sources],
-            "seats": self.seats,
-            "mix_by": self.mix_by,
-            "variables": self.variables,
-            "sizes": self.sizes,
-            "block": self.block,
-            "format_version": self.format_version,
-        }
-        if self.engine == IMPORTED:
-            plan = {key: plan[key] for key in _IMPORTED_PLAN}
-        return json.loads(json.dumps(plan))
+        values = vars(self) | {"environment_fingerprint": self.fingerprint, "episodes": self.sizes["episode"]}
+        values["checkpoints"] = [source.in_plan() for source in self.sources]
+        keys = _IMPORTED_PLAN if self.engine == IMPORTED else _COLLECTED_PLAN
+        return json.loads(json.dumps({key: values[key] for key in keys}))
 
     def attributes(self) -> dict[str, Any]:
         sources, similar = [one.as_json() for one in self.sources], [vars(pair) for pair in self.similar_runs]

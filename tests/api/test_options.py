@@ -3,10 +3,12 @@
 import inspect
 import re
 
+import numpy as np
 import pytest
 
 import marl_stats
 from marl_stats.cli.flags import as_flags
+from tests.analysis.handmade import with_returns
 from tests.support import ROOT
 
 FUNCTIONS = [name for name in marl_stats.__all__ if name.islower()]
@@ -42,3 +44,11 @@ def test_every_option_with_a_value_in_a_message_has_a_flag():
     mentions = {mention for text in sources for mention in re.findall(r"`\w+=[^`\n]+`", text)}
     assert len(mentions) > 10
     assert [mention for mention in mentions if not as_flags(mention).startswith("--")] == []
+
+
+def test_values_that_the_first_release_took_still_work():
+    stores = [with_returns([["run1"], ["run2"]], [[1, 2], [3, 5]], model=name) for name in "ab"]
+    assert marl_stats.compare(stores, seed=None, radius=np.array(0.2), progress=0).equals(marl_stats.compare(stores))
+    assert marl_stats.summarize(stores[0].set_coords("length")).equals(marl_stats.summarize(stores[0]))
+    with pytest.raises(TypeError, match=r"summarize\(\) got an unexpected keyword argument 'metrics'"):
+        marl_stats.summarize(metrics="all")

@@ -26,6 +26,8 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         kind = agreed(sources, "scenarios", lambda source: _scenario_name(request, source).kind, lambda kind: kind.name)
     else:
         kind = scenario_asked_for(request.scenario or "").kind
+    if (fingerprint := SCENARIOS.fingerprint(kind, kind)) and request.engine != "builtin":
+        raise MarlStatsError(f"mpe2 has no {kind.name}. Drop `engine`.")
     given = fitting.checked_settings(kind, request.env_args)
     fits = {source: fitted(source, kind, given) for source in sources}
     scenario = kind(**given)
@@ -50,7 +52,7 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         env_args=fitting.settings_of(scenario, rules),
         usual_steps=defaults.PARTICLE_STEPS,
         engine=request.engine,
-        fingerprint=SCENARIOS.fingerprint(kind, kind),
+        fingerprint=fingerprint,
         policies={source: policies for source, (_, policies) in fits.items()},
     )
 

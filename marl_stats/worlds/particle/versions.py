@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from marl_stats.errors import MarlStatsError, unknown
+from marl_stats.naming import plain_name
 from marl_stats.worlds.particle.rules import MPE2, PETTINGZOO_1_22, PETTINGZOO_1_23, Rules
 from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
 
@@ -34,17 +35,17 @@ def read_name(text: str) -> ScenarioName | None:
     >>> read_name("simple_spread_v3").version, read_name("my_scenario")
     (3, None)
     """
-    match = re.fullmatch(r"(.+?)(?:_v([0-9]+))?", text.lower().replace("-", "_"))
-    if not match or match[1] not in SCENARIOS:
-        return None
-    return ScenarioName(text, SCENARIOS[match[1]], int(match[2]) if match[2] else None)
+    for name, kind in SCENARIOS.items():
+        if match := re.fullmatch(rf"{re.escape(plain_name(name))}(?:_v([0-9]+))?", plain_name(text)):
+            return ScenarioName(text, kind, int(match[1]) if match[1] else None)
+    return None
 
 
 def scenario_named(text: str) -> ScenarioName:
     """The registered scenario with this name. It imports nothing, so it is safe for a file's text."""
     if name := read_name(text):
         return name
-    raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use `env`.")
+    raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use `env` or MODULE:NAME.")
 
 
 def scenario_asked_for(text: str) -> ScenarioName:
