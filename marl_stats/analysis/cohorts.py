@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from marl_stats.analysis.environments import distinct_rules
-from marl_stats.analysis.identities import Seating, identify_seatings
+from marl_stats.analysis.identities import Seating, distinct_rules, identify_seatings
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, run_name
 from marl_stats.store.datasets import manifest_of

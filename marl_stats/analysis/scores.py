@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind
 from marl_stats.measures.choosing import chosen_metrics
 from marl_stats.measures.chunks import reporting_tasks
@@ -22,9 +21,8 @@ class Scores:
         datasets: Sequence[xr.Dataset],
         cohorts: Sequence[Cohort],
         metrics: Sequence[str],
-        radius: float = defaults.REACH_RADIUS,
-        *,
-        progress: bool = False,
+        radius: float,
+        progress: bool,
     ) -> None:
         needed = datasets_behind(cohorts)
         chosen = chosen_metrics(metrics, [datasets[index] for index in needed])

@@ -121,10 +121,8 @@ class Study:
         for (names, datasets), scores in self._scores.items():
             if names == metrics and used <= datasets:
                 return scores
-        scores = self._scores[metrics, used] = Scores(
-            self.datasets, self.cohorts, metrics, self.radius, progress=self.progress
-        )
-        return scores
+        self._scores[metrics, used] = Scores(self.datasets, self.cohorts, metrics, self.radius, self.progress)
+        return self._scores[metrics, used]
 
     def dataset(self, cohort: Cohort, *needs: str) -> xr.Dataset | None:
         """One of the cohort's datasets that has these variables."""

@@ -44,6 +44,7 @@ def replay(
     >>> marl_stats.replay(marl_stats.collect(run=1, episodes=10, steps=5), episode=3).name
     'episode3.gif'
     """
+    from marl_stats.analysis.picking import pick_episode
     from marl_stats.report.animation.replay import write_replay
     from marl_stats.store.datasets import datasets_of, manifest_of, name_of
     from marl_stats.store.manifest import WorldKind
@@ -57,6 +58,7 @@ def replay(
 
         renderer = rendered_again
     target = None if out is None else user_path(out)
-    return write_replay(
-        dataset, episode, as_list(lineup), metric, agent, float(fps), target, overwrite, renderer, progress
-    )
+    if target and target.exists() and not overwrite:
+        raise MarlStatsError(f"{target} exists and is kept. Replace it with `overwrite=True`, or choose another `out`.")
+    picked = pick_episode(dataset, episode, as_list(lineup), metric, agent)
+    return write_replay(dataset, picked, float(fps), target, renderer, progress)

@@ -22,10 +22,11 @@ _DEEPEST = 4
 
 @dataclass(frozen=True)
 class Clues:
-    """What a search knows: the formats, and the scenario that a folder's name stands for, if any."""
+    """What a search knows: the formats, the scenario that a folder's name stands for, and which names mean one."""
 
     formats: Sequence[Format]
     scenario_in: Callable[[str], str | None]
+    same_scenario: Callable[[str, str], bool]
 
 
 @dataclass(frozen=True)
@@ -82,15 +83,13 @@ def models_under(models: Path, clues: Clues) -> dict[tuple[str, str], list[Run]]
     return {key: sorted(runs, key=lambda run: natural_key(run.name)) for key, runs in found.items()}
 
 
-def find_model(
-    models: Path, scenario: str | None, model: str | None, clues: Clues, same_scenario: Callable[[str, str], bool]
-) -> list[Run]:
+def find_model(models: Path, scenario: str | None, model: str | None, clues: Clues) -> list[Run]:
     """One model's runs. What was not named is taken where there is only one candidate."""
     found = models_under(models, clues)
     candidates = list(found)
     if scenario is not None:
         exact = [key for key in found if key[0] == scenario]
-        candidates = exact or [key for key in found if same_scenario(scenario, key[0])]
+        candidates = exact or [key for key in found if clues.same_scenario(scenario, key[0])]
         if not candidates:
             there = listed(dict.fromkeys(key[0] for key in found))
             raise MarlStatsError(f"{models} has no runs of the scenario {scenario!r}. Choose from: {there}.")

@@ -35,7 +35,7 @@ def inspection_of(target: Path, scenario: str | None, progress: bool) -> dict[st
 
 
 def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any]:
-    (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],))
+    (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],), (), {})
     checkpoint = source.checkpoint
     environment = None
     with suppress(MarlStatsError):
@@ -100,7 +100,7 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bo
     def described(run: Run) -> dict[str, Any]:
         about: dict[str, Any] = {"run": run.name, "incremental": run.incremental_stages}
         try:
-            checkpoint = load_sources([run], ())[0].checkpoint
+            checkpoint = load_sources([run], (), (), {})[0].checkpoint
         except MarlStatsError as error:
             return about | {"format": None, "problem": spelling.get()(str(error))}
         sizes = [[policy.inputs, policy.outputs] for policy in checkpoint.policies]

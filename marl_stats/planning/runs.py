@@ -68,7 +68,7 @@ class Source:
 
 def clues_for(policy_args: Mapping[str, Any]) -> Clues:
     """What to search folders with."""
-    return Clues(formats_for(policy_args), scenario_in)
+    return Clues(formats_for(policy_args), scenario_in, _same_scenario)
 
 
 def load_hosts(request: Request) -> list[Source]:
@@ -101,9 +101,7 @@ def load_guests(path: str, present: Sequence[Source], policy_args: Mapping[str, 
     known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
     guests = _with_distinct_model(runs_at(Path(path), clues_for(policy_args)), others)
     runs = _with_distinct_names([*others, *guests])[len(others) :]
-    return [
-        known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), policy_args=policy_args)
-    ]
+    return [known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), (), policy_args)]
 
 
 def _candidate_runs(request: Request) -> list[Run]:
@@ -117,10 +115,7 @@ def _candidate_runs(request: Request) -> list[Run]:
 
 
 def load_sources(
-    runs: Sequence[Run],
-    incremental: tuple[int, ...] | str,
-    named: Sequence[str] = (),
-    policy_args: Mapping[str, Any] | None = None,
+    runs: Sequence[Run], incremental: tuple | str, named: Sequence[str], policy_args: Mapping[str, Any]
 ) -> list[Source]:
     """Every run at every stage asked for. A run that lacks a stage is passed over, unless it was named."""
     sources, lacking = [], []
@@ -141,7 +136,7 @@ def load_sources(
     return sources
 
 
-def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any] | None) -> Source:
+def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any]) -> Source:
     checkpoint = load_checkpoint(run.files[stage], policy_args)
     # The same weights under another planner are another model.
     settings = ", ".join(f"{key}={value}" for key, value in checkpoint.settings.items())
@@ -186,7 +181,7 @@ def _model_runs(request: Request) -> list[Run]:
         folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
     if scenario and ":" in scenario and not request.env:
         scenario = scenario_asked_for(scenario).kind.name
-    return find_model(folder, scenario, model, clues_for(request.policy_args), _same_scenario)
+    return find_model(folder, scenario, model, clues_for(request.policy_args))
 
 
 def _same_scenario(first: str, second: str) -> bool:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from marl_stats import defaults
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.networks import Builder, Convolutions, Linear, build, chain
+from marl_stats.checkpoints.networks import Builder, Convolutions, Layers, Linear, build
 from marl_stats.checkpoints.weights import Malformed, actor_weights, cell_names, has_keys, linear_names, require_names
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
@@ -49,15 +49,10 @@ def _read(saved: CheckpointPath) -> Description:
     codes = Builder(rnn).tensor("action_embed.weight", 3, None)
     cell = Builder(rnn).cell(cell_names("rnn"), 4, latents + codes.shape[1])
     predictor = build(rnn, [Linear("output")], cell.size)
-    steering = build(
-        controller | {"fc.2.bias": torch.zeros(1)}, chain(["fc.0", "fc.2"], last="tanh"), 2 * cell.size + latents
-    )
-    starts = _dream_starts(saved)
-    if (
-        log_variance.outputs != latents
-        or (predictor.outputs - 1) % (3 * latents)
-        or (starts is not None and starts.shape[2] != latents)
-    ):
+    layers: Layers = [Linear("fc.0"), "relu", Linear("fc.2", ("weight",)), "tanh"]
+    steering, starts = build(controller, layers, 2 * cell.size + latents), _dream_starts(saved)
+    starts_agree = starts is None or starts.shape[2] == latents
+    if log_variance.outputs != latents or (predictor.outputs - 1) % (3 * latents) or not starts_agree:
         raise Malformed("has parts that disagree on the size of the latent")
     model = WorldModel(encoder, mean, log_variance, unfold, decoder, cell, codes, predictor, steering, starts)
     weights = {

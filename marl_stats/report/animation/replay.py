@@ -31,24 +31,12 @@ _MOST_GIF_FRAMES = 400
 
 
 def write_replay(
-    dataset: xr.Dataset,
-    episode: int | str,
-    lineups: list[str],
-    metric: str,
-    agent: str | None,
-    fps: float,
-    target: Path | None,
-    overwrite: bool,
-    renderer: Renderer | None,
-    progress: bool,
+    dataset: xr.Dataset, picked: xr.Dataset, fps: float, target: Path | None, renderer: Renderer | None, progress: bool
 ) -> Path:
     """Write one episode of some lineups as a GIF or an MP4, and return the file's path."""
     format_ = file_format(target, FORMATS) if target else "gif"
-    if target and target.exists() and not overwrite:
-        raise MarlStatsError(f"{target} exists and is kept. Replace it with `overwrite=True`, or choose another `out`.")
     if format_ == "mp4" and not shutil.which("ffmpeg"):
         raise MarlStatsError("MP4 needs the ffmpeg program, which is not on the PATH. Install it, or write a .gif.")
-    picked = pick_episode(dataset, episode, lineups, metric, agent)
     frames = _frames(dataset, picked, renderer)
     note(f"Episode {picked['episode'].item()} of {listed(picked['lineup'].values)}.")
     steps = int(picked["length"].max()) if "length" in picked else picked.sizes["step"]
