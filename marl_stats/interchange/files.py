@@ -7,7 +7,8 @@ from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
-from marl_stats.store.metadata import is_store
+from marl_stats.store.disk import put_in_place
+from marl_stats.store.metadata import enclosing_store
 
 
 def file_format(path: Path, formats: Sequence[str]) -> str:
@@ -25,14 +26,14 @@ def replacing(path: Path) -> Iterator[Path]:
         raise MarlStatsError(f"Only stores can be written to object storage, and {path} is none. Give a local `out`.")
     if path.is_dir():
         raise MarlStatsError(f"{path} is a folder. Give `out` the name of a file.")
-    if store := next((folder for folder in path.absolute().parents if is_store(folder)), None):
+    if store := enclosing_store(path):
         raise MarlStatsError(f"{path} lies inside the store {store}. Choose another `out`.")
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
-            draft.replace(path)
+            put_in_place(draft, path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

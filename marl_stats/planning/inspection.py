@@ -12,9 +12,9 @@ from marl_stats.planning.runs import clues_for, load_sources
 from marl_stats.planning.worlds.particle import scenarios_for
 from marl_stats.planning.worlds.single_agent import environment_of
 from marl_stats.progress import progress_bar, tracked
-from marl_stats.store.datasets import manifest_of
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
-from marl_stats.store.opening import open_store
+from marl_stats.store.opening import dataset_in
+from marl_stats.store.snapshot import Snapshot
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
@@ -119,8 +119,12 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bo
 
 
 def _store(path: Path) -> dict[str, Any]:
-    data = open_store(path)
-    manifest = manifest_of(data)
+    snapshot = Snapshot.of(path)
+    data, manifest = dataset_in(snapshot), snapshot.manifest
+    try:
+        bytes_on_disk = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
+    finally:
+        snapshot.guard.require_unchanged()
     plain = ("scenario", "model", "rules", "rules_reason", "engine", "action_mode", "steps", "seed", "env_args")
     return {
         "kind": "store",
@@ -132,6 +136,6 @@ def _store(path: Path) -> dict[str, Any]:
         "agents": data["agent"].values.tolist(),
         "lineups": data["lineup"].values.reshape(-1).tolist(),
         "episodes": data["episode"].size,
-        "bytes_on_disk": sum(file.stat().st_size for file in path.rglob("*") if file.is_file()),
+        "bytes_on_disk": bytes_on_disk,
         "variables": {str(name): {"dims": list(one.dims), "bytes": one.nbytes} for name, one in data.data_vars.items()},
     }

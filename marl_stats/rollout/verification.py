@@ -1,5 +1,6 @@
 """Check a store's chunks, and replay some of its steps in the real mpe2."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +9,10 @@ import torch
 import xarray as xr
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.progress import progress_bar
-from marl_stats.store import chunks
+from marl_stats.progress import tracked
 from marl_stats.store.datasets import compute, manifest_of
-from marl_stats.store.metadata import chunk_files
-from marl_stats.store.opening import open_store
+from marl_stats.store.opening import dataset_in
+from marl_stats.store.snapshot import Snapshot
 from marl_stats.worlds.particle.real import Mpe2
 from marl_stats.worlds.particle.rules import MPE2
 from marl_stats.worlds.particle.scenario import SCENARIOS
@@ -30,7 +30,7 @@ class Verification:
     """What `verify` found."""
 
     chunks: int
-    # Missing or damaged chunks.
+    # The files that are missing or damaged.
     damaged: list[str]
     replayed_steps: int
     # The largest difference from mpe2 in each variable.
@@ -45,30 +45,31 @@ class Verification:
 
 def verification_of(path: Path, sample: int, progress: bool) -> Verification:
     """Check every chunk, then replay `sample` steps where that can be done."""
-    files, damaged = chunk_files(path), []
-    with progress_bar("Chunks", len(files), shown=progress) as advance:
-        for file in files:
-            if not (file.is_file() and chunks.is_sound(file.read_bytes())):
-                damaged.append(
-                    f"{file.relative_to(path).as_posix()} {'fails its checksum' if file.exists() else 'is missing'}"
-                )
-            advance(1)
+    snapshot = Snapshot.of(path)
+    count = sum(map(math.prod, snapshot.guard.grids.values()))
+    damaged = [
+        *snapshot.metadata_faults(),
+        *filter(None, tracked(snapshot.chunk_faults(), "Chunks", count, shown=progress)),
+    ]
     if damaged:
-        return Verification(len(files), damaged, 0, {}, [])
-    data, notes = open_store(path), []
-    if not files:
+        return Verification(count, damaged, 0, {}, [])
+    data, notes = dataset_in(snapshot), []
+    if snapshot.is_copy:
         compute(data, *(variable.data.max() for variable in data.data_vars.values()))
         notes.append(
             "This is a copy that another program saved. All of it can be read, but a lost chunk would not show."
         )
+    elif not snapshot.guard.checksums:
+        notes.append("This store has no seal, so a changed attribute or a chunk from another store would not show.")
     try:
-        steps, differences = _replayed(data, sample)
+        real = _real_world(data, sample)
     except MarlStatsError as reason:
-        return Verification(len(files), [], 0, {}, [*notes, f"No steps were replayed. {reason}"])
-    return Verification(len(files), [], steps, differences, notes)
+        return Verification(count, [], 0, {}, [*notes, f"No steps were replayed. {reason}"])
+    return Verification(count, [], *_replayed(real, data, sample), notes)
 
 
-def _replayed(data: xr.Dataset, sample: int) -> tuple[int, dict[str, float]]:
+def _real_world(data: xr.Dataset, sample: int) -> Mpe2:
+    """The real mpe2, set up as the store was. Raises where its steps cannot be replayed."""
     manifest = manifest_of(data)
     if manifest.rules != MPE2.name:
         raise MarlStatsError(f"Only the mpe2 rules have a package to replay in, and these are {manifest.rules}.")
@@ -80,6 +81,11 @@ def _replayed(data: xr.Dataset, sample: int) -> tuple[int, dict[str, float]]:
     real, steps = Mpe2(world.simulator), data.sizes["step"]
     if not sample or (world.simulator.speakers and "communication" not in data) or steps != manifest.steps:
         raise MarlStatsError("That takes a sample of whole episodes, with their communication.")
+    return real
+
+
+def _replayed(real: Mpe2, data: xr.Dataset, sample: int) -> tuple[int, dict[str, float]]:
+    steps = data.sizes["step"]
     random, differences, replayed = np.random.default_rng(0), dict[str, float](), 0
     # Whole episodes are taken, each of which costs one chunk to read.
     for _ in range(-(-sample // steps)):

@@ -1,5 +1,6 @@
 """A store's metadata and coordinates."""
 
+import json
 import warnings
 from typing import Any
 
@@ -10,14 +11,14 @@ from zarr.storage import MemoryStore
 from marl_stats.errors import MarlStatsError
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Blueprint
-from marl_stats.store.schema import LABEL, LABEL_WIDTH, Variable, coordinate_named
+from marl_stats.store.schema import LABEL, LABEL_WIDTH, Layout, Variable, coordinate_named
 
-ROOT = "zarr.json"
+_HASHES = ("source_hash", "source_weights")
 _COORDINATE_CHUNK = 2**20
 
 
 def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
-    """Every file of a store but the blocks' chunks, by key. The store does not open until ROOT is written."""
+    """Every file of a store but the blocks' chunks, by key. The root still lacks its seal."""
     layout = blueprint.layout
     files: dict[str, Any] = {}
     folder = MemoryStore(files)
@@ -38,7 +39,7 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
         # Zarr warns that fixed-width text and consolidated metadata are not yet in the format's specification.
         warnings.filterwarnings("ignore", message=".*does not have a Zarr V3 specification")
         warnings.filterwarnings("ignore", message="Consolidated metadata is currently not part")
-        zarr.create_group(folder, zarr_format=3, attributes=blueprint.manifest.attributes())
+        zarr.create_group(folder, zarr_format=3, attributes=blueprint.manifest.attributes() | _labels(layout))
         for name, labels in layout.coordinates.items():
             coordinate = coordinate_named(name)
             values: np.ndarray = np.arange(labels.stop) if isinstance(labels, range) else labels
@@ -55,3 +56,9 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
             create(variable, shape, blueprint.chunk_shape(variable), plain, coordinates=" ".join(names))
         zarr.consolidate_metadata(folder)
     return {key: buffer.to_bytes() for key, buffer in files.items()}
+
+
+def _labels(layout: Layout) -> dict[str, str]:
+    """The text coordinates again, as an attribute. Zarr libraries in other languages cannot read arrays of text."""
+    names = [name for name in layout.coordinates if coordinate_named(name).dtype == LABEL and name not in _HASHES]
+    return {"labels": json.dumps({name: np.asarray(layout.coordinates[name]).tolist() for name in names})}

@@ -1,5 +1,6 @@
 """Write the chunks of one block."""
 
+import json
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Block, Blueprint
+from marl_stats.store.disk import start_flush
 from marl_stats.store.images import ImageStream, image_chunks
 from marl_stats.store.schema import EPISODE, Variable
 
@@ -42,9 +44,10 @@ class BlockWriter:
         return ImageStream(block, self.image_shapes, self.steps, self._put)
 
     def write(self, block: Block, recorded: Mapping[str, np.ndarray], images: ImageStream | None = None) -> None:
-        """Write every variable, and only then mark the block as done."""
+        """Write every variable, and only then mark the block as done. The mark lists its chunks' checksums."""
         if not self.is_reachable():
             raise MarlStatsError(f"{self.marks.parent} is gone, or now belongs to another plan. Run the command again.")
+        checksums = {}
         for variable, shape in self.chunk_shapes.items():
             values = recorded[variable.name]
             if values.shape != (block.size, *shape[2:]) or values.dtype != variable.dtype:
@@ -55,37 +58,56 @@ class BlockWriter:
                 chunk[: played[0], : played[1]] = values.reshape(*played, *shape[2:])
                 values = chunk.reshape(-1, *shape[2:])
             encode = chunks.plain_pieces if variable.name in self.plain else chunks.encode
-            self._put(_key(variable, block), encode(values))
+            key = _key(variable, block)
+            checksums[key] = self._put(key, encode(values))
         if images:
-            images.finish()
-        self._mark(block).write_bytes(b"")
+            checksums |= images.finish()
+        self._save(self._mark(block), [memoryview(json.dumps(checksums).encode())])
+
+    def marked_checksums(self, block: Block) -> dict[str, int]:
+        """The checksums of a block's chunks, by key. There are none until the block is done."""
+        try:
+            return json.loads(self._mark(block).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {}
 
     def is_written(self, block: Block) -> bool:
-        """Whether a block is marked and its chunks are sound. A mark can outlive its chunks in a power cut."""
+        """Whether a block is marked and its chunks are the marked ones. A mark can outlive them in a power cut."""
+        marked = self.marked_checksums(block)
         keys = [_key(variable, block) for variable in self.chunk_shapes]
         for name, shape in self.image_shapes.items():
             keys += image_chunks(name, block, shape, self.steps)
-        files = [self.data / key for key in keys]
-        return self.is_marked(block) and all(file.exists() and chunks.is_sound(file.read_bytes()) for file in files)
+        return all(key in marked and self._holds(key, marked[key]) for key in keys)
+
+    def _holds(self, key: str, checksum: int) -> bool:
+        file = self.data / key
+        chunk = file.read_bytes() if file.exists() else b""
+        return chunks.is_sound(chunk) and chunks.checksum_of(chunk) == checksum
 
     def is_reachable(self) -> bool:
         """Whether this process sees the staged store of this very plan. A cluster's worker can outlive its run."""
         return (self.marks / "open").exists()
 
-    def is_marked(self, block: Block) -> bool:
-        return self._mark(block).exists()
+    def _put(self, key: str, chunk: bytes | Iterable[memoryview]) -> int:
+        """Write a chunk, and return its checksum."""
+        return chunks.checksum_of(
+            self._save(self.data / key, [memoryview(chunk)] if isinstance(chunk, bytes) else chunk)
+        )
 
-    def _put(self, key: str, chunk: bytes | Iterable[memoryview]) -> None:
-        pieces = [memoryview(chunk)] if isinstance(chunk, bytes) else chunk
-        file = self.data / key
+    def _save(self, file: Path, pieces: Iterable[memoryview]) -> memoryview:
+        """Write a file whole or not at all, and return the end of what was written."""
         if is_remote(file):
-            file.write_bytes(b"".join(piece.tobytes() for piece in pieces))
-            return
+            whole = b"".join(piece.tobytes() for piece in pieces)
+            file.write_bytes(whole)
+            return memoryview(whole)
         # A cluster can play a block twice, and the second try must not truncate the first one's file.
         draft = self.marks / f"{uuid.uuid4().hex}.draft"
         with draft.open("wb") as handle:
-            handle.writelines(pieces)
+            for piece in pieces:
+                handle.write(piece)
+            start_flush(handle)
         draft.replace(file)
+        return piece
 
     def _mark(self, block: Block) -> Path:
         return self.marks / chunks.chunk_name(block.index, len(EPISODE))

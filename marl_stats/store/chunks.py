@@ -4,7 +4,6 @@ Blocks are encoded here and not through zarr, which spends 2 to 3 ms on each chu
 """
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -45,10 +44,19 @@ def chunk_name(index: Sequence[int], dimensions: int) -> str:
     return SEPARATOR.join(["c", *map(str, index), *["0"] * (dimensions - len(index))])
 
 
-def chunk_names(shape: Sequence[int], chunk_shape: Sequence[int]) -> Iterator[str]:
-    """The file names of all an array's chunks."""
-    counts = [range(math.ceil(size / chunk)) for size, chunk in zip(shape, chunk_shape, strict=True)]
-    return (chunk_name(index, len(shape)) for index in itertools.product(*counts))
+def chunk_keys(array: str, grid: Sequence[int]) -> Iterator[str]:
+    """The keys of all an array's chunks, given how many it has along each dimension."""
+    return (f"{array}/{chunk_name(index, len(grid))}" for index in itertools.product(*map(range, grid)))
+
+
+def chunk_index(name: str) -> tuple[int, ...] | None:
+    """The index in a chunk's file name, or None for another file.
+
+    >>> chunk_index("c.2.7.0"), chunk_index("zarr.json")
+    ((2, 7, 0), None)
+    """
+    first, *index = name.split(SEPARATOR)
+    return tuple(map(int, index)) if first == "c" else None
 
 
 def encode(values: np.ndarray) -> bytes:
@@ -84,7 +92,12 @@ def _copy(rows: np.ndarray, out: np.ndarray) -> None:
     out[...] = rows if rows.flags.c_contiguous else rows.copy(order="K")
 
 
-def is_sound(chunk: bytes) -> bool:
+def checksum_of(chunk: bytes | memoryview | np.ndarray) -> int:
+    """The checksum that a chunk ends in."""
+    return int.from_bytes(bytes(chunk[-_CHECKSUM_BYTES:]), "little")
+
+
+def is_sound(chunk: bytes | np.ndarray) -> bool:
     """Whether a chunk's bytes match its checksum."""
-    body, checksum = chunk[:-_CHECKSUM_BYTES], chunk[-_CHECKSUM_BYTES:]
-    return bool(body) and google_crc32c.value(body) == int.from_bytes(checksum, "little")
+    body = np.frombuffer(chunk, np.uint8)[:-_CHECKSUM_BYTES]
+    return body.size > 0 and google_crc32c.value(body) == checksum_of(chunk)

@@ -10,10 +10,12 @@ from marl_stats.cluster import active_client, require_visible
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import RANDOM, user_path
 from marl_stats.options import as_list
+from marl_stats.store.finding import find_stores
 from marl_stats.store.manifest import EXTERNAL, Manifest
-from marl_stats.store.metadata import gapless_arrays, is_store
-from marl_stats.store.opening import find_stores, open_store
+from marl_stats.store.metadata import is_store
+from marl_stats.store.opening import dataset_in
 from marl_stats.store.schema import COORDINATES, EPISODE
+from marl_stats.store.snapshot import Snapshot
 
 
 def datasets_of(*stores: Any) -> list[xr.Dataset]:
@@ -24,8 +26,9 @@ def datasets_of(*stores: Any) -> list[xr.Dataset]:
     if datasets and not paths:
         return datasets
     for path in find_stores(paths):
-        dataset = _whole_episodes(open_store(path))
-        datasets.append(dataset if gapless_arrays(path) else _without_masked(dataset))
+        snapshot = Snapshot.of(path)
+        dataset = _whole_episodes(dataset_in(snapshot))
+        datasets.append(_without_masked(dataset) if snapshot.is_copy else dataset)
     return datasets
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Self
 
 from marl_stats.errors import MarlStatsError, note
+from marl_stats.store.locking import busy, lock_file
 from marl_stats.store.objects import RemotePath, delete
-from marl_stats.store.staging import busy
 
 _BEAT_SECONDS = 1.0
 _BEATS_UNTIL_DEAD = 8
@@ -18,7 +18,8 @@ class Lease:
     """A context that holds the lock on a remote store, and renews it from a thread."""
 
     def __init__(self, target: RemotePath) -> None:
-        self._target, self._file = target, target.with_name(f".{target.name}.lock")
+        self._target = target
+        self._file: RemotePath = lock_file(target)
         self._owner, self._stop = uuid.uuid4().hex, threading.Event()
         self._heart = threading.Thread(target=self._keep, daemon=True)
         self._lost = False
@@ -42,20 +43,31 @@ class Lease:
     def __exit__(self, *error: object) -> None:
         self._stop.set()
         self._heart.join()
-        if not self._lost:
-            delete(self._file)
+        # A lock that cannot be removed now is found dead by the next writer.
+        with suppress(Exception):
+            if self._is_held():
+                delete(self._file)
 
     def require_held(self) -> None:
-        if self._lost:
+        if not self._is_held():
             raise MarlStatsError(
                 f"Another collect took over {self._target} while this one stalled. Let that one finish."
             )
+
+    def _is_held(self) -> bool:
+        """Asks the storage. A lock that was lost once stays lost, since its taker may have changed anything."""
+        try:
+            if not self._file.read_text().startswith(self._owner):
+                self._lost = True
+        except FileNotFoundError:
+            self._lost = True
+        return not self._lost
 
     def _keep(self) -> None:
         beats = 0
         while not self._stop.wait(_BEAT_SECONDS) and not self._lost:
             beats += 1
-            with suppress(OSError):
-                self._lost = not self._file.read_text().startswith(self._owner)
-                if not self._lost:
+            # botocore's connection errors are no OSErrors, and the next beat may get through.
+            with suppress(Exception):
+                if self._is_held():
                     self._file.write_text(f"{self._owner} {beats}")

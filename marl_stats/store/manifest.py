@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import Any
 
 from marl_stats.errors import MarlStatsError
+from marl_stats.naming import listed
 from marl_stats.store.schema import FINAL
 
 FORMAT_VERSION = 1
@@ -119,11 +120,7 @@ class Manifest:
         """The manifest in a store's or a dataset's attributes. `owner` names that store in errors."""
         if VERSION_ATTRIBUTE not in attributes:
             raise MarlStatsError(f"{owner} lacks marl-stats' attributes. Open it with marl_stats.open.")
-        if attributes[VERSION_ATTRIBUTE] not in range(1, FORMAT_VERSION + 1):
-            raise MarlStatsError(
-                f"{owner} is in format version {attributes[VERSION_ATTRIBUTE]}, and this marl-stats reads up to "
-                f"version {FORMAT_VERSION}. Upgrade marl-stats."
-            )
+        require_readable_format(attributes, owner)
         try:
             ours = {key: attributes[key] for key in (*_PLAIN, *_NESTED) if key in attributes}
             return _parsed(attributes[VERSION_ATTRIBUTE], **ours)
@@ -147,6 +144,34 @@ class Manifest:
         nested = zip(_NESTED, (self.env_args, self.plan, sources, similar, self.versions), strict=True)
         plain = {key: getattr(self, key) for key in _PLAIN}
         return {VERSION_ATTRIBUTE: self.format_version} | plain | {key: json.dumps(value) for key, value in nested}
+
+
+def plan_differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
+    """How a stored plan differs from the wanted one, in words. It is empty where they are the same."""
+
+    def described(key: str, value: Any) -> str:
+        if key == "checkpoints":
+            return f"other checkpoints: {_changed_checkpoints(stored.get(key, []), value)}"
+        return f"other {key}" if isinstance(value, list | dict) else f"{key} {stored.get(key)}, not {value}"
+
+    return listed([described(key, value) for key, value in wanted.items() if stored.get(key) != value], most=3)
+
+
+def _changed_checkpoints(stored: Sequence[list[str]], wanted: Sequence[list[str]]) -> str:
+    before, now = ({name: digests for name, *digests in sources} for sources in (stored, wanted))
+    changes = [f"{name} has changed" for name in now if before.get(name, now[name]) != now[name]]
+    changes += [f"{name} is new" for name in now if name not in before]
+    changes += [f"{name} is gone" for name in before if name not in now]
+    return listed(changes, most=3) or "in another order"
+
+
+def require_readable_format(attributes: Mapping[Any, Any], owner: object) -> None:
+    """Refuse a store of a format that this version does not know."""
+    if attributes.get(VERSION_ATTRIBUTE, FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
+        raise MarlStatsError(
+            f"{owner} is in format version {attributes[VERSION_ATTRIBUTE]}, and this marl-stats reads up to "
+            f"version {FORMAT_VERSION}. Upgrade marl-stats."
+        )
 
 
 # A plan lists up to 50,000 lineups, and an analysis asks for the manifest many times.

@@ -1,17 +1,21 @@
 """What a folder says about itself, read without opening its arrays."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
-from marl_stats.store import chunks
-from marl_stats.store.blueprint import Blueprint
-from marl_stats.store.manifest import VERSION_ATTRIBUTE, Manifest
+from marl_stats.store.manifest import VERSION_ATTRIBUTE
 
+ROOT = "zarr.json"
 STAGING_SUFFIX = ".partial"
 STAGING_CLAIM = "marl-stats"
+STAGED_DATA = "data"
+# Every store that we write has this file. A copy that xarray saves names its chunks otherwise.
+_OUR_CHUNK = "source_weights/c.0.0"
 
 
 def staging_folder(target: Path) -> Path:
@@ -19,63 +23,84 @@ def staging_folder(target: Path) -> Path:
     return target.parent / (target.name + STAGING_SUFFIX)
 
 
-def read_root(path: Path) -> dict[str, Any]:
-    """The root metadata of a Zarr group, or nothing where the folder is not one."""
+def is_being_built(target: Path) -> bool:
+    """Whether a collect has begun a store at this path, and has not finished."""
+    return (staging_folder(target) / STAGING_CLAIM).exists()
+
+
+def damage(path: Path, cause: object) -> MarlStatsError:
+    """The error for a store that is not as it was written."""
+    return MarlStatsError(f"{path} is damaged: {cause}. Restore the store, or collect it again with `overwrite=True`.")
+
+
+@contextmanager
+def reaching(path: Path) -> Iterator[None]:
+    """Turn a failure of the disk, the network or the credentials into an error that names the path."""
     try:
-        if (path / ".zattrs").is_file():  # A copy saved in Zarr format 2.
-            return {"attributes": json.loads((path / ".zattrs").read_bytes())}
-        root = json.loads((path / "zarr.json").read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
+        yield
+    except MarlStatsError:
+        raise
     except Exception as error:  # Object storage has errors of its own.
         if is_remote(path):
             message = f"{path} cannot be reached ({error}). Check the address and the credentials."
+        elif isinstance(error, OSError):
+            message = f"{path} cannot be read ({error.strerror or error}). Check the path and its permissions."
         else:
-            message = (
-                f"The metadata of {path} cannot be read ({error}). Restore the store, or remove it and collect again."
-            )
+            raise
         raise MarlStatsError(message) from error
-    return root if isinstance(root, dict) else {}
+
+
+def root_file(path: Path) -> Path:
+    """The file that holds a Zarr group's attributes. A copy may have been saved in Zarr format 2."""
+    return path / ".zattrs" if (path / ".zattrs").is_file() else path / ROOT
+
+
+def read_root(path: Path) -> dict[str, Any]:
+    """The root metadata of a Zarr group, with no attributes where the folder is not one."""
+    with reaching(path):
+        file = root_file(path)
+        try:
+            text = file.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return {"attributes": {}}
+    try:
+        root = json.loads(text) if file.name == ROOT else {"attributes": json.loads(text)}
+        return {**root, "attributes": dict(root.get("attributes", {}))}
+    except (ValueError, TypeError) as error:
+        raise damage(path, f"its metadata cannot be read ({error})") from error
+
+
+def is_original(path: Path) -> bool:
+    """Whether we wrote a folder's arrays ourselves. This holds however damaged its metadata is."""
+    with reaching(path):
+        return (path / _OUR_CHUNK).exists()
 
 
 def is_store(path: Path) -> bool:
-    """Whether a folder is a finished marl-stats store."""
-    return VERSION_ATTRIBUTE in read_root(path).get("attributes", {})
+    """Whether a folder is a finished marl-stats store, sound or not."""
+    if not is_original(path):
+        return VERSION_ATTRIBUTE in read_root(path)["attributes"]
+    # On object storage a store is built in place, and its root is written last.
+    with reaching(path):
+        return not is_remote(path) or (path / ROOT).exists() or not is_being_built(path)
 
 
-def read_manifest(path: Path) -> Manifest:
-    """The manifest of a whole store in a format that this version can read."""
-    attributes = read_root(path).get("attributes", {})
-    if VERSION_ATTRIBUTE not in attributes:
-        if path.suffix == STAGING_SUFFIX or (staging_folder(path) / STAGING_CLAIM).exists():
-            raise MarlStatsError(f"{path} is unfinished. Run its collect command again to resume it.")
-        if not path.exists():
-            raise MarlStatsError(f"There is no store at {path}. Check the path, or run `marl-stats collect`.")
-        raise MarlStatsError(f"{path} is not a marl-stats store. Give a folder that `marl-stats collect` wrote.")
-    return Manifest.read(attributes, path)
+def enclosing_store(path: Path) -> Path | None:
+    """The store that a path lies inside, if any."""
+    for folder in path.absolute().parents:
+        # Credentials may reach the path and not the folders above it.
+        with suppress(MarlStatsError):
+            if is_store(folder):
+                return folder
+    return None
 
 
-def gapless_arrays(path: Path) -> dict[str, dict[str, Any]]:
-    """The metadata of the arrays that we wrote ourselves, which have a file for every chunk."""
-    arrays = (read_root(path).get("consolidated_metadata") or {}).get("metadata", {})
-    ours = {"name": "default", "configuration": {"separator": chunks.SEPARATOR}}
-    return {name: array for name, array in arrays.items() if array.get("chunk_key_encoding") == ours}
-
-
-def chunk_files(path: Path) -> list[Path]:
-    """The files that a store must have."""
-    return [
-        path / name / chunk
-        for name, array in gapless_arrays(path).items()
-        for chunk in chunks.chunk_names(array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"])
-    ]
-
-
-def missing_chunks(path: Path, blueprint: Blueprint) -> str | None:
-    """What a store lacks of its blueprint, in words."""
-    arrays, layout = gapless_arrays(path), blueprint.layout
-    for variable in layout.variables:
-        if tuple(arrays.get(variable.name, {}).get("shape", ())) != layout.shape(variable.dims):
-            return f"{variable.name} is not as it was collected"
-    absent = next((file for file in chunk_files(path) if not file.exists()), None)
-    return f"{absent.relative_to(path)} is missing" if absent else None
+def require_store(path: Path) -> None:
+    """Raise unless there is a finished store at the path, and say what is there instead."""
+    if is_store(path):
+        return
+    if path.suffix == STAGING_SUFFIX or is_being_built(path):
+        raise MarlStatsError(f"{path} is unfinished. Run its collect command again to resume it.")
+    if not path.exists():
+        raise MarlStatsError(f"There is no store at {path}. Check the path, or run `marl-stats collect`.")
+    raise MarlStatsError(f"{path} is not a marl-stats store. Give a folder that `marl-stats collect` wrote.")

@@ -9,9 +9,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from marl_stats.errors import MarlStatsError
+from marl_stats.naming import is_remote
+from marl_stats.store.metadata import reaching
+
 # A UPath, whose package is an extra.
 RemotePath = Any
 _REQUESTS_AT_ONCE = 8
+
+
+def storage_errors(path: object) -> tuple[type[Exception], ...]:
+    """What the storage of a path raises when it fails. s3fs passes botocore's connection errors on as they are."""
+    if not is_remote(path):
+        return (OSError,)
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    return OSError, BotoCoreError, ClientError
 
 
 def keys_under(folder: RemotePath) -> set[str]:
@@ -22,6 +35,16 @@ def keys_under(folder: RemotePath) -> set[str]:
         for name, entry in folder.fs.find(folder.path, detail=True).items()
         if entry["type"] == "file" and name.startswith(prefix) and not name.endswith("/")
     }
+
+
+def require_bucket(folder: RemotePath) -> None:
+    """Raise unless a folder can be listed. Credentials that reach one prefix may not ask about the bucket itself."""
+    bucket, _, prefix = folder.path.partition("/")
+    with reaching(folder):
+        try:
+            folder.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{prefix}/", MaxKeys=1)
+        except FileNotFoundError:
+            raise MarlStatsError(f"There is no bucket for {folder}. Create it, or check the address.") from None
 
 
 def delete(*objects: RemotePath) -> None:

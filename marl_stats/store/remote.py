@@ -9,13 +9,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from marl_stats.errors import MarlStatsError
-from marl_stats.store.arrays import ROOT
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Blueprint
 from marl_stats.store.lease import Lease
-from marl_stats.store.metadata import chunk_files, is_store
-from marl_stats.store.objects import RemotePath, copy, delete, keys_under
+from marl_stats.store.metadata import ROOT, STAGED_DATA, is_store
+from marl_stats.store.objects import RemotePath, copy, delete, keys_under, require_bucket
+from marl_stats.store.snapshot import Snapshot
 from marl_stats.store.staging import StagedStore
 
 # A request that timed out and was sent again can still land later, after the claim has been cleared.
@@ -27,11 +26,8 @@ class RemoteStore(StagedStore):
 
     def __init__(self, target: RemotePath, blueprint: Blueprint, *, overwrite: bool) -> None:
         super().__init__(target, blueprint, overwrite=overwrite)
-        self._replacement, self._lease = self._folder / "data", Lease(target)
-        if not is_store(target) and not target.fs.exists(target.parts[0]):
-            raise MarlStatsError(
-                f"There is no bucket for {target}, or no access to it. Create it, or check the credentials."
-            )
+        self._replacement, self._lease = self._folder / STAGED_DATA, Lease(target)
+        require_bucket(target)
         self._choose_place()
 
     def _choose_place(self) -> None:
@@ -58,8 +54,7 @@ class RemoteStore(StagedStore):
             yield
 
     def _is_whole(self, staged: set[str]) -> bool:
-        files = {str(self._replacement / key) for key in staged}
-        return ROOT in staged and all(str(file) in files for file in chunk_files(self._replacement))
+        return ROOT in staged and staged.issuperset(Snapshot.of(self._replacement).guard.chunk_keys())
 
     def prepare(self) -> None:
         if not self._is_resumable():
@@ -74,9 +69,9 @@ class RemoteStore(StagedStore):
         self._plan.write_text(json.dumps(self._blueprint.manifest.plan))
 
     def publish(self) -> None:
-        self._require_all_blocks()
+        root = self._sealed_root()
         self._lease.require_held()
-        (self._data / ROOT).write_bytes(self._skeleton[ROOT])
+        (self._data / ROOT).write_bytes(root)
         if self._data == self.target:
             self._discard()
         else:
@@ -86,6 +81,7 @@ class RemoteStore(StagedStore):
         delete(self.target / ROOT)
         delete(*(self.target / key for key in keys_under(self.target)))
         copy(self._replacement, self.target, staged - {ROOT})
+        self._lease.require_held()
         copy(self._replacement, self.target, [ROOT])
         self._discard()
 

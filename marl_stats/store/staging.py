@@ -3,33 +3,29 @@
 NAME.partial/marl-stats  says that the folder is ours to delete
 NAME.partial/plan.json   the manifest's plan, written once the arrays exist
 NAME.partial/data/       the store, without its root metadata until every block is there
-NAME.partial/done-*/     a mark for each finished block, under a digest of the plan
+NAME.partial/done-*/     a mark for each finished block with its chunks' checksums, under a digest of the plan
 NAME.partial/replaced/   the older store, between the two renames of an overwrite
 """
 
 import hashlib
 import json
-import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import is_remote, listed
-from marl_stats.store.arrays import ROOT, skeleton
+from marl_stats.naming import is_remote
+from marl_stats.store import chunks, disk, seal
+from marl_stats.store.arrays import skeleton
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
-from marl_stats.store.metadata import STAGING_CLAIM, is_store, missing_chunks, read_manifest, staging_folder
-
-
-def busy(target: Path) -> MarlStatsError:
-    """The error for a store that another writer has locked."""
-    return MarlStatsError(f"Another collect is writing {target}. Wait for it, or choose another `out`.")
+from marl_stats.store.locking import file_lock
+from marl_stats.store.manifest import plan_differences
+from marl_stats.store.metadata import ROOT, STAGED_DATA, STAGING_CLAIM, enclosing_store, is_store, staging_folder
+from marl_stats.store.snapshot import Snapshot
 
 
 class StagedStore:
@@ -40,7 +36,7 @@ class StagedStore:
         self.target = target.resolve() if target.is_symlink() else target
         self._blueprint, self._overwrite = blueprint, overwrite
         self._folder = staging_folder(self.target)
-        self._plan, self._data = self._folder / "plan.json", self._folder / "data"
+        self._plan, self._data = self._folder / "plan.json", self._folder / STAGED_DATA
         digest = hashlib.sha256(json.dumps(blueprint.manifest.plan).encode()).hexdigest()[:16]
         self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / "replaced"
         self._claim = self._folder / STAGING_CLAIM
@@ -53,7 +49,7 @@ class StagedStore:
     def is_up_to_date(self) -> bool:
         """Whether the target already holds this plan. Raises where going on would destroy something."""
         target = self.target
-        if enclosing := next((folder for folder in target.absolute().parents if is_store(folder)), None):
+        if enclosing := enclosing_store(target):
             raise MarlStatsError(f"{target} lies inside the store {enclosing}. Choose another `out`.")
         if self._is_vacant():
             return False
@@ -64,14 +60,20 @@ class StagedStore:
             )
         if self._overwrite:
             return False
-        if differences := self._differences(read_manifest(target).plan):
+        snapshot = Snapshot.of(target)
+        if differences := plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan):
             raise MarlStatsError(
                 f"{target} holds another plan ({differences}) and is kept. "
                 "Replace it with `overwrite=True`, or choose another `out`."
             )
-        if problem := missing_chunks(target, self._blueprint):
+        if problem := self._first_fault(snapshot):
             raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
         return True
+
+    def _first_fault(self, snapshot: Snapshot) -> str | None:
+        if snapshot.is_copy:
+            return "it is a copy that another program saved, and may be a subset"
+        return next(filter(None, chain(snapshot.metadata_faults(), snapshot.chunk_faults())), None)
 
     def _is_vacant(self) -> bool:
         return not self.target.exists() or (self.target.is_dir() and not any(self.target.iterdir()))
@@ -87,35 +89,30 @@ class StagedStore:
     def locked(self) -> Iterator[None]:
         """Keep other writers out, and finish what a killed one had left between two steps."""
         self.target.parent.mkdir(parents=True, exist_ok=True)
-        # The system frees this lock when its holder dies. The file stays: removing it would be a race.
-        lock = FileLock(self.target.with_name(f".{self.target.name}.lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise busy(self.target) from None
-        try:
+        with file_lock(self.target):
             if self._claim.exists() and self._replaced.exists() and self._data.exists() and not self.target.exists():
-                self._data.rename(self.target)
+                disk.rename_folder(self._data, self.target)
             if self._folder.exists() and not (self._plan.exists() and self._data.exists()):
                 self._discard()
             yield
-        finally:
-            lock.release()
 
     def prepare(self) -> None:
-        if self._is_resumable():
+        is_resumed = self._is_resumable()
+        if is_resumed:
             (self._data / ROOT).unlink(missing_ok=True)
             for draft in self._marks.glob("*.draft"):
                 draft.unlink()
-            return
-        if self._folder.exists():
-            self._discard()
-        self._folder.mkdir()
-        self._claim.touch()
+        else:
+            if self._folder.exists():
+                self._discard()
+            self._folder.mkdir()
+            self._claim.touch()
+        # Also when resuming, since a power cut may have lost a part of it.
         self._write_skeleton()
-        draft = self._plan.with_suffix(".draft")
-        draft.write_text(json.dumps(self._blueprint.manifest.plan), encoding="utf-8")
-        draft.replace(self._plan)
+        if not is_resumed:
+            draft = self._plan.with_suffix(".draft")
+            draft.write_text(json.dumps(self._blueprint.manifest.plan), encoding="utf-8")
+            disk.put_in_place(draft, self._plan)
 
     @cached_property
     def _skeleton(self) -> dict[str, bytes]:
@@ -128,28 +125,30 @@ class StagedStore:
                 file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
 
-    def _require_all_blocks(self) -> None:
-        if not all(self.writer.is_marked(block) for block in self._blueprint.blocks):
-            raise MarlStatsError(f"Blocks of {self.target} were not written. Run the same command to resume.")
+    def _sealed_root(self) -> bytes:
+        """The root metadata, which makes the staged files a store. Raises unless every block is done."""
+        checksums = {key: chunks.checksum_of(data) for key, data in self._skeleton.items() if not key.endswith(ROOT)}
+        for block in self._blueprint.blocks:
+            if not (marked := self.writer.marked_checksums(block)):
+                raise MarlStatsError(f"Blocks of {self.target} were not written. Run the same command to resume.")
+            checksums |= marked
+        return seal.sealed(self._skeleton[ROOT], checksums)
 
     def publish(self) -> None:
-        self._require_all_blocks()
-        (self._data / ROOT).write_bytes(self._skeleton[ROOT])
+        (self._data / ROOT).write_bytes(self._sealed_root())
+        disk.flush(self._data)
         # Hours may have passed since the target was checked.
-        if self.is_up_to_date():
-            self._discard()
-            return
-        if self.target.exists():
-            _flush(self._data)
-            self.target.rename(self._replaced)
-        self._data.rename(self.target)
+        if not self.is_up_to_date():
+            if self.target.exists():
+                self.target.rename(self._replaced)
+            disk.rename_folder(self._data, self.target)
         self._discard()
 
     def _is_resumable(self) -> bool:
         if not (self._claim.exists() and self._plan.exists() and self._data.exists()):
             return False
         try:
-            differences = self._differences(json.loads(self._plan.read_bytes()))
+            differences = plan_differences(json.loads(self._plan.read_bytes()), self._blueprint.manifest.plan)
         except ValueError:
             differences = "its record is damaged"
         if differences and not self._overwrite:
@@ -158,15 +157,6 @@ class StagedStore:
                 "Finish it with its own command, discard it with `overwrite=True`, or choose another `out`."
             )
         return not differences
-
-    def _differences(self, stored: Mapping[str, Any]) -> str:
-        def described(key: str, ours: Any) -> str:
-            if isinstance(ours, list | dict):
-                return f"other {key}"
-            return f"{key} {stored.get(key)}, not {ours}"
-
-        ours = self._blueprint.manifest.plan
-        return listed([described(key, value) for key, value in ours.items() if stored.get(key) != value], most=3)
 
     def _not_ours(self) -> MarlStatsError:
         return MarlStatsError(f"{self._folder} is in the way and is not ours. Move it, or choose another `out`.")
@@ -180,11 +170,3 @@ class StagedStore:
             if part.exists():
                 shutil.rmtree(part)
         shutil.rmtree(self._folder)
-
-
-def _flush(folder: Path) -> None:
-    """Put the new store on the disk itself before the old one goes."""
-    for file in folder.rglob("*"):
-        if file.is_file():
-            with file.open("r+b") as handle:
-                os.fsync(handle.fileno())

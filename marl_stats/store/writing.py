@@ -9,6 +9,7 @@ from marl_stats.errors import MarlStatsError, note
 from marl_stats.naming import is_remote
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
+from marl_stats.store.objects import storage_errors
 from marl_stats.store.remote import RemoteStore
 from marl_stats.store.staging import StagedStore
 
@@ -27,8 +28,8 @@ def fill(
 
     A store that is up to date is left alone. `require_space` may refuse a number of episodes.
     """
-    store = (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite)
     try:
+        store = (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite)
         # Refusals come before the lock, so that they leave nothing behind.
         if not store.has_leftovers:
             if _is_up_to_date(store):
@@ -43,11 +44,18 @@ def fill(
             store.prepare()
             result = write(store.writer, blocks)
             store.publish()
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        way_out = "Free some space and run the same command to resume." if full else "Choose another `out`."
-        raise MarlStatsError(f"Cannot write {target}: {error.strerror or error}. {way_out}") from error
+    except storage_errors(target) as error:
+        raise MarlStatsError(f"Cannot write {target}: {_cause_and_way_out(target, error)}") from error
     return result
+
+
+def _cause_and_way_out(target: Path, error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or error
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{cause}. Free some space and run the same command to resume."
+    if is_remote(target):
+        return f"{cause}. Check the connection and the credentials, and run the same command to resume."
+    return f"{cause}. Choose another `out`."
 
 
 def _is_up_to_date(store: StagedStore) -> bool:
