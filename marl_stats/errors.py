@@ -4,7 +4,8 @@ import difflib
 import importlib
 import logging
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
 
@@ -27,6 +28,17 @@ class NotComparable(Unavailable):
 
 class MarlStatsWarning(UserWarning):
     """The work goes on, but its numbers may not mean what the user thinks."""
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Turn the system's refusal of a path, such as one that is too long, into a `MarlStatsError`."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise MarlStatsError(f"Cannot use {error.filename}: {error.strerror}. Check that path.") from error
 
 
 def warn(message: str) -> None:

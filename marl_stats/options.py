@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ParamSpec, SupportsFloat, TypeVar
 
-from marl_stats.errors import MarlStatsError, unknown
+from marl_stats.errors import MarlStatsError, file_errors, unknown
 from marl_stats.naming import is_remote, user_path
 
 Runs = int | str | Iterable[int | str] | None
@@ -72,7 +72,8 @@ def takes(**options: Option) -> Callable[[Callable[Parameters, Result]], Callabl
                 left_out = value is None and signature.parameters[name].default is None
                 if declared[name].values.repeatable or not left_out:
                     call.arguments[name] = declared[name].values.check(name, value)
-            return function(*call.args, **call.kwargs)
+            with file_errors():
+                return function(*call.args, **call.kwargs)
 
         parameters = "\n".join(_documented(name, option) for name, option in declared.items())
         text = inspect.getdoc(function) or ""

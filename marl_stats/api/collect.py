@@ -89,6 +89,7 @@ def collect(
     from marl_stats.planning.plan import make_plan
     from marl_stats.planning.rule_check import warn_of_wrong_rules
     from marl_stats.planning.store_path import default_out
+    from marl_stats.store.staleness import warn_of_older_files
 
     plan = make_plan(request)
     target = default_out(plan) if out is None else user_path(out)
@@ -107,11 +108,15 @@ def collect(
     if check_rules:
         warn_of_wrong_rules(plan)
     with client_for(scheduler) as client:
-        carry_out(plan, target, client, workers, overwrite=overwrite, progress=progress)
+        is_new = carry_out(plan, target, client, workers, overwrite=overwrite, progress=progress)
     if save_stats:
         note(f"The .npy arrays are in {export(target, format='npy')}.")
     if save_gifs:
         from marl_stats.report.animation.replay import save_first_episodes
 
         save_first_episodes(target, gif_episodes, float(fps), progress=progress)
+    if is_new and not is_remote(target):
+        warn_of_older_files(target, "gifs")
+        if not save_stats:  # An export names what it has not replaced.
+            warn_of_older_files(target, "stats")
     return target

@@ -61,8 +61,13 @@ class CheckpointPath:
             return None, error
 
     @property
+    def file_digests(self) -> dict[str, str]:
+        """The SHA-256 of each file that was read, by its absolute path."""
+        return {str(file.absolute()): hashlib.sha256(data).hexdigest() for file, data in self.opened.items()}
+
+    @property
     def sha256(self) -> str:
-        digests = [hashlib.sha256(data).hexdigest() for data in self.opened.values()]
+        digests = list(self.file_digests.values())
         is_one_file = list(self.opened) == [self.path]
         return digests[0] if is_one_file else hashlib.sha256("".join(digests).encode()).hexdigest()
 

@@ -32,6 +32,7 @@ class Checkpoint(Description):
     weights_digest: str
     # The `policy_args` that differ from their defaults.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    file_digests: Mapping[str, str] = field(default_factory=dict)
     # Changes when a user's own format is edited.
     fingerprint: str = ""
 
@@ -106,6 +107,7 @@ def _read(saved: CheckpointPath, format_: Format, policy_args: Mapping[str, Any]
         format=format_.name,
         policies=policies,
         sha256=saved.sha256,
+        file_digests=saved.file_digests,
         weights_digest=_weights_digest(actors, changed, fingerprint),
         settings=changed,
         fingerprint=fingerprint,

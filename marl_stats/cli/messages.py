@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from marl_stats.cli.flags import as_flags
-from marl_stats.errors import MarlStatsError, MarlStatsWarning, logger, spelling
+from marl_stats.cli.terminal import firm_interrupts, whole_output
+from marl_stats.errors import MarlStatsError, MarlStatsWarning, file_errors, logger, spelling
 
 _INTERRUPTED = 130
 
@@ -59,7 +60,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _reporting():
+            with firm_interrupts(), whole_output(), file_errors(), _reporting():
                 return super().invoke(ctx)
         except MarlStatsError as error:
             raise click.ClickException(_one_line(error)) from error

@@ -1,9 +1,13 @@
 """Write files atomically, so that an interrupted command leaves no half-written one."""
 
+import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
@@ -31,6 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(path)
         try:
             yield draft
             put_in_place(draft, path)
@@ -38,6 +43,15 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise MarlStatsError(f"Cannot write {path}: {error.strerror or error}. Choose another `out`.") from error
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """A command that was killed could not remove its own."""
+    for draft in path.parent.glob(f".*.{glob.escape(path.name)}"):
+        process_id = draft.name.removeprefix(".").removesuffix(f".{path.name}")
+        if re.fullmatch("[0-9]{1,9}", process_id) and not psutil.pid_exists(int(process_id)):
+            with suppress(OSError):
+                draft.unlink()
 
 
 def keep_beside(path: Path, data: bytes) -> Path:

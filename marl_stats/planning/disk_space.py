@@ -1,6 +1,7 @@
 """Refuse what the disk cannot hold."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,13 +39,14 @@ def _compressed_episode_bytes(plan: Plan) -> float:
     count, names = len(plan.manifest.lineups), plan.manifest.variables
     lineups = range(0, count, -(-count // _SAMPLE_LINEUPS))
     episodes = range(1 if plan.game.world.holds_the_gil else min(_SAMPLE_EPISODES, plan.manifest.block[1]))
-    sizes = []
+    # A cluster's workers may have a GPU that this machine lacks.
+    game, sizes = replace(plan.game, device="cpu"), []
 
     def measure_image(name: str, row: int, step: int, image: np.ndarray) -> None:
         sizes.append(len(chunks.encode(image)))
 
     for lineup in lineups:
-        played = play(plan.game, range(lineup, lineup + 1), episodes, measure_image).variables
+        played = play(game, range(lineup, lineup + 1), episodes, measure_image).variables
         kept = {name: values for name, values in played.items() if name in names}
         sizes += [
             values.nbytes if name in plan.blueprint.plain else len(chunks.encode(values))

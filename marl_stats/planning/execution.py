@@ -11,6 +11,7 @@ from marl_stats.planning.disk_space import require_space
 from marl_stats.planning.plan import Plan
 from marl_stats.planning.store_path import check_target
 from marl_stats.progress import progress_bar
+from marl_stats.rollout.devices import require_device
 from marl_stats.rollout.on_cluster import run_on_cluster
 from marl_stats.rollout.workers import run_locally
 from marl_stats.store.blocks import BlockWriter
@@ -18,11 +19,12 @@ from marl_stats.store.blueprint import Block
 from marl_stats.store.writing import fill
 
 
-def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, overwrite: bool, progress: bool) -> None:
-    """Play the blocks that the store lacks, on the Dask `client` or else on this machine."""
+def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, overwrite: bool, progress: bool) -> bool:
+    """Play the blocks that the store lacks, on the Dask `client` or else on this machine. Returns whether it did."""
     if client and workers:
         raise MarlStatsError("`workers` is for this machine, and a Dask cluster is in use. Drop one of them.")
     check_target(plan, target)
+    require_device(plan.game.device, client)
     run = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
 
     def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[str]:
@@ -31,8 +33,8 @@ def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, ove
         with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
             return {name for _, unrecorded in run(plan.game, writer, blocks, advance) for name in unrecorded}
 
-    if unrecorded := fill(
-        target, plan.blueprint, write, overwrite=overwrite, require_space=partial(require_space, plan)
-    ):
+    unrecorded = fill(target, plan.blueprint, write, overwrite=overwrite, require_space=partial(require_space, plan))
+    if unrecorded:
         names = listed(sorted(unrecorded))
         warn(f"Not stored, since they were absent or smaller in the environment's trial episodes: {names}.")
+    return unrecorded is not None

@@ -15,6 +15,7 @@ from marl_stats.progress import progress_bar, tracked
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
 from marl_stats.store.opening import dataset_in
 from marl_stats.store.snapshot import Snapshot
+from marl_stats.store.staleness import warn_of_changed_checkpoints
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
@@ -120,6 +121,7 @@ def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bo
 
 def _store(path: Path) -> dict[str, Any]:
     snapshot = Snapshot.of(path)
+    warn_of_changed_checkpoints(path, snapshot.manifest)
     data, manifest = dataset_in(snapshot), snapshot.manifest
     try:
         bytes_on_disk = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())

@@ -13,7 +13,7 @@ from marl_stats.planning.request import Request
 from marl_stats.planning.roster import Roster, make_roster
 from marl_stats.planning.runs import warn_of_doubtful_runs
 from marl_stats.planning.variables import dense_variables, recorded_variables
-from marl_stats.rollout.devices import checked_device
+from marl_stats.rollout.devices import device_named
 from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
 from marl_stats.rollout.policy_logs import logged_variables
@@ -55,7 +55,7 @@ class Plan:
 def make_plan(request: Request) -> Plan:
     """Load the checkpoints and settle everything about the store, or refuse the request."""
     request.refuse_contradictions()
-    device = checked_device(request.device)
+    device = device_named(request.device)
     roster = make_roster(request)
     choice, lineups, policies, playing = roster.choice, roster.lineups, roster.lineup_policies, roster.playing
     world, steps = choice.world, request.steps or choice.usual_steps

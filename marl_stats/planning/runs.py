@@ -63,6 +63,7 @@ class Source:
             untrained=checkpoint.untrained,
             weight_samples=[sample_of(matrix) for matrix in largest_matrices(checkpoint)],
             format_fingerprint=checkpoint.fingerprint or None,
+            files=checkpoint.file_digests,
         )
 
 

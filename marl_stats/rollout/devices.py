@@ -2,25 +2,44 @@
 
 import io
 import re
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import cloudpickle
 import torch
 
+from marl_stats.cluster import ask_workers
 from marl_stats.errors import MarlStatsError
 
 T = TypeVar("T")
 
 
-def checked_device(name: str) -> str:
-    """A device's name in lower case. Raises if this machine has no such device."""
-    if not (match := re.fullmatch(r"cpu|cuda(?::([0-9]+))?", name.lower())):
+def device_named(name: str) -> str:
+    """A device's name in lower case."""
+    if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", name.lower()):
         raise MarlStatsError(f"`device` takes cpu, cuda or cuda:N, not {name!r}.")
-    if match[0] != "cpu" and int(match[1] or 0) >= torch.cuda.device_count():
-        count = torch.cuda.device_count()
-        cause = f"torch sees {count} GPUs" if torch.version.cuda else "this torch is built without CUDA"
-        raise MarlStatsError(f"There is no {match[0]} here: {cause}. Drop `device` to use the CPU.")
-    return match[0]
+    return name.lower()
+
+
+def require_device(device: str, client: Any) -> None:
+    """Raise unless the device is there: on every worker of the Dask `client`, or else on this machine."""
+    if device == "cpu":
+        return
+    ask = partial(_why_absent, device)
+    if client:
+        causes = {f"on the worker at {worker}": cause for worker, cause in ask_workers(client, ask).items()}
+    else:
+        causes = {"here": ask()}
+    for place, cause in causes.items():
+        if cause:
+            raise MarlStatsError(f"There is no {device} {place}: {cause}. Drop `device` to use the CPU.")
+
+
+def _why_absent(device: str) -> str | None:
+    count = torch.cuda.device_count()
+    if int(device.partition(":")[2] or 0) < count:
+        return None
+    return f"torch sees {count} GPUs" if torch.version.cuda else "this torch is built without CUDA"
 
 
 def moved(value: T, device: str) -> T:

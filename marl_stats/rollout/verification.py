@@ -13,6 +13,7 @@ from marl_stats.progress import tracked
 from marl_stats.store.datasets import compute, manifest_of
 from marl_stats.store.opening import dataset_in
 from marl_stats.store.snapshot import Snapshot
+from marl_stats.store.staleness import warn_of_changed_checkpoints
 from marl_stats.worlds.particle.real import Mpe2
 from marl_stats.worlds.particle.rules import MPE2
 from marl_stats.worlds.particle.scenario import SCENARIOS
@@ -46,6 +47,7 @@ class Verification:
 def verification_of(path: Path, sample: int, progress: bool) -> Verification:
     """Check every chunk, then replay `sample` steps where that can be done."""
     snapshot = Snapshot.of(path)
+    warn_of_changed_checkpoints(path, snapshot.manifest)
     count = sum(map(math.prod, snapshot.guard.grids.values()))
     damaged = [
         *snapshot.metadata_faults(),

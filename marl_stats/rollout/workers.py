@@ -6,12 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import dask.local
 import loky
+import psutil
 import torch
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
@@ -66,17 +67,19 @@ def _pool(count: int, *, processes: bool) -> Iterator[Callable[..., Any]]:
             pool.shutdown(kill_workers=True)
 
 
-def _start_process(parent: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.05)
-        # The store's lock has died with the parent, so nothing more may be written.
-        os._exit(1)
-
+def _start_process(parent_id: int) -> None:
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == parent:
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent_id,), daemon=True).start()
+
+
+def _end_with(parent_id: int) -> None:
+    """The store's lock dies with the parent, and then nothing more may be written. On Windows, getppid never tells."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.05)
+    os._exit(1)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from marl_stats.store.metadata import is_store
 from marl_stats.store.opening import dataset_in
 from marl_stats.store.schema import COORDINATES, EPISODE
 from marl_stats.store.snapshot import Snapshot
+from marl_stats.store.staleness import warn_of_changed_checkpoints
 
 
 def datasets_of(*stores: Any) -> list[xr.Dataset]:
@@ -27,6 +28,7 @@ def datasets_of(*stores: Any) -> list[xr.Dataset]:
         return datasets
     for path in find_stores(paths):
         snapshot = Snapshot.of(path)
+        warn_of_changed_checkpoints(path, snapshot.manifest)
         dataset = _whole_episodes(dataset_in(snapshot))
         datasets.append(_without_masked(dataset) if snapshot.is_copy else dataset)
     return datasets

@@ -9,6 +9,7 @@ from marl_stats.naming import DEFAULT_FOLDER, PathLike, is_remote, natural_key, 
 from marl_stats.store.metadata import (
     ROOT,
     STAGED_DATA,
+    STAGED_OLD,
     STAGING_CLAIM,
     STAGING_SUFFIX,
     is_being_built,
@@ -42,7 +43,6 @@ def _stores_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
         return
     visited.add(folder.resolve())
     if folder.suffix == STAGING_SUFFIX and (folder / STAGING_CLAIM).exists():
-        _refuse_if_half_replaced(folder.with_suffix(""))
         warn(f"{folder} is unfinished and is left out. Run its collect command again to resume it.")
     elif is_store(folder):
         yield folder
@@ -50,6 +50,8 @@ def _stores_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
         warn(f"{folder} is not a marl-stats store and is left out.")
     else:
         for child in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+            if child.suffix == STAGING_SUFFIX and _is_in_place(child.with_suffix("")):
+                yield child.with_suffix("")
             if not child.name.startswith(".") and _is_open_folder(child):
                 yield from _stores_under(child, visited)
 
@@ -63,9 +65,15 @@ def _is_open_folder(path: Path) -> bool:
     return False
 
 
-def _refuse_if_half_replaced(target: Path) -> None:
-    """For a moment in an overwrite, neither the old store nor the new one is at its path."""
-    if (staging_folder(target) / STAGED_DATA / ROOT).exists() and not is_store(target):
+def _is_in_place(target: Path) -> bool:
+    """Whether a store that is being built has a finished one at its path, which a listing may just have missed."""
+    staged = staging_folder(target)
+    # For a moment in an overwrite, neither the old store nor the new one is there.
+    is_changing = (staged / STAGED_DATA / ROOT if is_remote(target) else staged / STAGED_OLD).exists()
+    if is_store(target):
+        return True
+    if is_changing:
         raise MarlStatsError(
-            f"{target} is being put in place. Run this command again, or its collect command if that was stopped."
+            f"{target} is being replaced. Run this command again, or its collect command if that was stopped."
         )
+    return False

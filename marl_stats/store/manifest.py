@@ -70,10 +70,14 @@ class StoredSource:
     untrained: bool = False
     weight_samples: Sequence[str] | None = None
     format_fingerprint: str | None = None  # Changes when the user's own format is edited.
+    files: Mapping[str, str] | None = None  # The SHA-256 of each file that was read, by its path.
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.run}" + ("" if self.checkpoint == FINAL else f"@{self.checkpoint}")
 
     def in_plan(self) -> list[str]:
-        stage = "" if self.checkpoint == FINAL else f"@{self.checkpoint}"
-        named = [f"{self.model}/{self.run}{stage}", self.sha256]
+        named = [self.name, self.sha256]
         return [*named, self.weights] if self.format_fingerprint else named
 
     def as_json(self) -> dict[str, Any]:

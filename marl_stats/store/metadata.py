@@ -13,7 +13,7 @@ from marl_stats.store.manifest import VERSION_ATTRIBUTE
 ROOT = "zarr.json"
 STAGING_SUFFIX = ".partial"
 STAGING_CLAIM = "marl-stats"
-STAGED_DATA = "data"
+STAGED_DATA, STAGED_OLD = "data", "replaced"
 # Every store that we write has this file. A copy that xarray saves names its chunks otherwise.
 _OUR_CHUNK = "source_weights/c.0.0"
 

@@ -24,7 +24,15 @@ from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
 from marl_stats.store.locking import file_lock
 from marl_stats.store.manifest import plan_differences
-from marl_stats.store.metadata import ROOT, STAGED_DATA, STAGING_CLAIM, enclosing_store, is_store, staging_folder
+from marl_stats.store.metadata import (
+    ROOT,
+    STAGED_DATA,
+    STAGED_OLD,
+    STAGING_CLAIM,
+    enclosing_store,
+    is_store,
+    staging_folder,
+)
 from marl_stats.store.snapshot import Snapshot
 
 
@@ -38,7 +46,7 @@ class StagedStore:
         self._folder = staging_folder(self.target)
         self._plan, self._data = self._folder / "plan.json", self._folder / STAGED_DATA
         digest = hashlib.sha256(json.dumps(blueprint.manifest.plan).encode()).hexdigest()[:16]
-        self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / "replaced"
+        self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / STAGED_OLD
         self._claim = self._folder / STAGING_CLAIM
         self.writer = BlockWriter.of(blueprint, self._data, self._marks)
 

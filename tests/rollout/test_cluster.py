@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from distributed import Client, get_task_stream
+from distributed import Client, LocalCluster, get_task_stream
 
 import marl_stats
 from marl_stats import cluster
+from marl_stats.rollout import devices
 from tests.servers import free_ports, running, wait_until
 from tests.support import LISTENER, files_under, needs, save_runs
 
@@ -92,3 +93,31 @@ def test_an_unreachable_scheduler(refused, monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
     save_runs("simple")
     assert "No Dask scheduler answers at" in refused("collect", "--scheduler", f"tcp://127.0.0.1:{free_ports(1)[0]}")
+
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+
+
+@pytest.mark.slow
+def test_an_adaptive_cluster_without_workers_is_woken(monkeypatch, caplog):
+    monkeypatch.setattr(cluster, "_WATCH_SECONDS", 0.01)
+    save_runs("simple")
+    with LocalCluster(n_workers=0, **LOCAL) as adaptive, caplog.at_level("INFO", "marl_stats"):
+        adaptive.adapt(minimum=0, maximum=1, interval="200ms", wait_count=50)
+        store = marl_stats.collect(episodes=2, scheduler=adaptive.scheduler_address)
+    assert chunks_of(store) == chunks_of(marl_stats.collect(episodes=2, out="local.zarr"))
+    assert "The cluster has no workers" in caplog.text
+
+
+@pytest.mark.slow
+def test_the_workers_are_asked_for_the_gpu_and_not_the_client(refused):
+    save_runs("simple")
+    with ExitStack() as stack:
+        address, _ = started(stack, ())
+        said = refused("collect", "--device", "cuda:99", "--scheduler", address)
+        assert "There is no cuda:99 on the worker at tcp://127.0.0.1" in said
+        with Client(address) as client:
+            client.run(lambda: setattr(__import__("torch").cuda, "device_count", lambda: 100))
+            devices.require_device("cuda:99", client)
+            with pytest.raises(marl_stats.MarlStatsError, match="no cuda:99 here"):
+                devices.require_device("cuda:99", None)

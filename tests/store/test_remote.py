@@ -12,11 +12,12 @@ import pandas as pd
 import pytest
 import s3fs
 import xarray as xr
+from botocore.exceptions import EndpointConnectionError
 
 import marl_stats
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import user_path
-from marl_stats.store import remote
+from marl_stats.store import lease, remote
 from tests.servers import free_ports, running, wait_until
 from tests.support import LISTENER, command, needs, save_runs
 
@@ -28,7 +29,9 @@ def server(tmp_path_factory):
     needs(shutil.which("weed"), "SeaweedFS")
     home = tmp_path_factory.mktemp("s3")
     identity = {"name": "tests", "credentials": [{"accessKey": "key", "secretKey": "secret"}], "actions": ["Admin"]}
-    (home / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    actions = [f"{action}:study/limited/*" for action in ("Read", "Write", "List")]
+    limited = {"name": "limited", "credentials": [{"accessKey": "limited", "secretKey": "secret"}], "actions": actions}
+    (home / "s3.json").write_text(json.dumps({"identities": [identity, limited]}))
     (home / "volumes").mkdir()
     names = [f"-{service}.port{kind}" for service in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
@@ -215,3 +218,71 @@ def test_a_kill_before_any_deletion_is_recovered_from(bucket, monkeypatch, finis
         assert_holds(collect(target, 4, overwrite=not finished), 4)
         assert names_in(bucket, folder) == {"all.zarr"}
     assert survives >= 6
+
+
+def test_credentials_that_reach_one_prefix_are_enough(bucket, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("AWS_ACCESS_KEY_ID", "limited")
+        s3fs.S3FileSystem.clear_instance_cache()
+        try:
+            with pytest.raises(MarlStatsError, match="credentials"):
+                collect("s3://study/forbidden/all.zarr", 4)
+            for episodes in (4, 5):
+                assert_holds(collect("s3://study/limited/all.zarr", episodes, overwrite=True), episodes)
+        finally:
+            s3fs.S3FileSystem.clear_instance_cache()
+
+
+def lose_connection(*arguments, **options):
+    raise EndpointConnectionError(endpoint_url="the server")
+
+
+def test_the_lease_keeps_beating_after_a_connection_error(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "_BEAT_SECONDS", 0.05)
+    target, failures = user_path("s3://study/beating/all.zarr"), []
+    with lease.Lease(target) as held:
+        with monkeypatch.context() as patch:
+            patch.setattr(type(target), "read_text", lambda path: lose_connection(failures.append(path)))
+            wait_until(lambda: failures)
+        seen = bucket.cat_file("study/beating/.all.zarr.lock")
+        wait_until(lambda: bucket.cat_file("study/beating/.all.zarr.lock") != seen)
+        held.require_held()
+    assert names_in(bucket, "study/beating") == set()
+
+
+def test_a_writer_that_lost_its_lease_unnoticed_neither_publishes_nor_unlocks(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "_BEAT_SECONDS", 3600)
+    lock, publish = "study/taken/.all.zarr.lock", remote.RemoteStore.publish
+
+    def taken_over(store):
+        bucket.pipe_file(lock, b"another writer")
+        publish(store)
+
+    monkeypatch.setattr(remote.RemoteStore, "publish", taken_over)
+    with pytest.raises(MarlStatsError, match="took over"):
+        collect("s3://study/taken/all.zarr", 4)
+    assert not bucket.exists("study/taken/all.zarr/zarr.json")
+    assert bucket.cat_file(lock) == b"another writer"
+
+
+def test_a_lost_connection_is_one_error_and_the_store_resumes(bucket, monkeypatch):
+    target = "s3://study/connection/all.zarr"
+    with monkeypatch.context() as patch:
+        patch.setattr(remote.RemoteStore, "publish", lose_connection)
+        with pytest.raises(MarlStatsError, match=r"Could not connect.*same command to resume"):
+            collect(target, 4)
+    assert_holds(collect(target, 4), 4)
+
+
+@pytest.mark.parametrize("is_sealed", [True, False])
+def test_an_open_dataset_never_takes_the_values_of_its_replacement(bucket, is_sealed):
+    target = collect(f"s3://study/replaced/{is_sealed}.zarr", 4)
+    if not is_sealed:
+        root = json.loads((target / "zarr.json").read_bytes())
+        del root["attributes"]["seal"]
+        (target / "zarr.json").write_text(json.dumps(root))
+    data = marl_stats.open(target)
+    assert data.length.values.min() == 25
+    collect(target, 4, seed=9, overwrite=True)
+    with pytest.raises(MarlStatsError, match="has been replaced"):
+        data.reward.load()

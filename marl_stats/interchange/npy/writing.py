@@ -12,6 +12,7 @@ from marl_stats.interchange.files import replacing
 from marl_stats.interchange.npy import names as array_files
 from marl_stats.naming import file_name, listed, user_path
 from marl_stats.store.datasets import compute, manifest_of, name_of
+from marl_stats.store.staleness import folder_beside
 
 _EPISODES_AT_ONCE = 4096
 # The width of the channel in scenarios where nobody speaks.
@@ -29,7 +30,7 @@ def export_arrays(datasets: Sequence[xr.Dataset], out: Path | None) -> Path:
         raise MarlStatsError("With `out`, the .npy format takes one store. Name it, or drop `out`.")
     for dataset in datasets:
         store = user_path(name_of(dataset))
-        folder = out or store.with_name(f"{store.name.removesuffix('.zarr')}_stats")
+        folder = out or folder_beside(store, "stats")
         names = [file_name(label) for label in dataset["lineup"].values]
         written: set[Path] = set()
         for place, name in enumerate(names):

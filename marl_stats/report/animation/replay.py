@@ -23,6 +23,7 @@ from marl_stats.report.animation.video import Renderer, video_frames
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import FigureOptions, house_style, label
 from marl_stats.store.datasets import datasets_of, manifest_of
+from marl_stats.store.staleness import folder_beside
 
 FORMATS = ("gif", "mp4")
 _PANEL_INCHES, _DPI = 2.2, 120
@@ -162,4 +163,4 @@ def _write_mp4(frames: Iterator[Image.Image], fps: float, path: Path) -> None:
 def _usual_path(dataset: xr.Dataset, picked: xr.Dataset) -> Path:
     store = user_path(dataset.encoding.get("source", DEFAULT_FOLDER / "replay"))
     store = DEFAULT_FOLDER / store.name if is_remote(store) else store
-    return store.parent / f"{store.name.removesuffix('.zarr')}_gifs" / f"episode{picked['episode'].item()}.gif"
+    return folder_beside(store, "gifs") / f"episode{picked['episode'].item()}.gif"
