@@ -47,7 +47,8 @@ def _name_of(guests: Sequence[SourceOrRandom]) -> str:
 def check_target(plan: Plan, target: Path) -> None:
     """Refuse a path that is no name for a store, or that lies among the checkpoints."""
     request = plan.request
-    if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or (target.is_symlink() and not target.exists()):
+    is_broken_link = not is_remote(target) and target.is_symlink() and not target.exists()
+    if target.name in ("", "..") or target.suffix == STAGING_SUFFIX or is_broken_link:
         raise MarlStatsError(f"`out` {target} is no name for a store. Give one such as results/study.zarr.")
     if is_remote(target):
         return

@@ -51,4 +51,4 @@ def warn_of_older_files(store: Path, kind: str) -> None:
     """Warn of exports that were made before a store was written, and so from another one."""
     folder, written = folder_beside(store, kind), (store / ROOT).stat().st_mtime_ns
     if older := [file for file in folder.rglob("*") if file.is_file() and file.stat().st_mtime_ns < written]:
-        warn(f"{folder} still holds {counted(len(older), 'older file')}, not made from this store.")
+        warn(f"{folder} still holds {counted(len(older), 'older file')}, from before this store was written.")

@@ -220,17 +220,17 @@ def test_a_kill_before_any_deletion_is_recovered_from(bucket, monkeypatch, finis
     assert survives >= 6
 
 
-def test_credentials_that_reach_one_prefix_are_enough(bucket, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("AWS_ACCESS_KEY_ID", "limited")
-        s3fs.S3FileSystem.clear_instance_cache()
-        try:
-            with pytest.raises(MarlStatsError, match="credentials"):
-                collect("s3://study/forbidden/all.zarr", 4)
-            for episodes in (4, 5):
-                assert_holds(collect("s3://study/limited/all.zarr", episodes, overwrite=True), episodes)
-        finally:
-            s3fs.S3FileSystem.clear_instance_cache()
+def test_credentials_that_reach_one_prefix_are_enough(bucket):
+    def run(*arguments):
+        limited = os.environ | {"AWS_ACCESS_KEY_ID": "limited"}
+        return subprocess.run(command(*arguments), env=limited, capture_output=True, text=True)
+
+    collecting = "collect", "--episodes", 4, "--no-check-rules", "--out"
+    assert "credentials" in run(*collecting, "s3://study/forbidden/all.zarr").stderr.splitlines()[-1]
+    for arguments in ((*collecting, "s3://study/limited/all.zarr"), ("summarize", "s3://study/limited/all.zarr")):
+        result = run(*arguments)
+        assert result.returncode == 0, result.stderr
+    assert_holds("s3://study/limited/all.zarr", 4)
 
 
 def lose_connection(*arguments, **options):

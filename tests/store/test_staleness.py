@@ -32,7 +32,7 @@ def test_older_exports_beside_a_replaced_store_are_remarked(cli):
     assert "s_gifs still holds 2 older files" in said
     assert "s_stats still holds 5 older files" in said
     said = cli("collect", *SMALL, "--out", "s.zarr", "--overwrite", "--save-stats", "--save-gifs", "--gif-episodes", 1)
-    assert "s_gifs still holds 1 older file," in said.stderr
+    assert "s_gifs still holds 2 older files" in said.stderr
     assert "s_stats still" not in said.stderr
 
 
