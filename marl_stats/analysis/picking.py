@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats import defaults
-from marl_stats.errors import MarlStatsError, Unavailable, unknown
+from marl_stats.errors import MarlStatsError, Unavailable, unknown, warn
 from marl_stats.measures.choosing import chosen_metrics, usable_metric
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.table import columns_of, episode_table
@@ -53,7 +53,9 @@ def pick_episode(
 
 
 def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
-    ((metric, *_),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
+    ((metric, *others),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
+    if others:
+        warn(f"`metric={name!r}` stands for several metrics, so episodes are ranked by the first, {metric.name}.")
     scores, world = episode_table(lineup, [metric], defaults.REACH_RADIUS)[metric.name], facts_of(lineup)
     columns = {one.agent: one for one in columns_of(metric.name, scores.attrs, world.agents, world.sides.tolist())}
     if agent is not None and agent not in columns:

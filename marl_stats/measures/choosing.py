@@ -7,11 +7,10 @@ import xarray as xr
 
 from marl_stats.errors import MarlStatsError, Unavailable, note, warn
 from marl_stats.measures.chunks import facts_of
-from marl_stats.measures.metric import METRICS, Metric, metric_named
+from marl_stats.measures.metric import METRICS, SELECTIONS, Metric, metric_named
 from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.schema import COORDINATES
 
-_SELECTIONS = ("headline", "all")
 # These stand beside the metrics in the episode table and in exports.
 _LABELS = {*COORDINATES, "scenario", "model", "rules", "steps", "action_mode", "env_args", "checkpoint", "mix_by"}
 _LABELS |= {"group", "seed"}
@@ -33,7 +32,7 @@ def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
 
 def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list[list[Metric]]:
     """For each dataset, the wanted metrics that it can give. A named one that none can give is refused."""
-    named = [metric_named(name) for name in names if name not in _SELECTIONS]
+    named = [metric_named(name) for name in names if name not in SELECTIONS]
     taken = Counter([*_LABELS, *(metric.name for metric in {*named, *METRICS.values()})])
     if clashes := [name for name, uses in taken.items() if uses > 1]:
         raise MarlStatsError(f"The name {clashes[0]} is already a metric's or a label's. Rename your metric.")

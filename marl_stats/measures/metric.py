@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from marl_stats.errors import MarlStatsError
 from marl_stats.measures.kernels import Chunk, WorldFacts, every_agent
 from marl_stats.options import refusal
 from marl_stats.registry import Registry
 
 SHARE = (0.0, 1.0)
 NOT_NEGATIVE = (0.0, math.inf)
+# The words that stand for several metrics.
+SELECTIONS = ("headline", "all")
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,8 @@ def metric_named(name: str) -> Metric:
     """A registered metric, one that MODULE:NAME stands for, or the sum of an environment's info_KEY."""
     if not isinstance(name, str):
         raise refusal("metric", "a name or MODULE:NAME", type(name))
+    if name in SELECTIONS:
+        raise MarlStatsError(f"`metric={name!r}` stands for several metrics, and this takes one. Name it instead.")
     return _info_metric(name) if name.startswith("info_") and ":" not in name else METRICS.named(name)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from toolz import groupby
 
 from marl_stats.analysis.comparison import comparison_of, learning_rows
 from marl_stats.analysis.entries import IQM, OPTIMALITY_GAP, PROFILE
@@ -111,14 +113,17 @@ def learning(study: Study, options: FigureOptions) -> Figure:
     # A final checkpoint does not say how long it was trained, so it stands apart from the curve.
     end = stages[-1] + 0.18 * (stages[-1] or 1)
     figure, axes = panels(options, len(subjects), 1, 1.8, rows[0]["scenario"], 0.75, sharex=True)
+    # One legend serves all panels, so a curve keeps its style where another model lacks the metric.
+    subject_of = itemgetter("model", "group", "mix_by")
+    curves = list(dict.fromkeys(subject_of(row) for own in subjects for row in own))
+    lines: dict[int, tuple[Artist, str]] = {}
     for one, own in zip(axes, subjects, strict=True):
-        entries: list[tuple[Artist, str]] = []
-        curves = wording.split_by(own, ["model", "group", "mix_by"])
-        for index, curve in enumerate(curves):
+        for subject, curve in groupby(subject_of, own).items():
+            index = curves.index(subject)
             style = line_style(index, marker=MARKERS[index % len(MARKERS)])
             staged = [row for row in curve if row["checkpoint"] != FINAL]
             line = _curve(one, [int(row["checkpoint"]) for row in staged], staged, style)
-            entries.append((line, f"{curve[0]['model']} {curve[0]['group']}"))
+            lines[index] = line, f"{curve[0]['model']} {curve[0]['group']}"
             for row in (row for row in curve if row["checkpoint"] == FINAL):
                 place = end * (1 + 0.025 * (index - (len(curves) - 1) / 2))
                 one.plot(place, row["estimate"], **style)
@@ -131,6 +136,7 @@ def learning(study: Study, options: FigureOptions) -> Figure:
         tick_names.append(FINAL)
     axes[-1].set_xticks(ticks, tick_names)
     axes[-1].set_xlabel("training episodes")
+    entries = list(lines.values())
     if kinds := ", ".join(dict.fromkeys(row["interval_over"] for row in rows if row["interval_over"])):
         entries.append((_band(), f"95% over {kinds}"))
     legend(figure, entries)

@@ -100,16 +100,18 @@ def returns(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     scores = study.only([cohort]).scores(options.metric)
     subjects = _subjects(cohort, scores.columns(cohort), options)
     figure, axes = panels(options, len(subjects), 1, 1.8, wording.figure_title(subjects[0][1]), 0.4)
+    # One legend serves all panels, so a group keeps its style where another group has no values.
+    names = list(dict.fromkeys(group_of(lineup.seating) for lineup in cohort.included))
+    lines: dict[str, Line2D] = {}
     for one, (column, row) in zip(axes, subjects, strict=True):
         groups: dict[str, list[np.ndarray]] = {}
         for lineup, series in zip(cohort.lineups, scores.series(cohort, column), strict=True):
             if series:
                 groups.setdefault(group_of(lineup.seating), []).append(series.values)
-        entries: list[tuple[Line2D, str]] = []
-        for index, (group, lineups) in enumerate(groups.items()):
+        for group, lineups in groups.items():
             weights = np.concatenate([np.full(len(values), 1 / len(values)) for values in lineups])
             levels = np.quantile(np.concatenate(lineups), _QUANTILES, weights=weights, method="inverted_cdf")
-            entries.append((one.step(levels, _QUANTILES, where="pre", **line_style(index))[0], group))
+            (lines[group],) = one.step(levels, _QUANTILES, where="pre", **line_style(names.index(group)))
         one.set(xlabel=axis_name(row), ylabel="share of episodes\nat or below", ylim=(0, 1.02), yticks=[0, 0.5, 1])
-    legend(figure, entries)
+    legend(figure, [(line, group) for group, line in lines.items()])
     return figure

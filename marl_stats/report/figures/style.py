@@ -63,13 +63,13 @@ class FigureOptions:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def subjects(self, rows: Sequence[Row]) -> list[list[Row]]:
-        """The rows of the agent asked for; else those of the team, or of each side."""
+        """Each panel's rows: one metric of the agent asked for, else of the team or of a side."""
         if self.agent is None:
-            return wording.split_by(wording.without_members(rows), ["agent"])
+            return wording.split_by(wording.without_members(rows), ["metric", "agent"])
         if not (own := [row for row in rows if row["agent"] == self.agent]):
             agents = dict.fromkeys(row["agent"] for row in rows if row["agent"])
             raise unknown("agent or side", self.agent, agents, Unavailable)
-        return [own]
+        return wording.split_by(own, ["metric"])
 
 
 def house_style() -> AbstractContextManager[None]:

@@ -13,7 +13,7 @@ from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 
-_TASK = ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by", "agent")
+_TASK = ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by", "metric", "agent")
 _SHOWN_THRESHOLDS = (0.25, 0.5, 0.75)
 
 

@@ -25,10 +25,10 @@ def grid_of(rows: Sequence[Row], down: str, across: str) -> tuple[list[str], lis
 
 
 def cross_play_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[Table]:
-    """A table for each view of cross-play: the matrix, scores by distinct runs, and seat effects."""
+    """A table for each metric and each view of cross-play: the matrix, scores by distinct runs, and seat effects."""
     rows = records(frame) if each_agent else wording.without_members(records(frame))
     views = {MATRIX: _matrix, DISTINCT_RUNS: _by_distinct_runs, SEAT_EFFECT: _seat_effects}
-    parts = wording.split_by(rows, [*CONDITIONS, "agent", "view", "focal_run"])
+    parts = wording.split_by(rows, [*CONDITIONS, "metric", "agent", "view", "focal_run"])
     tables = [views[part[0]["view"]](part) for part in parts]
     return with_notes(tables, wording.interval_notes([row for row in rows if row["view"] == DISTINCT_RUNS]))
 
