@@ -15,8 +15,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ParamSpec, SupportsFloat, TypeVar
 
-from marl_stats.errors import MarlStatsError, file_errors, unknown
-from marl_stats.naming import is_remote, user_path
+from marl_stats.errors import MarlStatsError, file_errors, unknown, warn
+from marl_stats.naming import is_remote, joined, user_path
 
 Runs = int | str | Iterable[int | str] | None
 Names = str | Iterable[str]
@@ -108,6 +108,13 @@ def _documented(name: str, option: Option) -> str:
 def refusal(name: str, wanted: str, value: Any) -> MarlStatsError:
     """The error for a value that an option does not take."""
     return MarlStatsError(f"`{name}` takes {wanted}, not {value!r}.")
+
+
+def warn_of_unused(given: Mapping[str, bool], subject: str) -> None:
+    """Warn of options that have no effect on `subject`. `given` says of each whether it differs from its default."""
+    if names := [f"`{name}`" for name, differs in given.items() if differs]:
+        verb = "has" if len(names) == 1 else "have"
+        warn(f"{joined(names)} {verb} no effect on {subject}, and can be dropped.")
 
 
 def as_list(value: Any) -> list[Any]:

@@ -14,6 +14,7 @@ from marl_stats.analysis.groups import SELF_PLAY
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.measures.metric import NEITHER
 from marl_stats.naming import listed
+from marl_stats.options import warn_of_unused
 from marl_stats.stats import aggregates
 from marl_stats.stats.intervals import Estimate
 
@@ -38,6 +39,7 @@ def across_scenarios(
         model for model in models if all(model in [entry.model for entry in entries] for entries in tasks.values())
     ]
     if len(set(scenarios)) < 2 or contests[0][0].column.direction is NEITHER:
+        warn_of_unused({"bounds": bool(bounds)}, "a comparison that aggregates nothing across scenarios")
         return
     if len(models) < 2 or len(set(scenarios)) < len(scenarios):
         warn("Nothing is aggregated across scenarios: that needs two models in all of them, and one setting of each.")

@@ -11,6 +11,7 @@ from marl_stats.measures.choosing import chosen_metrics, usable_metric
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.table import columns_of, episode_table
 from marl_stats.naming import listed
+from marl_stats.options import warn_of_unused
 from marl_stats.store.datasets import compute, name_of
 
 RANKS = ("best", "median", "worst")
@@ -34,6 +35,7 @@ def pick_episode(
     lineups: Sequence[str] = (),
     metric: str = "return",
     agent: str | None = None,
+    radius: float = defaults.REACH_RADIUS,
 ) -> xr.Dataset:
     """What a picture needs of one start, in memory. Best, median and worst are those of the first lineup."""
     labels = dataset["lineup"].values.tolist()
@@ -44,19 +46,22 @@ def pick_episode(
     chosen = dataset.sel(lineup=list(dict.fromkeys(lineups)) or usual_lineups(dataset))
     indices = dataset["episode"].values
     if episode in RANKS:
-        episode = int(indices[_ranked(chosen.isel(lineup=[0]), str(episode), metric, agent)])
+        episode = int(indices[_ranked(chosen.isel(lineup=[0]), str(episode), metric, agent, radius)])
     elif not str(episode).isdecimal() or int(episode) not in indices:
         raise MarlStatsError(
             f"`episode` takes best, median, worst or an index from {indices.min()} to {indices.max()}, not {episode!r}."
         )
+    else:
+        given = {"metric": metric != "return", "agent": agent is not None, "radius": radius != defaults.REACH_RADIUS}
+        warn_of_unused(given, "an `episode` that is given by its index")
     return compute(dataset, chosen[[name for name in _SHOWN if name in chosen]].sel(episode=int(episode)))[0]
 
 
-def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
+def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None, radius: float) -> int:
     ((metric, *others),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
     if others:
         warn(f"`metric={name!r}` stands for several metrics, so episodes are ranked by the first, {metric.name}.")
-    scores, world = episode_table(lineup, [metric], defaults.REACH_RADIUS)[metric.name], facts_of(lineup)
+    scores, world = episode_table(lineup, [metric], radius)[metric.name], facts_of(lineup)
     columns = {one.agent: one for one in columns_of(metric.name, scores.attrs, world.agents, world.sides.tolist())}
     if agent is not None and agent not in columns:
         raise unknown("agent or side", agent, filter(None, columns), Unavailable)
@@ -64,4 +69,6 @@ def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None) -> int:
     values = column.of(scores.values[0])
     best_first = np.argsort(-column.direction.sign * values, kind="stable")
     known = best_first[: np.count_nonzero(~np.isnan(values))]
+    if not len(known):
+        raise Unavailable(f"No episode of {lineup['lineup'].item()} has a {column.label}. Choose another `metric`.")
     return int(known[{"best": 0, "median": (len(known) - 1) // 2, "worst": -1}[rank]])

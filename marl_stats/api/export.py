@@ -6,7 +6,7 @@ from marl_stats import defaults
 from marl_stats.api.shared import METRICS, STUDY, Stores
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import DEFAULT_FOLDER, PathLike, user_path
-from marl_stats.options import PATH, Names, Option, Runs, one_of, takes
+from marl_stats.options import PATH, Names, Option, Runs, one_of, takes, warn_of_unused
 
 _FILES = {"csv": "episodes.csv", "parquet": "episodes.parquet", "marl-eval": "marl_eval.json"}
 
@@ -60,6 +60,7 @@ def export(
     if kind == "npy":
         if scenario or model or exclude_run:
             raise MarlStatsError("The .npy format holds whole stores. Drop `scenario`, `model` and `exclude_run`.")
+        warn_of_unused({"metric": metric != ("all",), "radius": radius != defaults.REACH_RADIUS}, "the .npy format")
         return export_arrays(datasets_of(*stores), target)
     study = Study.of(stores, scenario, model, exclude_run, radius, progress)
     scores, target = study.scores(*metric), target or DEFAULT_FOLDER / _FILES[kind]

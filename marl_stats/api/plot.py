@@ -42,7 +42,8 @@ def plots(
 ) -> "dict[str, Figure]":
     """Draw every figure of one kind that the stores give: usually one for each model.
 
-    `episode` and `lineup` are for "trajectories", and `bounds` is for "profiles".
+    `episode` and `lineup` are for "trajectories", and `bounds` is for "profiles". An option that a kind does not
+    follow gives a warning.
 
     Returns
     -------
@@ -56,11 +57,13 @@ def plots(
     ['simple_speaker_listener_maddpg_returns']
     """
     from marl_stats.analysis.study import Study
-    from marl_stats.report.figures.kinds import figures_of
+    from marl_stats.report.figures.kinds import check_options, figures_of
     from marl_stats.report.figures.style import FigureOptions
 
     study = Study.of(stores, scenario, model, exclude_run, radius, progress)
-    return figures_of(study, kind, FigureOptions(metric, agent, episode, as_list(lineup), width, title, bounds or {}))
+    options = FigureOptions(metric, agent, episode, as_list(lineup), width, title, bounds or {})
+    check_options(study, kind, options)
+    return figures_of(study, kind, options, name_skipped=True)
 
 
 @takes(

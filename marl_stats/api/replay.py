@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from marl_stats import defaults
-from marl_stats.api.shared import FPS, PICTURE, PROGRESS, Store
+from marl_stats.api.shared import FPS, PICTURE, PROGRESS, STUDY, Store
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, listed, user_path
-from marl_stats.options import ANYTHING, PATH, TRUTH, Names, Option, as_list, takes
+from marl_stats.options import ANYTHING, PATH, TRUTH, Names, Option, as_list, takes, warn_of_unused
 
 
 @takes(
@@ -16,6 +16,7 @@ from marl_stats.options import ANYTHING, PATH, TRUTH, Names, Option, as_list, ta
     out=Option(PATH, "A .gif or .mp4 file.", "FILE", "a GIF beside the store, under a free name"),
     overwrite=Option(TRUTH, "Replace the file at `out`."),
     progress=PROGRESS,
+    radius=STUDY["radius"],
 )
 def replay(
     store: Store | None = None,
@@ -28,6 +29,7 @@ def replay(
     out: PathLike | None = None,
     overwrite: bool = False,
     progress: bool = False,
+    radius: float = defaults.REACH_RADIUS,
 ) -> Path:
     """Animate lineups side by side on one start.
 
@@ -60,5 +62,7 @@ def replay(
     target = None if out is None else user_path(out)
     if target and target.exists() and not overwrite:
         raise MarlStatsError(f"{target} exists and is kept. Replace it with `overwrite=True`, or choose another `out`.")
-    picked = pick_episode(dataset, episode, as_list(lineup), metric, agent)
+    if target is None:
+        warn_of_unused({"overwrite": overwrite}, "a replay without `out`")
+    picked = pick_episode(dataset, episode, as_list(lineup), metric, agent, radius)
     return write_replay(dataset, picked, float(fps), target, renderer, progress)

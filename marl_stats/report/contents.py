@@ -125,7 +125,7 @@ def _animations(study: Study) -> list[Picture | str]:
         title = wording.figure_title(cohort.conditions.as_row())
         try:
             shown = showcase(study, cohort, needs=())
-            animation = gif_of(shown, pick_episode(shown, "median"), defaults.FPS)
+            animation = gif_of(shown, pick_episode(shown, "median", radius=study.radius), defaults.FPS)
             pictures.append(Picture(animation, "image/gif", f"{title}, on the first lineup's median episode."))
         except Unavailable:
             sentence = f"{title} has no stored positions or images to animate."

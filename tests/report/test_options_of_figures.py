@@ -6,7 +6,7 @@ import pytest
 import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning
 from marl_stats.report.tables.cross_play import cross_play_tables
-from tests.analysis.handmade import matrix, with_returns
+from tests.analysis.handmade import dataset, matrix, with_returns
 
 RETURNS = np.array([[[-12, -10], [-30, -20]], [[-50, -30], [-8, -6]]])
 # With two steps, the three metrics of these stores all differ.
@@ -14,8 +14,8 @@ METRICS = {"return": RETURNS.mean(axis=-1), "mean_reward": RETURNS.mean(axis=-1)
 
 
 def two_steps(**options):
-    data = matrix(RETURNS, **options)
-    return data.assign(length=data.length * 2)
+    teams = [(f"run{first + 1}", f"run{second + 1}") for first, second in np.ndindex(2, 2)]
+    return dataset(teams, reward=np.tile(RETURNS.reshape(4, 2, 1, 1) / 2, (2, 2)), **options)
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +66,40 @@ def test_what_takes_one_metric_says_so(example):
             marl_stats.plot(kind, example, metric="headline")
     with pytest.warns(MarlStatsWarning, match="ranked by the first, return"):
         marl_stats.plot("trajectories", example, metric="headline", lineup="run1")
+
+
+def test_the_radius_decides_which_episode_is_best(example):
+    played = example.sel(lineup="run1+run2", agent="listener_0")
+    distance = np.hypot(*(played.final_position - played.goal_position).values.T)
+    (only,) = np.flatnonzero(distance < 0.02)
+    assert only != np.argmax(distance < 0.1)
+    options = {"lineup": "run1+run2", "metric": "reached", "episode": "best", "radius": 0.02}
+    assert marl_stats.plot("trajectories", example, **options).get_suptitle().endswith(f"episode {only}")
+    assert marl_stats.replay(example, **options).name == f"episode{only}.gif"
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "named"),
+    [
+        ("actions", {"metric": "reached", "radius": 0.3}, "`metric` and `radius` have"),
+        ("returns", {"episode": 3, "lineup": "run1"}, "`episode` and `lineup` have"),
+        ("intervals", {"bounds": {"simple": (0, 1)}}, "`bounds` has"),
+        ("trajectories", {"episode": 3, "lineup": "run1", "agent": "speaker_0"}, "`agent` has"),
+    ],
+)
+def test_a_figure_names_the_options_that_it_does_not_follow(example, kind, options, named):
+    with pytest.warns(MarlStatsWarning, match=f"^{named} no effect"):
+        marl_stats.plot(kind, example, **options)
+
+
+def test_so_do_the_other_commands(example):
+    with pytest.warns(MarlStatsWarning, match="`metric` has no effect on the .npy format"):
+        marl_stats.export(example.isel(lineup=[0]), format="npy", metric="return", out="arrays")
+    with pytest.warns(MarlStatsWarning, match="`bounds` has no effect"):
+        marl_stats.compare(matrix(RETURNS), matrix(RETURNS, model="n"), bounds={"custom": (-50, 0)})
+
+
+def test_a_model_without_its_figure_is_named(caplog):
+    with caplog.at_level("INFO", "marl_stats"):
+        assert len(marl_stats.plots("crossplay", matrix(RETURNS), matrix(RETURNS, np.equal, model="n"))) == 1
+    assert "no figure for custom_n" in caplog.text

@@ -35,7 +35,7 @@ def showcase(
 def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     """Draw the agents' paths in one episode, with a panel for each lineup."""
     dataset = showcase(study, cohort, tuple(options.lineups))
-    picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent)
+    picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent, study.radius)
     title = f"{wording.figure_title(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
     figure, drawn = arenas(picked, options, title, columns=2 if picked.sizes["lineup"] == 4 else 3)
     for _, arena in drawn:

@@ -12,10 +12,11 @@ from toolz import groupby
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
 from marl_stats.analysis.study import Study
-from marl_stats.errors import Unavailable
+from marl_stats.errors import Unavailable, note
 from marl_stats.interchange.files import file_format, replacing
 from marl_stats.measures.choosing import usable_metric
 from marl_stats.naming import file_name
+from marl_stats.options import warn_of_unused
 from marl_stats.report.figures import behaviour, comparisons, messages, scores
 from marl_stats.report.figures.style import FigureOptions, house_style
 
@@ -25,35 +26,38 @@ class Kind:
     """A kind of figure, and how to draw it."""
 
     draw: Callable[[Study, FigureOptions], Figure]
+    # The options that it follows, of those that not every kind does.
+    options: tuple[str, ...]
     # The conditions that may differ within one figure.
     spans: tuple[str, ...] = ()
 
 
-def _of_one_cohort(draw: Callable[[Study, Cohort, FigureOptions], Figure]) -> Kind:
-    return Kind(lambda study, options: draw(study, study.cohorts[0], options))
+def _of_one_cohort(draw: Callable[[Study, Cohort, FigureOptions], Figure], *followed: str) -> Kind:
+    return Kind(lambda study, options: draw(study, study.cohorts[0], options), followed)
 
 
+_MEASURING = ("metric", "radius", "agent")
 KINDS = {
-    "trajectories": _of_one_cohort(behaviour.trajectories),
-    "occupancy": _of_one_cohort(behaviour.occupancy),
-    "crossplay": _of_one_cohort(scores.crossplay),
-    "symbols": _of_one_cohort(messages.symbols),
-    "actions": _of_one_cohort(behaviour.actions),
-    "codes": _of_one_cohort(messages.codes),
-    "steps": _of_one_cohort(scores.steps),
-    "returns": _of_one_cohort(scores.returns),
-    "learning": Kind(comparisons.learning, ("model", "checkpoint", "mix_by")),
-    "intervals": Kind(comparisons.intervals, ("model", "checkpoint", "mix_by")),
-    "profiles": Kind(comparisons.profiles, CONDITIONS),
+    "trajectories": _of_one_cohort(behaviour.trajectories, *_MEASURING, "episode", "lineup"),
+    "occupancy": _of_one_cohort(behaviour.occupancy, "agent"),
+    "crossplay": _of_one_cohort(scores.crossplay, *_MEASURING),
+    "symbols": _of_one_cohort(messages.symbols, "agent"),
+    "actions": _of_one_cohort(behaviour.actions, "agent"),
+    "codes": _of_one_cohort(messages.codes, "agent"),
+    "steps": _of_one_cohort(scores.steps, *_MEASURING),
+    "returns": _of_one_cohort(scores.returns, *_MEASURING),
+    "learning": Kind(comparisons.learning, _MEASURING, ("model", "checkpoint", "mix_by")),
+    "intervals": Kind(comparisons.intervals, _MEASURING, ("model", "checkpoint", "mix_by")),
+    "profiles": Kind(comparisons.profiles, ("metric", "radius", "bounds"), CONDITIONS),
 }
 
 
-def figures_of(study: Study, kind: str, options: FigureOptions) -> dict[str, Figure]:
+def figures_of(study: Study, kind: str, options: FigureOptions, *, name_skipped: bool = False) -> dict[str, Figure]:
     """The figures of one kind, by name. Cohorts that lack the data are skipped, unless all of them do."""
     spans = KINDS[kind].spans
     cohorts = (study if "checkpoint" in spans else study.latest()).cohorts
     subjects = groupby(lambda cohort: replace(cohort.conditions, **dict.fromkeys(spans, "")), cohorts)
-    figures, refusals = {}, []
+    figures, refusals = {}, {}
     for name, cohorts in zip(_names(list(subjects)), subjects.values(), strict=True):
         own = study.only(cohorts)
         try:
@@ -63,10 +67,27 @@ def figures_of(study: Study, kind: str, options: FigureOptions) -> dict[str, Fig
                 # Ticks take their style when they are first drawn.
                 figure.draw_without_rendering()
         except Unavailable as refused:
-            refusals.append(refused)
+            refusals[name] = refused
     if not figures:
-        raise refusals[0]
+        raise next(iter(refusals.values()))
+    if name_skipped:
+        for name, refusal in refusals.items():
+            note(f"There is no figure for {name}. {refusal}")
     return figures
+
+
+def check_options(study: Study, kind: str, options: FigureOptions) -> None:
+    """Warn of the options that were given and that this kind of figure does not follow."""
+    usual = FigureOptions()
+    given = {
+        "metric": options.metric != usual.metric,
+        "agent": options.agent != usual.agent,
+        "episode": options.episode != usual.episode,
+        "lineup": bool(options.lineups),
+        "bounds": bool(options.bounds),
+        "radius": study.radius != defaults.REACH_RADIUS,
+    }
+    warn_of_unused({name: given[name] for name in given if name not in KINDS[kind].options}, f"the {kind} figure")
 
 
 def rendered(figure: Figure, format_: str) -> bytes:
