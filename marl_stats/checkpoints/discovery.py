@@ -12,6 +12,8 @@ from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import listed, natural_key, run_name
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+# What all the examples have for a model's folder, so that their stores do not depend on where we are installed.
+PACKAGED = "packaged examples"
 
 _RUN_FOLDER = re.compile(r"(?:run)?[0-9]+", re.IGNORECASE)
 _INCREMENTAL_FILE = re.compile(r"model_ep([0-9]+)\.pt")
@@ -47,6 +49,11 @@ class Run:
     @property
     def incremental_stages(self) -> list[int]:
         return sorted(stage for stage in self.files if stage is not None)
+
+    @property
+    def real_files(self) -> dict[int | None, Path]:
+        """The files, in one spelling whatever path or link led to them."""
+        return {stage: file.resolve() for stage, file in self.files.items()}
 
 
 def models_under(models: Path, clues: Clues) -> dict[tuple[str, str], list[Run]]:
@@ -189,4 +196,4 @@ def _such_as(folder: Path) -> str:
 
 def _identity(model_folder: Path) -> str:
     resolved = model_folder.resolve()
-    return "packaged examples" if resolved.is_relative_to(EXAMPLES.resolve()) else str(resolved)
+    return PACKAGED if resolved.is_relative_to(EXAMPLES.resolve()) else str(resolved)

@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from toolz import unique
+
 from marl_stats.checkpoints.discovery import (
     EXAMPLES,
+    PACKAGED,
     Clues,
     Run,
     find_model,
@@ -100,9 +103,26 @@ def load_guests(path: str, present: Sequence[Source], policy_args: Mapping[str, 
     if path == RANDOM:
         return [None]
     known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
-    guests = _with_distinct_model(runs_at(Path(path), clues_for(policy_args)), others)
+    guests = _with_distinct_model(_as_already_named(runs_at(Path(path), clues_for(policy_args)), others), others)
     runs = _with_distinct_names([*others, *guests])[len(others) :]
     return [known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), (), policy_args)]
+
+
+def _as_already_named(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
+    """A run or a model that is already present keeps its name, however a guest's path is spelt."""
+    owners = {file: replace(other, stage=stage) for other in others for stage, file in other.real_files.items()}
+    models = {other.model_folder: other.model for other in others if other.model_folder != PACKAGED}
+    named = []
+    for guest in guests:
+        played = guest.real_files.get(guest.stage)
+        if played is None or played not in owners:
+            named.append(replace(guest, model=models.get(guest.model_folder, guest.model)))
+        elif owners[played].real_files.get(guest.stage) == played:
+            # One file can be two stages, where the final checkpoint is a link to the last incremental one.
+            named.append(replace(owners[played], stage=guest.stage))
+        else:
+            named.append(owners[played])
+    return named
 
 
 def _candidate_runs(request: Request) -> list[Run]:
@@ -141,7 +161,9 @@ def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any]) -> Sour
     checkpoint = load_checkpoint(run.files[stage], policy_args)
     # The same weights under another planner are another model.
     settings = ", ".join(f"{key}={value}" for key, value in checkpoint.settings.items())
-    return Source(replace(run, model=f"{run.model} ({settings})") if settings else run, stage, checkpoint)
+    if settings and not run.model.endswith(f" ({settings})"):
+        run = replace(run, model=f"{run.model} ({settings})")
+    return Source(run, stage, checkpoint)
 
 
 def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
@@ -194,10 +216,8 @@ def _same_scenario(first: str, second: str) -> bool:
 
 
 def _given_runs(request: Request) -> list[Run]:
-    runs: list[Run] = []
-    for run in (run for path in request.checkpoints for run in runs_at(path, clues_for(request.policy_args))):
-        if run not in runs:
-            runs.append(run)
+    found = (run for path in request.checkpoints for run in runs_at(path, clues_for(request.policy_args)))
+    runs = list(unique(found, key=lambda run: (run.model, run.name, run.stage, frozenset(run.real_files.items()))))
     if request.model:
         runs = [
             run if run.model == request.model else replace(run, model=request.model, model_folder="") for run in runs
@@ -208,13 +228,12 @@ def _given_runs(request: Request) -> list[Run]:
 def _with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
     """A model from another folder is another model, and is numbered where its name is taken: maddpg#2."""
     first = guests[0]
-    files = {file.resolve() for guest in guests for file in guest.files.values()}
+    files = {file for guest in guests for file in guest.real_files.values()}
 
     def is_free(name: str) -> bool:
         holders = [other for other in others if other.model == name]
         return not holders or any(
-            other.model_folder == first.model_folder or files & {file.resolve() for file in other.files.values()}
-            for other in holders
+            other.model_folder == first.model_folder or files & set(other.real_files.values()) for other in holders
         )
 
     if is_free(first.model):
@@ -227,12 +246,12 @@ def _with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[R
 def _with_distinct_names(runs: Sequence[Run]) -> list[Run]:
     """Different runs that share a model's name and their own are numbered in order: run1, run1#2."""
     homes: dict[tuple[str, str], list[dict]] = {}
-    for run in runs:
-        if run.files not in homes.setdefault((run.model, run.name), []):
-            homes[run.model, run.name].append(run.files)
     renamed = []
     for run in runs:
-        place = homes[run.model, run.name].index(run.files)
+        namesakes, files = homes.setdefault((run.model, run.name), []), run.real_files
+        if files not in namesakes:
+            namesakes.append(files)
+        place = namesakes.index(files)
         renamed.append(replace(run, name=f"{run.name}#{place + 1}") if place else run)
         if place:
             file = run.files.get(run.stage) or next(iter(run.files.values()))

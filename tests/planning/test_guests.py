@@ -1,12 +1,15 @@
 """Sides that stay together, other models in a seat, and random players."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from scipy import stats
 
 import marl_stats
-from tests.support import LISTENER, save_runs
+from tests.support import LISTENER, SIZES, actors, save_checkpoint, save_runs
 
 
 def test_mixing_by_side_gives_a_tournament():
@@ -80,3 +83,37 @@ def test_bad_seats(refused, arguments, expected):
     save_runs(LISTENER, [1, 2])
     save_runs("simple", root="other")
     assert expected in refused("collect", *arguments.split())
+
+
+EARLY = "run1/incremental/model_ep10.pt"
+
+
+def with_an_early_stage(model="maddpg"):
+    save_runs(LISTENER, [1, 2], model=model)
+    folder = Path("models", LISTENER, model)
+    save_checkpoint(folder / EARLY, actors(SIZES[LISTENER], 99))
+    return folder
+
+
+def seated(**options):
+    data = marl_stats.open(marl_stats.collect(episodes=2, steps=2, workers=1, overwrite=True, out="s.zarr", **options))
+    return (data.source_model + "/" + data.source_run + "@" + data.source_checkpoint).values.tolist()
+
+
+def test_a_run_keeps_its_name_however_its_path_is_spelt():
+    folder = with_an_early_stage()
+    Path("link").symlink_to(folder)
+    Path("best.pt").symlink_to(folder / EARLY)
+    for path in (folder / EARLY, folder.absolute() / EARLY, f"link/{EARLY}", "best.pt"):
+        assert seated(models="models", run=1, seats={"listener_0": path}) == [["maddpg/run1@final", "maddpg/run1@10"]]
+    named = seated(checkpoint=folder / "run1", model="ours", seats={"listener_0": folder / EARLY})
+    assert named == [["ours/run1@final", "ours/run1@10"]]
+    Path("again").symlink_to("models")
+    assert seated(checkpoint=[folder / "run1", f"again/{LISTENER}/maddpg/run1"]) == [["maddpg/run1@final"] * 2]
+
+
+def test_a_model_keeps_its_name_and_a_copy_does_not():
+    folder = with_an_early_stage("sweep/a")
+    assert seated(run=1, seats={"listener_0": folder / "run2"}) == [["sweep/a/run1@final", "sweep/a/run2@final"]]
+    shutil.copytree(folder, "copy")
+    assert seated(run=1, seats={"listener_0": f"copy/{EARLY}"}) == [["sweep/a/run1@final", "copy/run1@10"]]
