@@ -12,6 +12,7 @@ from marl_stats.stats.intervals import Series, on_shared_starts
 
 SELF_PLAY, CROSS_PLAY, GAP = "self-play", "cross-play", "gap"
 CROSS_MODEL, CROSS_MODEL_MIXED, RANDOM_PLAY = "cross-model", "cross-model mixed", "random"
+CROSS_STAGE = "cross-stage"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ def group_of(seating: Seating) -> str:
     if not units:
         return RANDOM_PLAY
     if len({seated.model for seated in seating}) == 1:
-        return SELF_PLAY if len(units) == 1 else CROSS_PLAY
+        if len(units) > 1:
+            return CROSS_PLAY
+        return SELF_PLAY if len({seated.stage for seated in seating}) == 1 else CROSS_STAGE
     mixes = len({(seated.model, seated.stage) for seated in seating}) < len(set(seating))
     return CROSS_MODEL_MIXED if mixes else CROSS_MODEL
 
@@ -51,6 +54,8 @@ def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group
     for name in (RANDOM_PLAY, CROSS_MODEL, CROSS_MODEL_MIXED):
         if name in samples:
             yield from _meetings(name, samples[name], played[name])
+    if CROSS_STAGE in samples:
+        yield Group(CROSS_STAGE, Contrast(samples[CROSS_STAGE]))
     own, cross = samples.get(SELF_PLAY, []), samples.get(CROSS_PLAY, [])
     # Lineups speak for all runs if they do so either before or after the excluded runs are taken out.
     designs = [_focal_runs(seatings.get(SELF_PLAY, []), seatings[CROSS_PLAY]) for seatings in (kept, played) if cross]

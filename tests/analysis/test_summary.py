@@ -227,7 +227,7 @@ def test_two_runs_in_every_lineup_are_both_held_fixed():
 def test_a_run_with_its_own_earlier_checkpoint_is_no_cross_play():
     returns = noisy(3, 3, 4)
     data = matrix(returns).assign_coords(source_checkpoint=(("lineup", "agent"), [["500", "final"]] * 9))
-    assert team_rows(summarize(data))["self-play"].estimate == pytest.approx(returns[range(3), range(3)].mean())
+    assert team_rows(summarize(data))["cross-stage"].estimate == pytest.approx(returns[range(3), range(3)].mean())
 
 
 def test_own_teams_are_not_listed_twice_beside_a_tournament():

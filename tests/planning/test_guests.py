@@ -115,5 +115,15 @@ def test_a_run_keeps_its_name_however_its_path_is_spelt():
 def test_a_model_keeps_its_name_and_a_copy_does_not():
     folder = with_an_early_stage("sweep/a")
     assert seated(run=1, seats={"listener_0": folder / "run2"}) == [["sweep/a/run1@final", "sweep/a/run2@final"]]
-    shutil.copytree(folder, "copy")
-    assert seated(run=1, seats={"listener_0": f"copy/{EARLY}"}) == [["sweep/a/run1@final", "copy/run1@10"]]
+    shutil.copytree(folder, f"{LISTENER}/copy")
+    assert seated(run=1, seats={"listener_0": f"{LISTENER}/copy/{EARLY}"}) == [["sweep/a/run1@final", "copy/run1@10"]]
+
+
+def test_two_stages_of_one_run_are_no_self_play():
+    folder = with_an_early_stage()
+    data = marl_stats.open(marl_stats.collect(seats={"listener_0": folder / EARLY}, episodes=3, steps=2))
+    rows = marl_stats.summarize(data, metric="return").query("agent.isna()")
+    assert rows.group.tolist() == ["cross-stage", "cross-play"]
+    np.testing.assert_allclose(rows.estimate, data.reward.sum("step").mean(["episode", "agent"]), rtol=1e-6)
+    with pytest.raises(marl_stats.MarlStatsError, match="own teams, and these stores have none"):
+        marl_stats.export(data, format="marl-eval")
