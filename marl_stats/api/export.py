@@ -65,5 +65,8 @@ def export(
     study = Study.of(stores, scenario, model, exclude_run, radius, progress)
     scores, target = study.scores(*metric), target or DEFAULT_FOLDER / _FILES[kind]
     with replacing(target) as draft:
-        {"csv": write_csv, "parquet": write_parquet, "marl-eval": write_marl_eval}[kind](study, scores, draft)
+        if kind == "marl-eval":
+            write_marl_eval(study, scores, draft, list(metric))
+        else:
+            {"csv": write_csv, "parquet": write_parquet}[kind](study, scores, draft)
     return target

@@ -1,50 +1,143 @@
 """Self-play scores in the JSON that marl-eval reads."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from marl_stats.analysis.cohorts import Cohort
+from toolz import groupby
+
+from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
-from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import natural_key
+from marl_stats.errors import MarlStatsError, counted, note, warn
+from marl_stats.naming import listed, natural_key
 from marl_stats.store.schema import FINAL
 
 
-def write_marl_eval(study: Study, scores: Scores, file: Path) -> None:
-    """Write environment > task > algorithm > run > step_<k> or absolute_metrics > metric > episodes."""
-    stages: dict[tuple[str, str, str, str], dict[str, Any]] = {}
-    settings: dict[tuple[str, str], set[tuple]] = {}
-    for cohort in study.cohorts:
-        conditions = cohort.conditions
-        for run, values in _own_teams(cohort, scores):
-            # marl-eval refuses commas in an algorithm's name.
-            algorithm = conditions.model.replace(",", ";")
-            by_stage = stages.setdefault((conditions.rules, conditions.scenario, algorithm, run), {})
-            by_stage[conditions.checkpoint] = values
-            played = settings.setdefault((conditions.rules, conditions.scenario), set())
-            played.add((conditions.steps, conditions.action_mode, conditions.env_args))
-            if len(played) > 1:
-                raise MarlStatsError(
-                    f"{conditions.scenario} was played in two settings, which marl-eval would pool. "
-                    "Export their stores apart."
-                )
-    if not stages:
+@dataclass(frozen=True)
+class _Evaluation:
+    """The episodes of a run's own team at one stage."""
+
+    conditions: Conditions
+    run: str
+    values: Mapping[str, list[float]]  # By column.
+    # The team's mean return. There is none without rewards, or where sides are opposed.
+    score: float | None
+
+
+def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[str] = ()) -> None:
+    """Write environment > task > algorithm > run > step_<k> or absolute_metrics > metric > episodes.
+
+    `metrics` holds the names that were asked for.
+    """
+    returns = _team_returns(study)
+    evaluations = [one for cohort in study.cohorts for one in _own_teams(cohort, scores, returns)]
+    if not evaluations:
         raise MarlStatsError("marl-eval takes runs' own teams, and these stores have none. Export them as CSV.")
+    _refuse_two_settings(evaluations)
 
     nested: dict[str, Any] = {}
-    for (rules, scenario, model, _), by_stage in sorted(stages.items(), key=lambda item: natural_key(item[0][-1])):
-        counts = sorted(int(stage) for stage in by_stage if stage != FINAL)
-        last = by_stage.get(FINAL) or by_stage[str(counts[-1])]
-        # marl-eval needs at least one step, even where there is only a final checkpoint.
-        steps = [{"step_count": count} | by_stage[str(count)] for count in counts] or [{"step_count": 0} | last]
-        runs = nested.setdefault(rules, {}).setdefault(scenario, {}).setdefault(model, {})
-        # marl-eval looks up every algorithm's runs by the first one's names, so they are numbered alike.
-        numbered_steps = {f"step_{k}": step for k, step in enumerate(steps, 1)}
-        runs[f"run_{len(runs) + 1}"] = numbered_steps | {"absolute_metrics": last}
+    evaluations.sort(key=lambda one: natural_key(one.run))
+    for rules, own in groupby(lambda one: one.conditions.rules, evaluations).items():
+        columns = _shared_columns(rules, own, metrics)
+        by_run = groupby(lambda one: (one.conditions.scenario, one.conditions.model, one.run), own)
+        for (scenario, model, _), stages in by_run.items():
+            # marl-eval refuses commas in an algorithm's name.
+            runs = nested.setdefault(rules, {}).setdefault(scenario, {}).setdefault(model.replace(",", ";"), {})
+            # marl-eval looks up every algorithm's runs by the first one's names, so they are numbered alike.
+            runs[f"run_{len(runs) + 1}"] = _run(stages, columns)
+    _warn_of_unlike_tasks(nested)
+    others = {id(one) for cohort in study.cohorts for one in cohort.included if group_of(one.seating) != SELF_PLAY}
+    if others:
+        note(f"marl-eval takes only runs' own teams, which leaves out {counted(len(others), 'lineup')}.")
+    note(
+        "For marl-eval, the rule set is the environment, runs are numbered in the order of their names, "
+        "and step_count is in episodes."
+    )
+    file.write_text(json.dumps(nested), encoding="utf-8")
+
+
+def _team_returns(study: Study) -> dict[int, float]:
+    """Each lineup's mean return, by the lineup's id, even where the return is not among the exported metrics."""
+    rewarded = study.having("reward")
+    # With one stage there is nothing to choose from.
+    if len({cohort.conditions.checkpoint for cohort in rewarded.cohorts}) < 2:
+        return {}
+    scores = rewarded.scores("return")
+    return {
+        id(lineup): series.mean
+        for cohort in study.cohorts
+        for column in scores.columns(cohort)
+        if column.label == "return"
+        for lineup, series in zip(cohort.lineups, scores.series(cohort, column), strict=True)
+        if series
+    }
+
+
+def _own_teams(cohort: Cohort, scores: Scores, returns: Mapping[int, float]) -> Iterator[_Evaluation]:
+    series = {column.label: scores.series(cohort, column) for column in scores.columns(cohort)}
+    for place, lineup in enumerate(cohort.lineups):
+        if group_of(lineup.seating) == SELF_PLAY and not lineup.excluded:
+            values = {name: one.values.tolist() for name, all_ in series.items() if (one := all_[place])}
+            yield _Evaluation(cohort.conditions, lineup.seating[0].run, values, returns.get(id(lineup)))
+
+
+def _refuse_two_settings(evaluations: Sequence[_Evaluation]) -> None:
+    tasks = groupby(lambda one: (one.rules, one.scenario), [one.conditions for one in evaluations])
+    for (_, scenario), played in tasks.items():
+        if len({(one.steps, one.action_mode, one.env_args) for one in played}) > 1:
+            raise MarlStatsError(
+                f"{scenario} was played in two settings, which marl-eval would pool. Export their stores apart."
+            )
+
+
+def _shared_columns(rules: str, evaluations: Sequence[_Evaluation], metrics: Sequence[str]) -> list[str]:
+    """marl-eval looks for its first run's metrics in every task, run and step of an environment."""
+    columns = dict.fromkeys(name for one in evaluations for name in one.values)
+    shared = [name for name in columns if all(name in one.values for one in evaluations)]
+    reason = f"marl-eval needs the same metrics in every scenario and run of {rules}"
+    way_out = "Export them apart, with `scenario` or `model`."
+    if not shared:
+        raise MarlStatsError(f"{reason}, and these stores share none. {way_out}")
+    if dropped := [name for name in columns if name not in shared]:
+        kept = {name.partition(".")[0] for name in shared}
+        lost = {name.partition(".")[0] for name in dropped} - kept
+        say = note if lost.isdisjoint(metrics) else warn
+        say(f"{reason}, which leaves out {listed(dropped)}. {way_out}")
+    return shared
+
+
+def _run(evaluations: Sequence[_Evaluation], columns: Sequence[str]) -> dict[str, Any]:
+    """A run's steps, and as its absolute metrics those of its best checkpoint."""
+    by_stage = {one.conditions.checkpoint: one for one in evaluations}
+    counts = sorted(int(stage) for stage in by_stage if stage != FINAL)
+    latest_first = [by_stage[stage] for stage in (FINAL, *map(str, reversed(counts))) if stage in by_stage]
+    best = latest_first[0]
+    if all(one.score is not None for one in latest_first):
+        best = max(latest_first, key=lambda one: one.score or 0.0)
+    elif len(latest_first) > 1:
+        note(f"{best.conditions.scenario} has no team's return to choose by, so absolute_metrics is the last stage's.")
+
+    def values(evaluation: _Evaluation) -> dict[str, Any]:
+        return {name: evaluation.values[name] for name in columns}
+
+    # marl-eval needs at least one step, even where there is only a final checkpoint.
+    steps = {count: by_stage[str(count)] for count in counts} or {0: best}
+    numbered = {f"step_{k}": {"step_count": count} | values(steps[count]) for k, count in enumerate(steps, 1)}
+    return numbered | {"absolute_metrics": values(best)}
+
+
+def _warn_of_unlike_tasks(nested: Mapping[str, Any]) -> None:
+    for rules, tasks in nested.items():
+        every_model = dict.fromkeys(model for models in tasks.values() for model in models)
+        if absent := [f"{model} in {task}" for task in tasks for model in every_model if model not in tasks[task]]:
+            warn(
+                f"marl-eval expects every model in every scenario of {rules}, and these stores lack {listed(absent)}. "
+                "Choose what they share with `model` or `scenario`."
+            )
     shapes = {
         (len(runs), *(tuple(step.get("step_count") for step in run.values()) for run in runs.values()))
         for tasks in nested.values()
@@ -53,16 +146,3 @@ def write_marl_eval(study: Study, scores: Scores, file: Path) -> None:
     }
     if len(shapes) > 1:
         warn("marl-eval expects the same number of runs and the same checkpoints everywhere, and these stores differ.")
-    note(
-        "For marl-eval, the rule set is the environment, runs are numbered in the order of their names, "
-        "and step_count is in episodes."
-    )
-    file.write_text(json.dumps(nested), encoding="utf-8")
-
-
-def _own_teams(cohort: Cohort, scores: Scores) -> Iterator[tuple[str, dict[str, list[float]]]]:
-    series = {column.label: scores.series(cohort, column) for column in scores.columns(cohort)}
-    for place, lineup in enumerate(cohort.lineups):
-        if group_of(lineup.seating) == SELF_PLAY and not lineup.excluded:
-            values = {name: one.values.tolist() for name, all_ in series.items() if (one := all_[place])}
-            yield lineup.seating[0].run, values

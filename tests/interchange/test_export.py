@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import marl_stats
+from tests.analysis.handmade import dataset, with_returns
 from tests.analysis.test_comparison import model
 from tests.support import LISTENER, save_runs
 
@@ -40,10 +41,46 @@ def test_marl_evals_layout():
     assert {step: (values.get("step_count"), values["return"]) for step, values in run.items()} == {
         "step_1": (500, [-1, -1]),
         "step_2": (2000, [-2, -2]),
-        "absolute_metrics": (None, [-3, -3]),
+        "absolute_metrics": (None, [-1, -1]),
     }
 
 
 def test_marl_eval_is_not_given_two_settings_to_pool():
     with pytest.raises(marl_stats.MarlStatsError, match="two settings"):
         marl_stats.export(model("a", [1.0]), model("b", [1.0], action_mode="sample"), format="marl-eval")
+
+
+def for_marl_eval(*stores, **options):
+    return json.loads(marl_stats.export(*stores, format="marl-eval", **options).read_text())["mpe2"]
+
+
+def test_the_absolute_metrics_are_those_of_the_checkpoint_with_the_best_return():
+    def stage(name, score, length):
+        data = model("a", [score], stage=name)
+        return data.assign(length=data.length * length)
+
+    stores = [stage("5", 1.0, 10), stage("7", 4.0, 20), stage("9", 4.0, 30), stage("final", 2.0, 40)]
+    assert for_marl_eval(stores, metric="length")["custom"]["a"]["run_1"]["absolute_metrics"] == {"length": [30, 30]}
+
+
+def test_opposed_sides_have_no_best_checkpoint():
+    stores = [
+        dataset([("run1", "run1")], reward=[[[[pay, 0]]]], sides=["good", "adversary"], stage=stage)
+        for stage, pay in (("5", 9), ("final", 1))
+    ]
+    assert for_marl_eval(stores)["custom"]["m"]["run_1"]["absolute_metrics"]["return.agent_0"] == [1]
+
+
+def test_marl_eval_gets_only_the_metrics_that_all_its_tasks_have():
+    stores = model("m", [1.0], scenario="one"), with_returns([("run0", "run0")], [[2, 3]], scenario="two")
+    for task in for_marl_eval(stores, metric="return").values():
+        assert list(task["m"]["run_1"]["absolute_metrics"]) == ["return", "return.agent_0"]
+    bare = stores[1].drop_vars("reward")
+    with pytest.warns(marl_stats.MarlStatsWarning) as caught:
+        assert list(for_marl_eval(stores[0], bare, metric=["return", "length"])["one"]["m"]["run_1"]["step_1"]) == [
+            "step_count",
+            "length",
+        ]
+    assert "leaves out return" in str(caught[-1].message)
+    with pytest.warns(marl_stats.MarlStatsWarning, match="lack n in two"):
+        for_marl_eval(stores, model("n", [1.0], scenario="one"))
