@@ -49,6 +49,10 @@ class Part:
     def episodes(self) -> np.ndarray:
         return self.starts % _SEED_STRIDE
 
+    def place_of(self, positions: np.ndarray) -> tuple[int, np.ndarray]:
+        """The index into the dataset's arrays of the episodes at these positions of `starts`."""
+        return self.lineup, positions if isinstance(self.rows, slice) else self.rows[positions]
+
 
 @dataclass
 class PlayedLineup:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind
+from marl_stats.analysis.duplicates import warn_of_unlike_duplicates
 from marl_stats.measures.choosing import chosen_metrics
 from marl_stats.measures.chunks import reporting_tasks
 from marl_stats.measures.table import Column, columns_of, episode_table
@@ -33,6 +34,11 @@ class Scores:
                 with reporting_tasks(advance, size):
                     if wanted:
                         self.tables[index] = episode_table(datasets[index], wanted, radius)
+        self._arrays = {
+            index: {str(name): variable.values for name, variable in table.data_vars.variables.items()}
+            for index, table in self.tables.items()
+        }
+        warn_of_unlike_duplicates(datasets, (one for cohort in cohorts for one in cohort.included), self._arrays)
 
     def columns(self, cohort: Cohort) -> list[Column]:
         """The columns that any of the cohort's tables gives."""
@@ -43,7 +49,7 @@ class Scores:
     def series(self, cohort: Cohort, column: Column) -> list[Series | None]:
         """For each lineup, its values and their starts; None where it is left out or has no value."""
         name = column.metric
-        arrays = {index: table.variables[name].values for index, table in self.tables.items() if name in table}
+        arrays = {index: own[name] for index, own in self._arrays.items() if name in own}
 
         def of(lineup: PlayedLineup) -> Series | None:
             parts = lineup.distinct_parts(lambda dataset: dataset in arrays)

@@ -1,6 +1,6 @@
 """Count things over each lineup's episodes, chunk by chunk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import xarray as xr
 from dask.delayed import delayed
 
 from marl_stats.analysis.cohorts import PlayedLineup
+from marl_stats.analysis.duplicates import warn_of_unlike_duplicates
 from marl_stats.measures.chunks import chunked_inputs, episodes_last
 from marl_stats.measures.kernels import Chunk, WorldFacts
 from marl_stats.store.datasets import compute
@@ -26,12 +27,19 @@ def tallies(
     tally: Tally,
 ) -> list[dict[Any, np.ndarray]]:
     """For each lineup, the sums over its chunks of what `tally` counts. Stores that lack a variable are skipped."""
+    holding = {part.dataset for lineup in lineups for part in lineup.parts}
+    inputs = {
+        index: {name: array.data for name, array in chunked_inputs(datasets[index], world, needs).items()}
+        for index in holding
+        if all(name in datasets[index] for name in needs)
+    }
+    warn_of_unlike_duplicates(datasets, lineups, inputs)
     tasks: dict[int, list[tuple[int, Any]]] = {}
     chunks: dict[int, tuple[dict[str, np.ndarray], tuple]] = {}
     for place, lineup in enumerate(lineups):
-        for part in lineup.distinct_parts(lambda index: all(name in datasets[index] for name in needs)):
+        for part in lineup.distinct_parts(lambda index: index in inputs):
             if part.dataset not in chunks:
-                chunks[part.dataset] = _delayed_chunks(datasets[part.dataset], world, needs)
+                chunks[part.dataset] = _delayed_chunks(inputs[part.dataset])
             grids, (lineup_edges, episode_edges) = chunks[part.dataset]
             row = int(np.searchsorted(lineup_edges, part.lineup, side="right")) - 1
             wanted = np.sort(np.arange(episode_edges[-1])[part.rows])
@@ -49,11 +57,9 @@ def tallies(
     return totals
 
 
-def _delayed_chunks(
-    dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str]
-) -> tuple[dict[str, np.ndarray], tuple]:
+def _delayed_chunks(inputs: Mapping[str, Any]) -> tuple[dict[str, np.ndarray], tuple]:
     """Each variable's grid of chunks, and where the grid's rows and columns begin."""
-    arrays = {name: dask.array.asarray(array.data) for name, array in chunked_inputs(dataset, world, needs).items()}
+    arrays = {name: dask.array.asarray(array) for name, array in inputs.items()}
     sizes = max(arrays.values(), key=lambda array: array.size).chunks[: len(EPISODE)]
     grids = {
         name: array.rechunk((*sizes, *array.shape[len(EPISODE) :])).to_delayed().reshape([len(size) for size in sizes])

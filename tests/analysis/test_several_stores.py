@@ -167,3 +167,19 @@ def test_a_figure_of_an_early_checkpoint_says_so():
     with pytest.warns(MarlStatsWarning, match="at checkpoint 100, since fewer of its runs reached 900"):
         assert "at checkpoint 100" in marl_stats.plot("returns", stores).get_suptitle()
     assert "at checkpoint 900" in marl_stats.plot("returns", stores, exclude_run=3).get_suptitle()
+
+
+def test_duplicates_that_differ_are_named():
+    data = matrix(RETURNS)
+    edited = data.assign(reward=data.reward + (data.episode == 7)).isel(episode=slice(None, 4, -1))
+    with pytest.warns(MarlStatsWarning, match="same episodes of run1.* different values of return") as caught:
+        row = team_rows(summarize(edited, data, metric="return"))["self-play"]
+    assert len(caught) == 1
+    assert row.estimate == pytest.approx(np.trace(RETURNS).mean() / 3 + 1 / 40)
+    for analyse in (marl_stats.episodes, marl_stats.export, partial(marl_stats.plot, "steps")):
+        with pytest.warns(MarlStatsWarning, match="different values"):
+            analyse(data.chunk(), edited)
+    with pytest.warns(MarlStatsWarning, match="different values"):
+        summarize(data.where(data.episode > 3), data)
+    unedited = edited.drop_sel(episode=7)
+    pd.testing.assert_frame_equal(summarize(data, unedited), summarize(data))
