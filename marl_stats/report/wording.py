@@ -66,7 +66,7 @@ def metric_label(row: Row) -> str:
 
 
 def decimals_for(rows: Iterable[Row]) -> int:
-    """The decimals that show three digits of the largest number, or more if an interval would have no width.
+    """The decimals that show three digits of the largest number, or more if an interval needs them.
 
     >>> decimals_for([{"estimate": -23.61, "low": -28.5, "high": -18.7}])
     1
@@ -77,7 +77,17 @@ def decimals_for(rows: Iterable[Row]) -> int:
     decimals = min(2 - math.floor(math.log10(largest)), 3)
     if 0 < narrowest < math.inf:
         decimals = max(decimals, math.ceil(-math.log10(narrowest / 2)))
-    return min(max(decimals, 1), 8)
+    return max(min(decimals, 8), decimals_for_signs(rows))
+
+
+def decimals_for_signs(rows: Iterable[Row]) -> int:
+    """The fewest decimals with which no interval that excludes zero seems to touch it.
+
+    >>> decimals_for_signs([{"low": 0.02, "high": 0.7}]), decimals_for_signs([{"low": -0.02, "high": 0.7}])
+    (2, 1)
+    """
+    clearances = [max(row["low"], -row["high"]) for row in rows if row.get("low") is not None]
+    return max([1, *(math.ceil(-math.log10(clearance)) for clearance in clearances if clearance > 0)])
 
 
 def number(value: float | None, decimals: int) -> str:

@@ -45,8 +45,9 @@ def _fits(scenarios: About) -> str:
 
 
 def _trial(trial: About) -> Table:
+    decimals = wording.decimals_for_signs(trial["scores"])
     rows = [
-        [row["rules"], row["side"], f"{row['score']:.1f}", f"{row['random']:.1f}", wording.interval(row, 1)]
+        [row["rules"], row["side"], f"{row['score']:.1f}", f"{row['random']:.1f}", wording.interval(row, decimals)]
         for row in trial["scores"]
     ]
     notes = [
