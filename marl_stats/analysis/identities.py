@@ -7,6 +7,7 @@ from pathlib import PurePath
 import numpy as np
 import xarray as xr
 
+from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
 from marl_stats.errors import warn
 from marl_stats.naming import RANDOM, natural_key
 from marl_stats.store.datasets import manifest_of, name_of
@@ -69,12 +70,14 @@ def identify_seatings(datasets: Sequence[xr.Dataset]) -> list[list[Seating]]:
     known: dict[tuple[int, SeatedRun], SeatedRun] = {}
     for family, name in zip(families, _distinct_names(families, datasets), strict=True):
         first_with: dict[tuple[str, str], str] = {}
+        copies = []
         for (run, stage), weights in sorted(family.weights.items(), key=lambda item: natural_key(item[0][0])):
             unit = first_with.setdefault((stage, weights), run)
             if unit != run:
-                warn(f"{name}: {unit} and {run} have the same weights, so they count as one run.")
+                copies.append((unit, run))
             for index in family.datasets:
                 known[index, SeatedRun(family.model, run, stage, weights)] = SeatedRun(name, unit, stage, weights)
+        warn_of_copies(copies, name)
     return [
         [tuple(known.get((index, seated), seated) for seated in seating) for seating in lineups]
         for index, lineups in enumerate(stored)
@@ -116,15 +119,14 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[Seate
                 alike = samples.setdefault((manifest.scenario, source.model, source.checkpoint), {})
                 alike[source.weights] = source.weight_samples
     estimated = {frozenset(pair): value for alike in samples.values() for *pair, value in similar_pairs(alike)}
+    similar = []
     for pair, correlation in (estimated | measured).items():
         runs = sorted({names[weights] for weights in pair if weights in names}, key=natural_key)
         if len(runs) == 2:
-            messages.append(
-                f"{' and '.join(runs)} have nearly the same weights (correlation {correlation:.2f}), "
-                "so intervals over runs are too narrow. Leave one out with `exclude_run`."
-            )
+            similar.append((runs[0], runs[1], correlation))
     for message in dict.fromkeys(messages):
         warn(message)
+    warn_of_shared_seeds(similar)
 
 
 def _stored_seatings(dataset: xr.Dataset) -> list[Seating]:

@@ -23,6 +23,7 @@ from marl_stats.checkpoints.discovery import (
 from marl_stats.checkpoints.loading import Checkpoint, formats_for, load_checkpoint
 from marl_stats.checkpoints.similarity import largest_matrices, weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
+from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import RANDOM, listed
 from marl_stats.planning.request import Request
@@ -170,22 +171,19 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
     """Warn of untrained and dependent runs. Returns the pairs that are nearly the same, for the store."""
     if untrained := [source.full_label for source in sources if source.checkpoint.untrained]:
         warn(f"Untrained, with an optimiser that never took a step: {listed(untrained)}.")
-    similar = []
+    similar, copies, alike = [], [], []
     for first, second in itertools.combinations(sources, 2):
         if first.run == second.run or first.stage != second.stage:
             continue
-        pair = f"{first.full_label} and {second.full_label}"
-        if first.checkpoint.weights_digest == second.checkpoint.weights_digest:
-            warn(f"{pair} have the same weights, so they count as one run.")
-            continue
-        correlation = weight_correlation(first.checkpoint, second.checkpoint)
-        if correlation > SUSPICIOUS_CORRELATION:
-            warn(
-                f"{pair} have nearly the same weights (correlation {correlation:.2f}) and probably share a seed, "
-                "so intervals over runs will be too narrow. Leave one out with `exclude_run`."
-            )
-            digests = [source.checkpoint.weights_digest for source in (first, second)]
+        pair = f"{first.run.model}/{first.run.name}", f"{second.run.model}/{second.run.name}"
+        digests = [first.checkpoint.weights_digest, second.checkpoint.weights_digest]
+        if digests[0] == digests[1]:
+            copies.append(pair)
+        elif (correlation := weight_correlation(first.checkpoint, second.checkpoint)) > SUSPICIOUS_CORRELATION:
+            alike.append((*pair, correlation))
             similar.append(SimilarRuns(digests, correlation))
+    warn_of_copies(copies)
+    warn_of_shared_seeds(alike)
     return similar
 
 

@@ -183,3 +183,17 @@ def test_duplicates_that_differ_are_named():
         summarize(data.where(data.episode > 3), data)
     unedited = edited.drop_sel(episode=7)
     pd.testing.assert_frame_equal(summarize(data, unedited), summarize(data))
+
+
+@pytest.mark.parametrize(("noise", "fact"), [(0.1, "nearly the same weights"), (0, "the same weights")])
+def test_four_dependent_runs_get_one_warning(noise, fact):
+    for run in range(1, 6):
+        (actor,) = actors(SIZES["simple"], seed=run // 5)
+        with torch.no_grad():
+            torch.manual_seed(run)
+            actor.fc2.weight.add_(torch.randn(16, 16) * actor.fc2.weight.std() * noise)
+        save_checkpoint(Path(f"models/simple/m/run{run}/model.pt"), [actor])
+    for work in (partial(marl_stats.collect, **QUICK), summarize):
+        with pytest.warns(MarlStatsWarning, match=rf"run1, \S*run2, \S*run3 and \S*run4 have {fact}") as caught:
+            work()
+        assert len(caught) == 1
