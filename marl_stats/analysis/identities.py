@@ -1,15 +1,17 @@
 """Decide, across stores, which seats hold the same run, which runs are one model, and which worlds are one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import PurePath
 
 import numpy as np
 import xarray as xr
+from toolz import groupby
 
 from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
 from marl_stats.errors import warn
-from marl_stats.naming import RANDOM, natural_key
+from marl_stats.naming import RANDOM, joined, listed, natural_key
 from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.manifest import Manifest, WorldKind
 from marl_stats.store.schema import FINAL
@@ -127,6 +129,23 @@ def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[Seate
     for message in dict.fromkeys(messages):
         warn(message)
     warn_of_shared_seeds(similar)
+
+
+def warn_of_models_that_share_runs(scenario: str, seated_runs: Iterable[SeatedRun]) -> None:
+    """Warn of the same weights under several models' names, as after a folder was renamed or copied."""
+    trained = sorted(
+        {seated for seated in seated_runs if not seated.is_random}, key=lambda one: (one.model, natural_key(one.run))
+    )
+    shared: dict[tuple[str, ...], dict[str, None]] = {}
+    for copies in groupby(attrgetter("weights"), trained).values():
+        models = tuple(dict.fromkeys(seated.model for seated in copies))
+        if len(models) > 1:
+            shared.setdefault(models, {})[copies[0].run] = None
+    for models, runs in shared.items():
+        warn(
+            f"In {scenario}, {joined(models)} hold the same weights ({listed(runs)} of {models[0]}), so they are not "
+            "independent models, and comparing them sets runs against themselves. Choose one with `model`."
+        )
 
 
 def _stored_seatings(dataset: xr.Dataset) -> list[Seating]:

@@ -11,7 +11,7 @@ from toolz import groupby
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind, gather
 from marl_stats.analysis.groups import SELF_PLAY, group_of
-from marl_stats.analysis.identities import warn_of_doubtful_runs
+from marl_stats.analysis.identities import SeatedRun, warn_of_doubtful_runs, warn_of_models_that_share_runs
 from marl_stats.analysis.scores import Scores
 from marl_stats.errors import unknown, warn
 from marl_stats.measures.chunks import facts_of
@@ -53,9 +53,9 @@ class Study:
             # The order in which models are named is the order in which they are compared.
             if names:
                 cohorts = [cohort for name in names for cohort in there[name]]
-        warn_of_doubtful_runs(
-            datasets, {seated for cohort in cohorts for lineup in cohort.included for seated in lineup.seating}
-        )
+        warn_of_doubtful_runs(datasets, _seated_in(cohorts))
+        for name, own in groupby(attrgetter("conditions.scenario"), cohorts).items():
+            warn_of_models_that_share_runs(name, _seated_in(own))
         return cls(datasets, cohorts, radius, progress)
 
     @property
@@ -131,3 +131,7 @@ class Study:
 
     def facts(self, cohort: Cohort) -> WorldFacts:
         return facts_of(self.datasets[cohort.included[0].parts[0].dataset], self.radius)
+
+
+def _seated_in(cohorts: Iterable[Cohort]) -> set[SeatedRun]:
+    return {seated for cohort in cohorts for lineup in cohort.included for seated in lineup.seating}

@@ -197,3 +197,17 @@ def test_four_dependent_runs_get_one_warning(noise, fact):
         with pytest.warns(MarlStatsWarning, match=rf"run1, \S*run2, \S*run3 and \S*run4 have {fact}") as caught:
             work()
         assert len(caught) == 1
+
+
+def test_a_renamed_model_is_not_set_against_itself_in_silence():
+    save_runs("simple", [1, 2], model="old")
+    marl_stats.collect(**QUICK)
+    Path("models/simple/old").rename("models/simple/new")
+    Path("models/simple/new/run2").rename("models/simple/new/run7")
+    save_runs("simple", [3], model="new")
+    marl_stats.collect(**QUICK)
+    for analyse in (marl_stats.compare, summarize):
+        with pytest.warns(MarlStatsWarning, match=r"new and old hold the same weights \(run1, run7 of new") as caught:
+            analyse()
+        assert len(caught) == 1
+    assert set(summarize(model="new").runs) == {3}
