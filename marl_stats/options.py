@@ -129,7 +129,7 @@ def satisfying(is_fit: Callable[[Any], bool], wanted: str, parse: Callable[[str]
 
     def check(name: str, value: Any) -> Any:
         if not is_fit(value):
-            raise refusal(name, wanted, value)
+            raise _misfit(name, wanted, value, is_fit)
         return value
 
     return Values(check, parse)
@@ -143,9 +143,12 @@ def number(is_fit: Callable[[Any], bool], wanted: str) -> Values:
 def whole(least: int, most: float = math.inf) -> Values:
     """The whole numbers in a range."""
 
+    def is_fit(value: Any) -> bool:
+        return _is_a(numbers.Integral, value) and value >= least
+
     def check(name: str, value: Any) -> int:
-        if not _is_a(numbers.Integral, value) or value < least:
-            raise refusal(name, f"a whole number of at least {least}", value)
+        if not is_fit(value):
+            raise _misfit(name, f"a whole number of at least {least}", value, is_fit)
         if value > most:
             raise refusal(name, f"at most {most:,}", value)
         return int(value)
@@ -182,6 +185,15 @@ def pairs(each: Values) -> Values:
     return Values(check, each.parse, repeatable=True, keyed=True)
 
 
+def _misfit(name: str, wanted: str, value: Any, is_fit: Callable[[Any], bool]) -> MarlStatsError:
+    """A refusal, which says so where only the quotes are wrong."""
+    if isinstance(value, str) and is_fit(_literal(value)):
+        return MarlStatsError(f"`{name}` takes {wanted}, not the text {value!r}. Drop the quotes.")
+    if _is_a(numbers.Real, value) and is_fit(str(value)):
+        return MarlStatsError(f"`{name}` takes {wanted}, not the number {value!r}. Put it in quotes.")
+    return refusal(name, wanted, value)
+
+
 def _is_a(kind: Any, value: Any) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
@@ -196,7 +208,7 @@ def _literal(text: str) -> Any:
     text, words = text.strip(), {"true": True, "false": False, "none": None}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 

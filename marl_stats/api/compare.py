@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-_SEED = satisfying(lambda seed: seed is None or seed >= 0, "a whole number of at least 0", int)
+_SEED = satisfying(
+    lambda seed: seed is None or (not isinstance(seed, str) and seed >= 0), "a whole number of at least 0", int
+)
 
 
 @takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=Option(_SEED, "Seeds the bootstrap across scenarios."))

@@ -52,3 +52,18 @@ def test_values_that_the_first_release_took_still_work():
     assert marl_stats.summarize(stores[0].set_coords("length")).equals(marl_stats.summarize(stores[0]))
     with pytest.raises(TypeError, match=r"summarize\(\) got an unexpected keyword argument 'metrics'"):
         marl_stats.summarize(metrics="all")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ('episodes = "10"', "not the text '10'. Drop the quotes."),
+        ('fps = "2.5"', "Drop the quotes."),
+        ('mixed = "true"', "Drop the quotes."),
+        ("model = 2024", "not the number 2024. Put it in quotes."),
+        ('episodes = "ten"', "at least 1, not 'ten'."),
+    ],
+)
+def test_wrong_quotes_are_named(refused, tmp_path, line, advice):
+    (tmp_path / "study.toml").write_text(line)
+    assert refused("collect", "--config", "study.toml").endswith(advice)
