@@ -37,6 +37,16 @@ def plain_name(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
+def as_known(name: str, known: Iterable[str]) -> str:
+    """The known name that is meant, whatever its case and dashes. Unless that is a single one, the name itself.
+
+    >>> as_known("Listener-0", ["listener_0"]), as_known("A", ["a", "A"]), as_known("b", ["a"])
+    ('listener_0', 'A', 'b')
+    """
+    meant = {other for other in known if plain_name(other) == plain_name(str(name))}
+    return meant.pop() if len(meant) == 1 else name
+
+
 def plain_scenario(name: str) -> str:
     """A scenario's name as stores hold it: without a version, which the rule set records.
 

@@ -1,6 +1,6 @@
 """Pick one start, and the lineups to show on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import xarray as xr
@@ -10,7 +10,7 @@ from marl_stats.errors import MarlStatsError, Unavailable, unknown, warn
 from marl_stats.measures.choosing import chosen_metrics, usable_metric
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.table import columns_of, episode_table
-from marl_stats.naming import listed
+from marl_stats.naming import as_known, listed
 from marl_stats.options import warn_of_unused
 from marl_stats.store.datasets import compute, name_of
 
@@ -27,6 +27,14 @@ def usual_lineups(dataset: xr.Dataset, count: int = USUAL_LINEUPS) -> list[str]:
     first = int(np.argmin(dataset["mixed"].values))
     changes = (hashes != hashes[first]).sum(axis=1)
     return dataset["lineup"].values[np.argsort(changes, kind="stable")[:count]].tolist()
+
+
+def agent_named(name: str, known: Iterable[str], kind: str = "agent or side") -> str:
+    """The one of these agents or sides that the user means, in whatever case."""
+    choices = list(dict.fromkeys(known))
+    if (meant := as_known(name, choices)) not in choices:
+        raise unknown(kind, str(name), choices, Unavailable)
+    return meant
 
 
 def pick_episode(
@@ -63,9 +71,8 @@ def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None, radius:
         warn(f"`metric={name!r}` stands for several metrics, so episodes are ranked by the first, {metric.name}.")
     scores, world = episode_table(lineup, [metric], radius)[metric.name], facts_of(lineup)
     columns = {one.agent: one for one in columns_of(metric.name, scores.attrs, world.agents, world.sides.tolist())}
-    if agent is not None and agent not in columns:
-        raise unknown("agent or side", agent, filter(None, columns), Unavailable)
-    column = next(iter(columns.values())) if agent is None else columns[agent]
+    subject = next(iter(columns)) if agent is None else agent_named(agent, filter(None, columns))
+    column = columns[subject]
     values = column.of(scores.values[0])
     best_first = np.argsort(-column.direction.sign * values, kind="stable")
     known = best_first[: np.count_nonzero(~np.isnan(values))]

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
-from marl_stats.naming import RANDOM, listed, shortened
+from marl_stats.naming import RANDOM, as_known, listed, shortened
 from marl_stats.planning.mixing import count_assignments, mixed_assignments
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
@@ -84,10 +84,11 @@ def mixes_by_side(request: Request, seats: Sequence[Seat]) -> bool:
 def guest_seats_of(seats: Sequence[Seat], guests: Mapping[str, object]) -> dict[int, str]:
     """For each seat that is given away, the agent's or side's name by which it was."""
     taken: dict[int, str] = {}
+    known = dict.fromkeys([*(seat.name for seat in seats), *(seat.side for seat in seats)])
     for name in guests:
-        meant = [index for index, seat in enumerate(seats) if name in (seat.name, seat.side)]
+        spelt = as_known(name, known)
+        meant = [index for index, seat in enumerate(seats) if spelt in (seat.name, seat.side)]
         if not meant:
-            known = dict.fromkeys([*(seat.name for seat in seats), *(seat.side for seat in seats)])
             raise unknown("agent or side", name, known)
         for index in meant:
             if taken.setdefault(index, name) != name:

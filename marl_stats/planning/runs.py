@@ -25,7 +25,7 @@ from marl_stats.checkpoints.similarity import largest_matrices, weight_correlati
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
 from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import RANDOM, listed
+from marl_stats.naming import RANDOM, as_known, listed
 from marl_stats.planning.request import Request
 from marl_stats.store.manifest import SimilarRuns, StoredSource
 from marl_stats.store.schema import FINAL
@@ -96,7 +96,9 @@ def _needs_hosts(request: Request) -> bool:
     if request.env:
         return False
     agents = scenario_asked_for(request.scenario or "").kind().agents
-    return not all(agent.name in request.seats or agent.side in request.seats for agent in agents)
+    known = [name for agent in agents for name in (agent.name, agent.side)]
+    given = {as_known(name, known) for name in request.seats}
+    return not all(agent.name in given or agent.side in given for agent in agents)
 
 
 def load_guests(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[Source | None]:

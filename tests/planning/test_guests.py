@@ -127,3 +127,13 @@ def test_two_stages_of_one_run_are_no_self_play():
     np.testing.assert_allclose(rows.estimate, data.reward.sum("step").mean(["episode", "agent"]), rtol=1e-6)
     with pytest.raises(marl_stats.MarlStatsError, match="own teams, and these stores have none"):
         marl_stats.export(data, format="marl-eval")
+
+
+def test_seats_are_named_in_any_case():
+    assert seated(scenario="simple_push", seats={"Adversary_0": "random", "GOOD": "random"}) == [
+        ["random/random@final"] * 2
+    ]
+    save_runs(LISTENER)
+    assert seated(seats={"Listener-0": "random"}) == [["maddpg/run1@final", "random/random@final"]]
+    with pytest.raises(marl_stats.MarlStatsError, match="listener_0 twice"):
+        seated(seats={"Listener_0": "random", "listener_0": "random"})

@@ -103,3 +103,9 @@ def test_a_model_without_its_figure_is_named(caplog):
     with caplog.at_level("INFO", "marl_stats"):
         assert len(marl_stats.plots("crossplay", matrix(RETURNS), matrix(RETURNS, np.equal, model="n"))) == 1
     assert "no figure for custom_n" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["returns", "actions", "symbols", "trajectories"])
+def test_an_agent_is_named_in_any_case(example, kind):
+    figure = marl_stats.plot(kind, example.isel(lineup=[0]), agent="Speaker_0")
+    assert kind == "trajectories" or "speaker_0" in figure.axes[0].get_title() + figure.axes[0].get_xlabel()

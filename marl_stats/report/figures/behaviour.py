@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 
 from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
-from marl_stats.analysis.picking import pick_episode
+from marl_stats.analysis.picking import agent_named, pick_episode
 from marl_stats.analysis.study import Study
-from marl_stats.errors import Unavailable, unknown
 from marl_stats.report import wording
 from marl_stats.report.figures.arena import arenas
 from marl_stats.report.figures.style import COLOURS, HEAT, FigureOptions, label, legend, panels
@@ -46,9 +45,7 @@ def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure
 def _of_agent(data: xr.DataArray, options: FigureOptions) -> xr.DataArray:
     if options.agent is None:
         return data
-    if options.agent not in data["agent"].values:
-        raise unknown("agent", options.agent, data["agent"].values.tolist(), Unavailable)
-    return data.sel(agent=[options.agent])
+    return data.sel(agent=[agent_named(options.agent, data["agent"].values.tolist(), "agent")])
 
 
 def occupancy(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:

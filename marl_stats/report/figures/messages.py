@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.communication import communication_of
+from marl_stats.analysis.picking import agent_named
 from marl_stats.analysis.study import Study
-from marl_stats.errors import Unavailable, unknown
+from marl_stats.errors import Unavailable
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
 from marl_stats.report.figures.style import FigureOptions, heat_map, label, panels
@@ -16,10 +17,10 @@ from marl_stats.report.wording import Row
 
 
 def _of_speaker(rows: Sequence[Row], options: FigureOptions) -> list[Row]:
-    speakers = dict.fromkeys(row["speaker"] for row in rows)
-    if options.agent is not None and options.agent not in speakers:
-        raise unknown("speaker", options.agent, speakers, Unavailable)
-    return [row for row in rows if options.agent in (None, row["speaker"])]
+    if options.agent is None:
+        return list(rows)
+    speaker = agent_named(options.agent, (row["speaker"] for row in rows), "speaker")
+    return [row for row in rows if row["speaker"] == speaker]
 
 
 def _grid(rows: Sequence[Row], key: str, symbols: list[int]) -> tuple[np.ndarray, list[object], list[str]]:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from marl_stats import defaults
-from marl_stats.errors import Unavailable, unknown
+from marl_stats.analysis.picking import agent_named
 from marl_stats.report import wording
 from marl_stats.report.tables.table import printable
 from marl_stats.report.wording import Row
@@ -66,10 +66,8 @@ class FigureOptions:
         """Each panel's rows: one metric of the agent asked for, else of the team or of a side."""
         if self.agent is None:
             return wording.split_by(wording.without_members(rows), ["metric", "agent"])
-        if not (own := [row for row in rows if row["agent"] == self.agent]):
-            agents = dict.fromkeys(row["agent"] for row in rows if row["agent"])
-            raise unknown("agent or side", self.agent, agents, Unavailable)
-        return wording.split_by(own, ["metric"])
+        agent = agent_named(self.agent, (row["agent"] for row in rows if row["agent"]))
+        return wording.split_by([row for row in rows if row["agent"] == agent], ["metric"])
 
 
 def house_style() -> AbstractContextManager[None]:
