@@ -56,11 +56,23 @@ def plain_scenario(name: str) -> str:
     return re.sub(r"_v[0-9]+$", "", plain_name(name))
 
 
+def as_unicode(text: str) -> str:
+    r"""Text that UTF-8 can hold. A byte of a file's name in another encoding is spelt out, and not guessed at.
+
+    >>> print(as_unicode(b"caf\xe9".decode(errors="surrogateescape")))
+    caf\xe9
+    """
+    if text.isascii():
+        return text
+    spelt = re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) - 0xDC00:x}", text)
+    return spelt.encode(errors="backslashreplace").decode()
+
+
 def shortened(text: str, width: int) -> str:
     """The text cut to a width, with a hash at its end so that different texts stay different."""
     if len(text) <= width:
         return text
-    return f"{text[: width - 9]}~{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    return f"{text[: width - 9]}~{hashlib.sha256(as_unicode(text).encode()).hexdigest()[:8]}"
 
 
 def file_name(text: str) -> str:

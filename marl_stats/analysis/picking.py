@@ -29,6 +29,11 @@ def usual_lineups(dataset: xr.Dataset, count: int = USUAL_LINEUPS) -> list[str]:
     return dataset["lineup"].values[np.argsort(changes, kind="stable")[:count]].tolist()
 
 
+def lineups_labelled(dataset: xr.Dataset, labels: Iterable[str]) -> xr.Dataset:
+    """Like `sel`, which fails on a label from a folder whose name is not UTF-8."""
+    return dataset.isel(lineup=list(map(dataset["lineup"].values.tolist().index, labels)))
+
+
 def agent_named(name: str, known: Iterable[str], kind: str = "agent or side") -> str:
     """The one of these agents or sides that the user means, in whatever case."""
     choices = list(dict.fromkeys(known))
@@ -51,7 +56,7 @@ def pick_episode(
         raise Unavailable(f"{name_of(dataset)} has no lineup {absent[0]!r}. Choose from: {listed(labels, most=30)}.")
     if len(lineups) > MOST_LINEUPS:
         raise MarlStatsError(f"A picture holds at most {MOST_LINEUPS} lineups. Give fewer with `lineup`.")
-    chosen = dataset.sel(lineup=list(dict.fromkeys(lineups)) or usual_lineups(dataset))
+    chosen = lineups_labelled(dataset, list(dict.fromkeys(lineups)) or usual_lineups(dataset))
     indices = dataset["episode"].values
     if episode in RANKS:
         episode = int(indices[_ranked(chosen.isel(lineup=[0]), str(episode), metric, agent, radius)])

@@ -12,7 +12,7 @@ import pyarrow.parquet
 from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
-from marl_stats.interchange.text import to_csv
+from marl_stats.interchange.text import encodable, to_csv
 from marl_stats.store.datasets import manifest_of
 
 _ROWS_AT_ONCE = 100_000
@@ -58,4 +58,4 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
                         name: own[name].reindex(part.starts[rows]).to_numpy() if name in own else np.float32("nan")
                         for name in names
                     }
-                    yield pd.DataFrame(labels | index | values)
+                    yield pd.DataFrame(encodable(labels) | index | values)

@@ -13,7 +13,7 @@ from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError, counted, note, warn
-from marl_stats.naming import listed, natural_key
+from marl_stats.naming import as_unicode, listed, natural_key
 from marl_stats.store.schema import FINAL
 
 
@@ -46,7 +46,8 @@ def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[
         by_run = groupby(lambda one: (one.conditions.scenario, one.conditions.model, one.run), own)
         for (scenario, model, _), stages in by_run.items():
             # marl-eval refuses commas in an algorithm's name.
-            runs = nested.setdefault(rules, {}).setdefault(scenario, {}).setdefault(model.replace(",", ";"), {})
+            environment, task, algorithm = map(as_unicode, (rules, scenario, model.replace(",", ";")))
+            runs = nested.setdefault(environment, {}).setdefault(task, {}).setdefault(algorithm, {})
             # marl-eval looks up every algorithm's runs by the first one's names, so they are numbered alike.
             runs[f"run_{len(runs) + 1}"] = _run(stages, columns)
     _warn_of_unlike_tasks(nested)

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from marl_stats.naming import as_unicode
+
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -17,9 +19,18 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
+def encodable(value: Any) -> Any:
+    """The value, with all the text in it fit for UTF-8."""
+    if isinstance(value, dict):
+        return {encodable(key): encodable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [encodable(item) for item in value]
+    return as_unicode(value) if isinstance(value, str) else value
+
+
 def to_json(frame: pd.DataFrame) -> str:
     """A frame as a JSON list of rows."""
-    return json.dumps(records(frame), indent=1, allow_nan=False) + "\n"
+    return json.dumps(encodable(records(frame)), indent=1, allow_nan=False) + "\n"
 
 
 def _as_text(value: Any) -> Any:
@@ -28,6 +39,7 @@ def _as_text(value: Any) -> Any:
     >>> _as_text("=1+1"), _as_text("run1"), _as_text(-1.5)
     ("'=1+1", 'run1', -1.5)
     """
+    value = encodable(value)
     if isinstance(value, dict | list):
         return json.dumps(value)
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA) else value

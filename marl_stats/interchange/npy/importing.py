@@ -11,7 +11,7 @@ import numpy as np
 from marl_stats.errors import note
 from marl_stats.interchange.npy.names import POSITIONS
 from marl_stats.interchange.npy.reading import Arrays, fitted_world, has_self_contact, load_arrays, store_variables
-from marl_stats.naming import file_name, run_name
+from marl_stats.naming import as_unicode, file_name, run_name
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint, block_shape
 from marl_stats.store.manifest import IMPORTED, Manifest, StoredSource, library_versions
@@ -96,4 +96,6 @@ def _sources(arrays: Arrays, folder: Path, model: str, runs: Sequence[str], mode
             files.update(hashlib.file_digest(file, "sha256").digest())
     digest = files.hexdigest()
     shared = StoredSource(model, path=str(folder), model_folder=model_folder, format="npy", sha256=digest)
-    return [replace(shared, run=run, weights=hashlib.sha256(f"{digest}{run}".encode()).hexdigest()) for run in runs]
+    return [
+        replace(shared, run=run, weights=hashlib.sha256(as_unicode(digest + run).encode()).hexdigest()) for run in runs
+    ]

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from PIL import Image, ImageDraw, ImageFont
 
+from marl_stats.analysis.picking import lineups_labelled
 from marl_stats.errors import Unavailable
 from marl_stats.report.tables.table import printable
 from marl_stats.store.datasets import compute, name_of
@@ -28,7 +29,8 @@ def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | N
             f"{name_of(dataset)} holds neither positions nor images. Where its world has them, collect it again "
             "without `record`, or with `save_images=True`."
         )
-    episodes = [dataset.sel(lineup=label, episode=picked["episode"].item()) for label in picked["lineup"].values]
+    shown = lineups_labelled(dataset, picked["lineup"].values).sel(episode=picked["episode"].item())
+    episodes = [shown.isel(lineup=place) for place in range(shown.sizes["lineup"])]
     streams = [renderer(one) if renderer and name is None else _stored(dataset, one, str(name)) for one in episodes]
     earned = np.nancumsum(picked["reward"].values.mean(axis=-1), axis=1) if "reward" in picked else None
     return _side_by_side(streams, picked["lineup"].values.tolist(), earned)

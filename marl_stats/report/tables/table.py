@@ -9,6 +9,8 @@ import rich.console
 import rich.table
 from rich.text import Text
 
+from marl_stats.naming import as_unicode
+
 _NUMERIC = re.compile(r"(?:[ ,(\[]*+-?[0-9][0-9,]*+(?:\.[0-9]++)?[)\]]?)*")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -55,7 +57,7 @@ def with_notes(tables: Sequence[Table], notes: Sequence[str]) -> list[Table]:
 
 def printable(text: str) -> str:
     """Text without control characters, which could drive a terminal or break a row."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+    return "".join(character if character.isprintable() else "?" for character in as_unicode(text))
 
 
 def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None:
