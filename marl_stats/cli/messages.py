@@ -1,6 +1,8 @@
 """Notes, warnings and errors as single lines on standard error."""
 
+import io
 import logging
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +39,9 @@ class _Notes(logging.Handler):
 @contextmanager
 def _reporting() -> Iterator[None]:
     handler, level = _Notes(), logger.level
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A path that is not UTF-8 is printed as its own bytes, so that a script can open it.
+        sys.stdout.reconfigure(errors="surrogateescape")
     earlier_spelling = spelling.set(as_flags)
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -45,3 +45,7 @@ def test_so_does_the_report(store):
     text = marl_stats.write_report(store).read_text(encoding="utf-8")
     assert r"caf\xe9" in text
     assert "image/gif" in text
+
+
+def test_a_printed_path_can_be_opened(store, cli):
+    assert Path(os.fsdecode(cli("export", "--format", "npy").stdout_bytes.strip())).is_dir()
