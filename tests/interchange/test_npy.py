@@ -124,3 +124,79 @@ def test_imports_of_two_scenarios_each_get_their_figure():
         marl_stats.collect(scenario, "maddpg", 1, episodes=3, save_stats=True, out=f"{scenario}.zarr")
         marl_stats.import_arrays(f"{scenario}_stats/run1", scenario=scenario, rules="mpe2")
     assert len(marl_stats.plots("returns")) == 2
+
+
+def saved_by_a_script(dtype=float, change=lambda name, values: values):
+    """Six simple_spread episodes. In episode e, the landmark distance is 1.1 + e, and each agent touches another."""
+    random = np.random.default_rng(0)
+    infos = np.zeros((6, 3, 3, 10))
+    infos[..., 1], infos[..., 2] = 2, 1.1 + np.arange(6)[:, None, None]
+    infos[..., 0] = -infos[..., 1] - infos[..., 2]
+    arrays = {
+        "infos": infos,
+        "positions": random.normal(size=(6, 3, 3, 2)),
+        "actions": np.eye(5)[random.integers(5, size=(6, 3, 3))],
+        "observations": random.normal(size=(6, 3, 54)),
+        "communications": np.empty((6, 3, 0, 2)),
+    }
+    Path("m/run1/stats").mkdir(parents=True, exist_ok=True)
+    for name, values in arrays.items():
+        np.save(f"m/run1/stats/all_{name}.npy", change(name, values.astype(dtype)))
+    return arrays
+
+
+def imported():
+    return marl_stats.open(marl_stats.import_arrays("m/run1/stats", "simple_spread"))
+
+
+@pytest.mark.parametrize(
+    ("names", "place", "filler", "kept"),
+    [
+        (NAMES, np.s_[4:], 0, [0, 1, 2, 3]),
+        (NAMES, np.s_[5, 2:], 0, [0, 1, 2, 3, 4]),
+        (NAMES, np.s_[0], np.nan, [1, 2, 3, 4, 5]),
+        (["infos"], np.s_[2], 0, [0, 1, 3, 4, 5]),
+        (["infos"], np.s_[2, 1], np.nan, [0, 1, 3, 4, 5]),
+        (["positions"], np.s_[3, 0, 1], np.inf, [0, 1, 2, 4, 5]),
+        (["actions"], np.s_[1], np.nan, [0, 2, 3, 4, 5]),
+    ],
+)
+def test_unfilled_episodes_are_left_out(names, place, filler, kept):
+    def change(name, values):
+        if name in names:
+            values[place] = filler
+        return values
+
+    arrays = saved_by_a_script(change=change)
+    with pytest.warns(marl_stats.MarlStatsWarning, match=f"Left out {6 - len(kept)} of 6 episodes"):
+        data = imported()
+    np.testing.assert_allclose(data.position[0], arrays["positions"][kept], rtol=1e-6)
+    assert (data.collisions == 1).all()
+    row = team_rows(marl_stats.summarize(data, metric="final_landmark_distance"), "final_landmark_distance")
+    assert row["self-play"].estimate == pytest.approx(1.1 + np.mean(kept))
+
+
+def test_arrays_that_were_never_filled_are_refused():
+    saved_by_a_script(change=lambda name, values: 0 * values)
+    with pytest.raises(marl_stats.MarlStatsError, match="ends in zeros or NaN"):
+        imported()
+
+
+@pytest.mark.parametrize(("dtype", "one_hot"), [("float16", "int64"), ("float32", "bool")])
+def test_other_kinds_of_number_and_an_empty_array(dtype, one_hot):
+    others = {"actions": lambda values: values.astype(one_hot), "communications": lambda values: np.array([])}
+    arrays = saved_by_a_script(dtype, lambda name, values: others.get(name, np.asarray)(values))
+    data = imported()
+    np.testing.assert_array_equal(data.action[0], arrays["actions"])
+    np.testing.assert_array_equal(data.min_dists[0, :, 0], (1.1 + np.arange(6)).astype(dtype))
+
+
+def test_unfilled_episodes_are_found_where_nobody_moves():
+    original, folder = as_a_script_leaves_them("simple_crypto")
+    for file in Path(folder).iterdir():
+        values = np.load(file)
+        values[3:] = 0
+        np.save(file, values)
+    with pytest.warns(marl_stats.MarlStatsWarning, match="Left out 2 of 5 episodes.*: 3, 4"):
+        data = marl_stats.open(marl_stats.import_arrays(folder, "simple_crypto"))
+    np.testing.assert_array_equal(data.utterance, original.utterance[:, :3])

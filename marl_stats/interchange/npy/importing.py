@@ -9,8 +9,17 @@ from typing import Any
 import numpy as np
 
 from marl_stats.errors import note
+from marl_stats.interchange.npy.gaps import recorded_episodes, whole_episodes
 from marl_stats.interchange.npy.names import POSITIONS
-from marl_stats.interchange.npy.reading import Arrays, fitted_world, has_self_contact, load_arrays, store_variables
+from marl_stats.interchange.npy.reading import (
+    FILES,
+    episodes_in,
+    fitted_world,
+    has_self_contact,
+    load_arrays,
+    store_variables,
+    with_usable_infos,
+)
 from marl_stats.naming import as_unicode, file_name, run_name
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint, block_shape
@@ -41,7 +50,10 @@ def import_folder(
     if name.kind.name == "simple_spread":
         agents = arrays[POSITIONS].shape[2]
         given = {"N": agents, "num_landmarks": agents} | given
-    world = fitted_world(name.kind(**given), chosen, arrays, source)
+    recorded = recorded_episodes(arrays, source)
+    world = fitted_world(name.kind(**given), chosen, arrays, recorded, source)
+    arrays = with_usable_infos(world.simulator.scenario, arrays, recorded)
+    kept = whole_episodes(world, arrays, recorded, source)
 
     in_run = source.name.startswith("stats")
     mixed = source.name == "stats_mixed" if mixed is None else mixed
@@ -50,19 +62,18 @@ def import_folder(
     reason = "given by --rules" if rules else "assumed for imported arrays"
     # The arrays do not say which runs were mixed, only that they were different ones.
     runs = [f"{run_label} seat {seat}" for seat in range(len(world.seats))] if mixed else [run_label]
-    sources = _sources(arrays, source, model_label, runs, "" if model else str(home.parent))
-    counts_itself = has_self_contact(world.simulator.scenario, arrays)
+    sources = _sources(source, model_label, runs, "" if model else str(home.parent))
+    counts_itself = has_self_contact(world.simulator.scenario, arrays, kept)
 
     def variables_of(episodes: range) -> dict[str, np.ndarray]:
-        part = {key: np.asarray(values[episodes.start : episodes.stop]) for key, values in arrays.items()}
-        return store_variables(world, part, counts_itself)
+        return store_variables(world, episodes_in(arrays, kept[episodes.start : episodes.stop]), counts_itself)
 
     def write(writer: BlockWriter, blocks: Sequence[Block]) -> None:
         for block in blocks:
             writer.write(block, variables_of(block.episodes))
 
-    episodes, steps = arrays[POSITIONS].shape[:2]
-    layout = Layout(tuple(VARIABLES[name] for name in variables_of(range(1000))), world.layout(steps).coordinates)
+    episodes, steps = len(kept), arrays[POSITIONS].shape[1]
+    layout = Layout(tuple(VARIABLES[name] for name in variables_of(range(1))), world.layout(steps).coordinates)
     manifest = Manifest(
         scenario=name.kind.name,
         model=model_label,
@@ -89,10 +100,10 @@ def import_folder(
     return target
 
 
-def _sources(arrays: Arrays, folder: Path, model: str, runs: Sequence[str], model_folder: str) -> list[StoredSource]:
+def _sources(folder: Path, model: str, runs: Sequence[str], model_folder: str) -> list[StoredSource]:
     files = hashlib.sha256()
-    for name in arrays:
-        with (folder / name).open("rb") as file:
+    for path in filter(Path.exists, (folder / name for name in FILES)):
+        with path.open("rb") as file:
             files.update(hashlib.file_digest(file, "sha256").digest())
     digest = files.hexdigest()
     shared = StoredSource(model, path=str(folder), model_folder=model_folder, format="npy", sha256=digest)

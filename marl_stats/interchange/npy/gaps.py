@@ -1,0 +1,60 @@
+"""Find the episodes that a script never filled, or that it left without numbers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from marl_stats.errors import MarlStatsError, counted, warn
+from marl_stats.interchange.npy.names import POSITIONS
+from marl_stats.interchange.npy.reading import Arrays, episodes_in, in_batches, store_variables
+from marl_stats.naming import listed
+from marl_stats.store.schema import VARIABLES
+from marl_stats.worlds.particle.world import ParticleWorld
+
+# Play never makes one of these all zeros, so that is the memory that the script began with.
+_NEVER_ZERO = ("final_observation", "min_dists", "squared_goal_distance", "plaintext")
+
+
+def recorded_episodes(arrays: Arrays, folder: Path) -> np.ndarray:
+    """The indices of the episodes whose positions were filled to the last step."""
+    last = arrays[POSITIONS][:, -1]
+    if not last.size:  # No agent can move.
+        return np.arange(len(last))
+    recorded = np.flatnonzero(last.any(axis=(1, 2)) & np.isfinite(last).all(axis=(1, 2)))
+    if not len(recorded):
+        raise MarlStatsError(f"Every episode in {folder / POSITIONS} ends in zeros or NaN. Run its script again.")
+    return recorded
+
+
+def whole_episodes(world: ParticleWorld, arrays: Arrays, recorded: np.ndarray, folder: Path) -> np.ndarray:
+    """Those of the recorded episodes that have all their numbers in every array. It warns of all the others."""
+    total, steps = arrays[POSITIONS].shape[:2]
+    gaps = np.concatenate(
+        [
+            _gaps(store_variables(world, episodes_in(arrays, batch), counts_itself=False))
+            for batch in in_batches(recorded, steps)
+        ]
+    )
+    # What all episodes lack is padding, such as the position of an agent that cannot move.
+    whole = recorded[(gaps == gaps.min(axis=0)).all(axis=1)]
+    if not len(whole):
+        raise MarlStatsError(f"Every episode in {folder} has zeros or NaN in place of data. Run its script again.")
+    if len(whole) < total:
+        left_out = np.setdiff1d(np.arange(total), whole)
+        warn(
+            f"Left out {len(left_out):,} of {counted(total, 'episode')} in {folder}, for zeros or NaN in place of "
+            f"data, as when a script stops early: {listed(left_out)}. The rest are numbered from 0."
+        )
+    return whole
+
+
+def _gaps(variables: Arrays) -> np.ndarray:
+    """(episode, check): how many numbers each variable lacks, and whether some end in zeros."""
+    rows = {name: values.reshape(len(values), -1) for name, values in variables.items()}
+    missing = [(~np.isfinite(values)).sum(axis=1) for values in rows.values()]
+    zeros = []
+    for name in _NEVER_ZERO:
+        if name in variables:
+            last = variables[name][:, -1] if "step" in VARIABLES[name].dims else variables[name]
+            zeros.append(~np.nan_to_num(last).reshape(len(last), -1).any(axis=1))
+    return np.column_stack([*missing, *zeros])
