@@ -191,6 +191,7 @@ def test_other_kinds_of_number_and_an_empty_array(dtype, one_hot):
     np.testing.assert_array_equal(data.min_dists[0, :, 0], (1.1 + np.arange(6)).astype(dtype))
 
 
+@pytest.mark.slow
 def test_unfilled_episodes_are_found_where_nobody_moves():
     original, folder = as_a_script_leaves_them("simple_crypto")
     for file in Path(folder).iterdir():

@@ -112,6 +112,7 @@ def test_a_run_keeps_its_name_however_its_path_is_spelt():
     assert seated(checkpoint=[folder / "run1", f"again/{LISTENER}/maddpg/run1"]) == [["maddpg/run1@final"] * 2]
 
 
+@pytest.mark.slow
 def test_a_model_keeps_its_name_and_a_copy_does_not():
     folder = with_an_early_stage("sweep/a")
     assert seated(run=1, seats={"listener_0": folder / "run2"}) == [["sweep/a/run1@final", "sweep/a/run2@final"]]

@@ -105,7 +105,9 @@ def test_a_model_without_its_figure_is_named(caplog):
     assert "no figure for custom_n" in caplog.text
 
 
-@pytest.mark.parametrize("kind", ["returns", "actions", "symbols", "trajectories"])
+@pytest.mark.parametrize(
+    "kind", ["returns", "actions", "symbols", pytest.param("trajectories", marks=pytest.mark.slow)]
+)
 def test_an_agent_is_named_in_any_case(example, kind):
     figure = marl_stats.plot(kind, example.isel(lineup=[0]), agent="Speaker_0")
     assert kind == "trajectories" or "speaker_0" in figure.axes[0].get_title() + figure.axes[0].get_xlabel()

@@ -47,5 +47,6 @@ def test_so_does_the_report(store):
     assert "image/gif" in text
 
 
+@pytest.mark.slow
 def test_a_printed_path_can_be_opened(store, cli):
     assert Path(os.fsdecode(cli("export", "--format", "npy").stdout_bytes.strip())).is_dir()
