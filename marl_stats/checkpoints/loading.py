@@ -139,6 +139,6 @@ def _weights_digest(actors: Sequence[Actor], settings: Mapping[str, Any], finger
 
 def _holds_nan(contents: Any, depth: int = 2) -> bool:
     if isinstance(contents, Tensor):
-        return bool(contents.isnan().any())
+        return contents.is_floating_point() and contents.itemsize > 1 and bool(contents.isnan().any())
     inner = list(contents.values()) if isinstance(contents, Mapping) else contents
     return depth > 0 and isinstance(inner, list) and any(_holds_nan(item, depth - 1) for item in inner[:8])

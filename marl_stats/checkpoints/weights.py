@@ -11,6 +11,8 @@ from marl_stats import defaults
 
 SOLE = "the agent"  # What messages call a single agent.
 _MOST_WEIGHTS = 200_000_000
+# What DataParallel and DistributedDataParallel, torch.compile, and activation checkpointing call the module they wrap.
+WRAPPED = ("module", "_orig_mod", "_checkpoint_wrapped_module")
 
 
 class Malformed(Exception):
@@ -26,9 +28,19 @@ def has_keys(contents: Any, *keys: str) -> bool:
     return isinstance(contents, Mapping) and all(key in contents for key in keys)
 
 
+def unwrapped_name(name: object) -> str:
+    """A tensor's name as it would be without torch's wrappers, around the network or around a part of it.
+
+    >>> unwrapped_name("_orig_mod.module.net._orig_mod.0.weight")
+    'net.0.weight'
+    """
+    *modules, last = str(name).split(".")
+    return ".".join([*(module for module in modules if module not in WRAPPED), last])
+
+
 def has_tensors(contents: Any, *names: str) -> bool:
-    """Whether this is a state dict with these names, also after DataParallel."""
-    return isinstance(contents, Mapping) and all(name in contents or f"module.{name}" in contents for name in names)
+    """Whether this is a state dict with these names, also inside torch's wrappers."""
+    return isinstance(contents, Mapping) and set(names) <= set(map(unwrapped_name, contents))
 
 
 def limit_agents(count: int) -> None:
@@ -38,19 +50,22 @@ def limit_agents(count: int) -> None:
 
 
 def actor_weights(state: Any, owner: str) -> dict[str, Tensor]:
-    """A state dict's floating-point tensors, without DataParallel's prefix, all of them finite."""
+    """A state dict's floating-point tensors, under their unwrapped names, all of them finite."""
     if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
         raise Malformed(f"has no state dict for {owner}")
-    weights = {
-        str(name).removeprefix("module."): tensor.detach()
-        for name, tensor in state.items()
-        if tensor.is_floating_point()
-    }
+    weights: dict[str, Tensor] = {}
+    for saved_name, tensor in state.items():
+        if not tensor.is_floating_point():
+            continue
+        name = unwrapped_name(saved_name)
+        if name in weights:
+            raise Malformed(f"holds {name} twice for {owner}, under different wrappers")
+        weights[name] = tensor.detach()
     # Many names can point at one tensor, so the file's size does not bound this.
     if sum(tensor.numel() for tensor in weights.values()) > _MOST_WEIGHTS:
         raise Malformed(f"has more than {_MOST_WEIGHTS:,} weights for {owner}")
     for name, tensor in weights.items():
-        if not torch.isfinite(tensor).all():
+        if not torch.isfinite(tensor.float()).all():
             raise Malformed(f"has NaN or infinite weights ({owner}, {name}): its training diverged")
     return weights
 

@@ -31,8 +31,17 @@ _STORAGES = {
     "Char": torch.int8,
     "Byte": torch.uint8,
     "Bool": torch.bool,
+    "ComplexFloat": torch.complex64,
+    "ComplexDouble": torch.complex128,
+    # A quantised tensor stays a record, so only the size of its numbers matters.
+    **dict.fromkeys(("QInt8", "QUInt8", "QUInt4x2", "QUInt2x4"), torch.uint8),
+    "QInt32": torch.int32,
+    # Newer types have no storage of their own, and the tensor names its type.
+    "Untyped": torch.uint8,
 }
+_DTYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
 # Tensors may share a storage, as tied weights do, but not so often that copying them would fill the memory.
+# The limit is this many times the file, or the size of the largest file that is read if that is more.
 _MOST_SHARING = 16
 _SLACK_BYTES = 2**20
 _BROKEN = (
@@ -63,8 +72,10 @@ class _Storages:
 
     def __init__(self, room: int) -> None:
         self.found: dict[str, Tensor] = {}
-        self._room, self._view_room = room, _MOST_SHARING * room + _SLACK_BYTES
+        self._room, self._viewed = room, 0
+        self._most_viewed = max(_MOST_SHARING * room, defaults.MOST_CHECKPOINT_BYTES)
         makers = dict.fromkeys(("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"), self._tensor)
+        makers["torch._utils._rebuild_tensor_v3"] = self._typed_tensor
         parameters = ("_utils._rebuild_parameter", "_utils._rebuild_parameter_with_state", "nn.parameter.Parameter")
         makers |= {f"torch.{name}": lambda tensor, *_: tensor for name in parameters}
         self.reader = Reader(makers, self._persistent)
@@ -93,10 +104,20 @@ class _Storages:
             raise ValueError("a tensor without a storage")
         offset, shape, strides = _size(offset), [*map(_size, shape)], [*map(_size, strides[:9])]
         last = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-        self._view_room -= math.prod(max(size, 1) for size in shape) * storage.itemsize
-        if self._view_room < 0 or (0 not in shape and last >= len(storage)):
+        if 0 not in shape and last >= len(storage):
             raise ValueError("a tensor outside its storage")
+        self._viewed += math.prod(max(size, 1) for size in shape) * storage.itemsize
+        if self._viewed > self._most_viewed:
+            raise OverflowError(
+                f"its tensors take over {self._most_viewed:,} bytes, with shared ones counted each time"
+            )
         return storage.as_strided(shape, strides, storage.storage_offset() + offset)
+
+    def _typed_tensor(self, storage: Any, offset: Any, shape: Any, strides: Any, *rest: Any) -> Tensor | Record:
+        _, _, dtype, *_ = rest
+        if not isinstance(storage, Tensor) or dtype.name not in _DTYPES:
+            return Record("torch.Tensor")
+        return self._tensor(storage.view(_DTYPES[dtype.name]), offset, shape, strides)
 
 
 def _size(value: Any) -> int:

@@ -1,13 +1,13 @@
 """DQN, saved as one whole module with two layers."""
 
-from marl_stats.checkpoints.containers.modules import flattened, is_module
+from marl_stats.checkpoints.containers.modules import children, flattened
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.networks import chain
 from marl_stats.checkpoints.weights import Malformed
 
 
 def _recognises(saved: CheckpointPath) -> bool:
-    return is_module(saved.contents) and {"fc1", "fc2"} <= set(saved.contents.get("_modules"))
+    return {"fc1", "fc2"} <= children(saved.contents)
 
 
 def _read(saved: CheckpointPath) -> Description:

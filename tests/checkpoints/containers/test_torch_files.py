@@ -18,7 +18,7 @@ from marl_stats.checkpoints.containers.torch_files import unpickle
 from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.checkpoints.weights import Malformed
 from marl_stats.errors import MarlStatsError
-from tests.checkpoints.formats.networks import Parts, Statistics, mlp
+from tests.checkpoints.formats.networks import Parts, QNetwork, Statistics, mlp
 from tests.support import ROOT, actors
 
 
@@ -96,6 +96,52 @@ def test_bombs_are_defused():
     for pickled in (doubling, nested):
         with pytest.raises(MarlStatsError, match="none of the formats"):
             loaded(archive(pickled))
+
+
+def assert_plays_as(policy, network, inputs):
+    seen = torch.randn(4, inputs)
+    torch.testing.assert_close(policy(seen), network(seen).detach())
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_many_agents_share_one_actor(zipped):
+    actor = mlp(18, 256, 256, 5)
+    contents = {f"agent_{seat}": Parts(net=actor).state_dict() for seat in range(64)}
+    policies = loaded(dumped(contents, _use_new_zipfile_serialization=zipped)).policies
+    assert len(policies) == 64
+    assert_plays_as(policies[-1], actor, 18)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_tensors_of_any_type_can_lie_beside_the_actors():
+    kinds = ("complex32", "complex64", "complex128", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2")
+    plain = [torch.arange(6.0).to(getattr(torch, kind))[2:] for kind in kinds]
+    for found, tensor in zip(unpickle(dumped(plain)), plain, strict=True):
+        assert (found.dtype, found.tolist()) == (tensor.dtype, tensor.tolist())
+    quantised = torch.quantize_per_tensor(torch.ones(3), 0.1, 0, torch.qint8)
+    others = [quantised, torch.eye(2).to_sparse(), torch.ones(2, device="meta"), torch.ones(1).expand(10**7)]
+    (actor,) = actors([(4, 5)])
+    contents = {"init_dict": {"discrete_action": True}, "agent_params": [{"policy": actor.state_dict()}]}
+    assert_plays_as(loaded(dumped(contents | {"unused": plain + others})).policies[0], actor, 4)
+    with pytest.raises(MarlStatsError, match="none of the formats"):
+        loaded(dumped(plain))
+
+
+@pytest.mark.parametrize(
+    "prefix", ["_orig_mod.net.", "module._orig_mod.net.", "_orig_mod.module.net.", "net._orig_mod.", "net.module."]
+)
+def test_the_names_that_wrappers_add_are_dropped(prefix):
+    actor = mlp(4, 8, 8, 5)
+    wrapped, bare = (loaded(dumped({"agent_0": actor.state_dict(prefix=one)})) for one in (prefix, "net."))
+    assert_plays_as(wrapped.policies[0], actor, 4)
+    assert wrapped.weights_digest == bare.weights_digest
+    with pytest.raises(MarlStatsError, match="twice"):
+        loaded(dumped({"agent_0": actor.state_dict(prefix=prefix) | actor.state_dict(prefix="net.")}))
+
+
+def test_a_whole_module_inside_a_wrapper():
+    network = QNetwork(4, 2)
+    assert_plays_as(loaded(dumped(torch.nn.DataParallel(network))).policies[0], network, 4)
 
 
 def seeds():
