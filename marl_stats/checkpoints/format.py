@@ -109,6 +109,10 @@ class Description:
     scenario: str | None = None
     rules: str | None = None
     env_args: Mapping[str, Any] = field(default_factory=dict)
+    # What the user is told was assumed, each under the option or the key of `policy_args` that would settle it.
+    assumptions: Mapping[str, str] = field(default_factory=dict)
+    # Names a correction to how these weights are played, so that stores from before it are kept apart.
+    revision: str = ""
 
 
 @dataclass(frozen=True, eq=False)

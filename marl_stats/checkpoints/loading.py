@@ -33,8 +33,15 @@ class Checkpoint(Description):
     # The `policy_args` that differ from their defaults.
     settings: Mapping[str, Any] = field(default_factory=dict)
     file_digests: Mapping[str, str] = field(default_factory=dict)
-    # Changes when a user's own format is edited.
+    # Changes when a user's own format is edited, and with a revision.
     fingerprint: str = ""
+
+    def revised(self, revision: str) -> "Checkpoint":
+        """The same weights as another piece of evidence, because the way that they are played was corrected."""
+        if not revision:
+            return self
+        digest = hashlib.sha256(f"{self.weights_digest}{revision}".encode()).hexdigest()
+        return replace(self, weights_digest=digest, fingerprint=self.fingerprint + revision)
 
 
 def formats_for(policy_args: Mapping[str, Any]) -> list[Format]:
@@ -111,7 +118,7 @@ def _read(saved: CheckpointPath, format_: Format, policy_args: Mapping[str, Any]
         weights_digest=_weights_digest(actors, changed, fingerprint),
         settings=changed,
         fingerprint=fingerprint,
-    )
+    ).revised(description.revision)
 
 
 def _built(actor: Actor, owner: str) -> tuple[Actor, Policy]:

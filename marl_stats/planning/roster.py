@@ -7,7 +7,7 @@ from pathlib import Path
 
 from marl_stats.checkpoints.discovery import Run
 from marl_stats.checkpoints.loading import Checkpoint
-from marl_stats.errors import MarlStatsError
+from marl_stats.errors import MarlStatsError, note
 from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source, load_guests, load_hosts, refuse_expanded_pattern
@@ -20,7 +20,7 @@ from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.worlds.external.gymnasium import id_in
-from marl_stats.worlds.interface import PolicyShape, Seat
+from marl_stats.worlds.interface import PolicyShape, Seat, World
 from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
 
@@ -61,6 +61,11 @@ def make_roster(request: Request) -> Roster:
         raise MarlStatsError("`frame_skip` is for an environment with a Gymnasium id. Drop it here.")
     else:
         choice = (external_choice if request.env else particle_choice)(request, sources)
+    _note_assumptions(request, sources)
+    revised = {source: _revised(source, choice.world) for source in sources}
+    hosts, sources = [revised[host] for host in hosts], list(revised.values())
+    guests = {name: [revised[one] if one else None for one in own] for name, own in guests.items()}
+    choice = replace(choice, policies={revised[source]: own for source, own in choice.policies.items()})
     seats = choice.world.seats
     policies = {source: dict(enumerate(own)) for source, own in choice.policies.items()}
     usual = policies[sources[0]] if sources else {}
@@ -101,6 +106,24 @@ def random_policy(seat: Seat) -> Policy:
             f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
         )
     return RandomPolicy(seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high)
+
+
+def _note_assumptions(request: Request, sources: Sequence[Source]) -> None:
+    settled = {key.lower() for key in request.policy_args}
+    if request.frame_skip or not is_single_agent(request, sources):
+        settled.add("frame_skip")
+    assumptions = dict.fromkeys(pair for source in sources for pair in source.checkpoint.assumptions.items())
+    for option, assumption in assumptions:
+        if option not in settled:
+            note(assumption)
+
+
+def _revised(source: Source, world: World) -> Source:
+    """A source whose stack of frames is restarted is other evidence than one that was played without that."""
+    for policy in source.checkpoint.policies:
+        if policy.stack_padding and world.is_changed_by(policy.stack_padding):
+            return replace(source, checkpoint=source.checkpoint.revised(f"stack of {policy.stack_padding}"))
+    return source
 
 
 def _with_real_scenario(request: Request) -> Request:

@@ -10,8 +10,6 @@ from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Decision, Noise, Policy
 from marl_stats.policies.recurrence import Cell
 
-HISTORY_FRAMES = 32
-
 
 @dataclass(frozen=True)
 class Standardiser:
@@ -25,7 +23,10 @@ class Standardiser:
 
 
 class ActorCritic(Policy):
-    """An optional encoder and GRU, then an actor and a critic. A network as the encoder reads pixels."""
+    """An optional encoder and GRU, then an actor and a critic. A network as the encoder reads pixels.
+
+    Where the layers after a `Standardiser` are several times as wide, they read that many observations, oldest first.
+    """
 
     def __init__(
         self,
@@ -37,9 +38,11 @@ class ActorCritic(Policy):
     ) -> None:
         self._encoder, self._cell, self._actor, self._critic = encoder, cell, actor, critic
         self._std = None if log_std is None else log_std.exp()
-        self.inputs = cell.from_input.shape[1] if cell else actor.inputs
+        self.inputs = self._width = cell.from_input.shape[1] if cell else actor.inputs
         if isinstance(encoder, Network):
-            self.image_shape, self.inputs = encoder.image_shape, encoder.inputs
+            self.image_shape, self.inputs, self.stack_padding = encoder.image_shape, encoder.inputs, "zeros"
+        elif encoder:
+            self.inputs = len(encoder.mean)
         self.outputs, self.discrete = actor.outputs, log_std is None
         self.logs = ("value",) if self.discrete else ("value", "action_std")
 
@@ -47,39 +50,74 @@ class ActorCritic(Policy):
         if self.image_shape:
             observation = observation / 255
         features = self._encoder(observation) if self._encoder else observation.flatten(1)
+        rows = len(features)
+        earlier, state = memory or (torch.zeros(rows, self._width), torch.zeros(rows, self._actor.inputs))
+        features = recent = torch.cat([earlier[:, features.shape[1] :], features], 1)
         if self._cell:
-            features = memory = self._cell.gru(features, self._cell.zeros(len(features)) if memory is None else memory)
+            features = state = self._cell.gru(features, state)
         output, logged = self._actor(features), {"value": self._critic(features)[:, 0]}
         if self._std is not None:
             logged["action_std"] = self._std.expand_as(output)
-        return Decision(output, memory, logged)
+        return Decision(output, (recent, state), logged)
+
+    def after_lost_life(self, memory: Any, rows: Tensor) -> Any:
+        return tuple(part.masked_fill(rows[:, None], 0) for part in memory)
+
+
+@dataclass(frozen=True)
+class FrameHistory:
+    """The last `length` single frames. A GRU reads them from zero at every step, or else their softmaxes are joined."""
+
+    frame: Network
+    length: int
+    cell: Cell | None
+
+    def blank(self) -> Tensor:
+        return self.frame(torch.zeros(1, self.frame.inputs))
+
+    def extended(self, history: Tensor | None, newest: Tensor) -> Tensor:
+        """The features (frame, row, feature) of each frame, oldest first. Keeping them saves encoding it again."""
+        if history is None:
+            history = self.blank().expand(self.length, len(newest), -1)
+        return torch.cat([history[1:], self.frame(newest)[None]])
+
+    def summary(self, history: Tensor) -> Tensor:
+        if self.cell is None:
+            return history.softmax(2).transpose(0, 1).flatten(1)
+        state = self.cell.zeros(history.shape[1])
+        for features in history:
+            state = self.cell.gru(features, state)
+        return state
 
 
 class HistoryActorCritic(Policy):
-    """Reads the stack of four frames, and runs a GRU over the last 32 single frames, from zero at every step."""
+    """Reads a longer history of single frames, and with `reads_stack` also the stack of four."""
 
     discrete = True
     logs = ("value",)
+    stack_padding = "newest"
 
     def __init__(
-        self, stack: Network, frame: Network, cell: Cell, trunk: Network, actor: Network, critic: Network
+        self,
+        stack: Network,
+        recent: FrameHistory,
+        trunk: Network,
+        actor: Network,
+        critic: Network,
+        *,
+        reads_stack: bool,
     ) -> None:
-        self._stack, self._frame, self._cell = stack, frame, cell
+        self._stack, self._recent, self._reads_stack = stack, recent, reads_stack
         self._trunk, self._actor, self._critic = trunk, actor, critic
         self.image_shape, self.inputs, self.outputs = stack.image_shape, stack.inputs, actor.outputs
 
-    def _blank(self) -> Tensor:
-        return self._frame(torch.zeros(1, self._frame.inputs))
-
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
-        # The memory holds each frame's features, which saves encoding it 32 times.
-        history = self._blank().expand(HISTORY_FRAMES, len(observation), -1) if memory is None else memory
-        history = torch.cat([history[1:], self._frame(observation[:, -1:] / 255)[None]])
-        state = self._cell.zeros(len(observation))
-        for features in history:
-            state = self._cell.gru(features, state)
-        hidden = self._trunk(torch.cat([self._stack(observation / 255), state], 1))
+        history = self._recent.extended(memory, observation[:, -1:] / 255)
+        features = self._recent.summary(history)
+        if self._reads_stack:
+            features = torch.cat([self._stack(observation / 255), features], 1)
+        hidden = self._trunk(features)
         return Decision(self._actor(hidden), history, {"value": self._critic(hidden)[:, 0]})
 
     def after_lost_life(self, memory: Any, rows: Tensor) -> Any:
-        return None if memory is None else torch.where(rows[:, None], self._blank(), memory)
+        return torch.where(rows[:, None], self._recent.blank(), memory)

@@ -43,6 +43,8 @@ class Policy(ABC):
     discrete: bool
     # The shape in which it must be given images, where it takes those.
     image_shape: tuple[int, ...] | None = None
+    # What its trainer puts before the newest frame of an Atari stack when a life begins: "zeros" or "newest".
+    stack_padding: str | None = None
     # How its logits become an action, where that is not the user's to choose.
     fixed_mode: str | None = None
     # The variables in its decisions' `logged`. With "action_std", its output is the mean of a Gaussian.

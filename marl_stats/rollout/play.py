@@ -63,16 +63,18 @@ def _loop(
     step = 0
     try:
         with closing(game.world.begin(draws, game.steps, images)) as batch:
+            new_lives: torch.Tensor | None = torch.ones(draws.rows, dtype=torch.bool)
             while not batch.finished:
+                if new_lives is not None:
+                    for policies in seats:
+                        policies.begin_life(batch, new_lives)
                 actions = []
                 for seat, (policies, seen) in enumerate(zip(seats, batch.observe(), strict=True)):
                     heard = intervene(seat, policies, seen, step) if intervene else seen
                     actions.append(policies.act(heard, step, batch.acting(seat), batch.allowed(seat)))
                 batch.step(actions)
                 step += 1
-                if (rows := batch.lost_life()) is not None:
-                    for policies in seats:
-                        policies.lose_life(rows)
+                new_lives = batch.lost_life()
             recorded = batch.recorded()
             logs = logs_of(seats, logged_variables(game.policies), recorded["action"])
             return Recording(recorded | logs, batch.unrecorded)

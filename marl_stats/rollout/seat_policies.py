@@ -11,7 +11,7 @@ from torch import Tensor
 from marl_stats.policies.choosing import choose
 from marl_stats.policies.policy import Noise, Policy, PolicyFailed, normal
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.interface import World
+from marl_stats.worlds.interface import Batch, World
 
 
 @dataclass
@@ -51,9 +51,14 @@ class SeatPolicies:
                 raise PolicyFailed(f"of {self._world.seats[self._seat].name} {failure}", row) from failure
         return self._joined(parts)
 
-    def lose_life(self, rows: Tensor) -> None:
+    def begin_life(self, batch: Batch, rows: Tensor) -> None:
+        """Where `rows` is true, have each policy forget what its trainer makes it forget when a life begins."""
         for share in self._shares:
-            share.memory = share.policy.after_lost_life(share.memory, rows[share.rows])
+            if share.memory is not None:
+                share.memory = share.policy.after_lost_life(share.memory, rows[share.rows])
+            if padding := share.policy.stack_padding:
+                own = torch.arange(self._draws.rows)[share.rows]
+                batch.restart_stack(own[rows[share.rows]], padding)
 
     def logs(self) -> Iterator[tuple[str, Any, Tensor]]:
         """Each logged variable's name, its rows, and its values (row, step, ...)."""

@@ -104,6 +104,9 @@ class Batch(ABC):
         """The rows in which the last step cost a life, in games that have lives."""
         return None
 
+    def restart_stack(self, rows: Tensor, padding: str) -> None:  # noqa: B027 - most have no stack
+        """Replace all but the newest of the stacked frames in these rows, with "zeros" or with the "newest"."""
+
     def close(self) -> None:  # noqa: B027 - most batches hold nothing
         """Release what the episodes held."""
 
@@ -126,6 +129,10 @@ class World(ABC):
     @abstractmethod
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> "World":
         """This world, taking the actions of these policies in each seat. Raises if it cannot."""
+
+    def is_changed_by(self, padding: str) -> bool:
+        """Whether restarting the stack of frames so at each life changes what is seen."""
+        return False
 
     def to_controls(self, seat: int, choice: Tensor) -> Tensor:
         """A policy's action, laid out as the seat's `control_names`."""

@@ -52,6 +52,8 @@ class Adapter(ABC):
     # Whether a discrete seat also takes any vector of its width.
     takes_vectors = False
     control_names: Sequence[Sequence[str]] = ()
+    # The paddings under which `restarted_stack` changes what is seen.
+    telling_paddings: Sequence[str] = ()
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -73,6 +75,10 @@ class Adapter(ABC):
         if set(self.names) == set(named):
             agents = [named[name] for name in self.names]
         return agents, getattr(world, "landmarks", ())
+
+    def restarted_stack(self, padding: str) -> np.ndarray | None:
+        """The observation once all but its newest frame are forgotten, where it is a stack of frames."""
+        return None
 
     def picture(self) -> np.ndarray | None:
         """What a person would see now, in RGB, where the environment can show that."""

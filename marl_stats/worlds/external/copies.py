@@ -70,6 +70,11 @@ class Copies(Batch):
     def lost_life(self) -> Tensor | None:
         return torch.from_numpy(self._lost_life) if self._lost_life.any() else None
 
+    def restart_stack(self, rows: Tensor, padding: str) -> None:
+        for row in rows.tolist():
+            if (stack := self._copies[row].restarted_stack(padding)) is not None:
+                self._seen[0][row] = stack
+
     def step(self, actions: Sequence[Tensor]) -> None:
         log, step = self._log, self._step
         controls = [action.numpy() for action in actions]

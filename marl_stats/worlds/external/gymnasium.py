@@ -162,6 +162,15 @@ class Atari(Gymnasium):
         self._fire = Fire(gymnasium.wrappers.AtariPreprocessing(env, noop_max=30, frame_skip=skip, screen_size=84))
         super().__init__(gymnasium.wrappers.FrameStackObservation(self._fire, _ATARI_STACK, padding_type="zero"))
         self.step_limit = math.ceil(frames / skip) or None
+        # The stack starts as zeros anyway, and in a game without lives it never restarts.
+        self.telling_paddings = ("newest", "zeros") if env.unwrapped.ale.lives() else ("newest",)
+
+    def restarted_stack(self, padding: str) -> np.ndarray:
+        frames = self.env.obs_queue
+        newest = frames[-1]
+        older = newest if padding == "newest" else np.zeros_like(newest)
+        frames.extend([*[older] * (_ATARI_STACK - 1), newest])
+        return np.stack(frames)
 
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         turn = super().step(controls)

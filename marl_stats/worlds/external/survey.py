@@ -42,6 +42,7 @@ class Survey:
     adversaries: list[bool] = field(default_factory=list)
     has_goals: bool = False
     landmarks_move: bool = False
+    telling_paddings: Sequence[str] = ()
     control_names: dict[int, list[str]] = field(default_factory=dict)
 
 
@@ -53,6 +54,7 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
         )
         _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
         found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
+        found.telling_paddings = copy.telling_paddings
         found.picture_shape = getattr(copy.picture(), "shape", None)
         if found.bodies:
             _name_controls(copy, found)

@@ -53,6 +53,9 @@ class ExternalWorld(World):
                     )
         return self
 
+    def is_changed_by(self, padding: str) -> bool:
+        return padding in self.found.telling_paddings
+
     def layout(self, steps: int) -> Layout:
         found = self.found
         coordinates = seat_coordinates(self.seats, steps) | found.bodies

@@ -1,5 +1,6 @@
 """Generated files in the true layouts, played in the real environments and checked against plain torch."""
 
+import copy
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from torch import nn
 
 import marl_stats
 from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.store.datasets import manifest_of
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.external.take_cover import prepared
 from tests.analysis.handmade import team_rows
@@ -83,47 +85,140 @@ def test_a_recurrent_gaussian_actor_critic(zipped):
         assert (data.action_mode, data.action_std.max()) == (mode, pytest.approx(np.exp(-1)))
 
 
-@pytest.mark.parametrize("recurrent", [False, True])
-def test_a_cnn_actor_critic_in_breakout(recurrent):
-    main = nn.Sequential(
-        *(part for pair in networks.atari_convolutions(4) for part in pair),
-        nn.Flatten(),
-        nn.Linear(3136, 512),
-        nn.ReLU(),
-    )
-    base = Parts(main=main, critic_linear=nn.Linear(512, 1), **({"gru": nn.GRU(512, 512)} if recurrent else {}))
-    policy = Parts(base=base, dist=Parts(linear=nn.Linear(512, 4)))
-    data = collected(saved([policy, None], "a2c/BreakoutNoFrameskip-v4.pt"), steps=12, save_images=True)
+def new_lives(data):
+    """For each step of Breakout, whether it is the first of a life."""
+    lives = [6, 5, *played(data, "info_lives").tolist()[:-1]]
+    assert lives[-1] < 5
+    return np.diff(lives) < 0
+
+
+def assert_stacks_restart(data, padding):
     images = played(data, "image_agent_0")
-    assert not images[0, :3].any()
-    assert (images[1:, :3] == images[:-1, 1:]).all()
-    assert (played(data, "info_episode_frame_number").diff() == 4).all()
-    hidden = base.gru(main(images / 255))[0] if recurrent else main(images / 255)
+    for step, is_new in enumerate(new_lives(data)):
+        older = padding(images[step, -1]) if is_new else images[step - 1, 1:]
+        assert images[step, -1].any()
+        assert (images[step, :3] == older).all()
+
+
+def cnn_actor_critic(actions=4, **parts):
+    convolutions = (part for pair in networks.atari_convolutions(4) for part in pair)
+    main = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(3136, 32), nn.ReLU())
+    base = Parts(main=main, critic_linear=nn.Linear(32, 1), **parts)
+    return Parts(base=base, dist=Parts(linear=nn.Linear(32, actions)))
+
+
+def test_a_cnn_actor_critic_forgets_at_each_life():
+    policy = cnn_actor_critic(gru=nn.GRU(32, 32))
+    base = policy.base
+    path = saved([policy, None], "a2c/BreakoutNoFrameskip-v4.pt")
+    data = collected(path, steps=45, save_images=True, actions="sample")
+    assert_stacks_restart(data, torch.zeros_like)
+    assert (played(data, "info_episode_frame_number")[:12].diff() == 4).all()
+    features = base.main(played(data, "image_agent_0") / 255)
+    lives = features.tensor_split(np.flatnonzero(new_lives(data))[1:].tolist())
+    hidden = torch.cat([base.gru(life)[0] for life in lives])
     torch.testing.assert_close(played(data, "value"), base.critic_linear(hidden)[:, 0], atol=1e-5, rtol=0)
-    assert (played(data, "action").argmax(1) == policy.dist.linear(hidden).argmax(1)).all()
 
 
-def test_the_frame_history_is_cleared_by_a_lost_life():
-    conv2 = nn.Sequential(*networks.atari_convolutions(1), nn.Flatten(), nn.Linear(3136, 256))
+@pytest.mark.parametrize(("game", "actions", "has_lives"), [("Breakout", 4, True), ("Pong", 6, False)])
+def test_forgetting_is_part_of_the_plan_only_in_games_with_lives(game, actions, has_lives):
+    path = saved([cnn_actor_critic(actions), None], f"a2c/{game}NoFrameskip-v4.pt")
+    (source,) = manifest_of(collected(path, steps=1, episodes=1)).sources
+    assert (source.weights != load_checkpoint(Path(path)).weights_digest) == has_lives
+    assert (source.weights in source.in_plan()) == has_lives
+
+
+def with_split_biases(module):
+    """As ACKTR leaves a module."""
+    if isinstance(module, nn.Linear | nn.Conv2d):
+        bias, module.bias = module.bias, None
+        return Parts(module=module, add_bias=Parts(_bias=nn.Parameter(bias[:, None])))
+    for name, child in list(module.named_children()):
+        setattr(module, name, with_split_biases(child))
+    return module
+
+
+@pytest.mark.parametrize(("stacked", "acktr"), [(1, False), (4, True)])
+def test_an_mlp_of_2017(stacked, acktr):
+    actor, critic = (mlp(3 * stacked, 8, 8, 1, activation=nn.Tanh) for _ in range(2))
+    head = Parts(fc_mean=actor[4], logstd=Parts(_bias=nn.Parameter(torch.zeros(1, 1))))
+    policy = Parts(a_fc1=actor[0], a_fc2=actor[2], v_fc1=critic[0], v_fc2=critic[2], v_fc3=critic[4], dist=head)
+    policy = with_split_biases(copy.deepcopy(policy)) if acktr else policy
+    data = collected(saved([policy, Statistics(np.ones(3), np.full(3, 4.0))], "ppo/Pendulum-v0.pt"), steps=6)
+    seen = torch.cat([torch.zeros(stacked - 1, 3), (played(data, "observation") - 1) / 2])
+    stacks = torch.stack([seen[step : step + stacked].flatten() for step in range(6)])
+    torch.testing.assert_close(played(data, "action"), actor(stacks))
+    torch.testing.assert_close(played(data, "value"), critic(stacks)[:, 0])
+
+
+@pytest.mark.parametrize("layout", ["named", "sequential", "base", "acktr"])
+def test_the_cnn_in_each_layout(layout):
+    policy = cnn_actor_critic()
+    main, critic, dist = policy.base.main, policy.base.critic_linear, policy.dist
+    layouts = {
+        "named": Parts(conv1=main[0], conv2=main[2], conv3=main[4], linear1=main[7], critic_linear=critic, dist=dist),
+        "sequential": Parts(main=main, critic_linear=critic, dist=dist),
+        "base": policy,
+        "acktr": with_split_biases(copy.deepcopy(policy)),
+    }
+    images = torch.rand(2, 4, 84, 84)
+    decision = (
+        load_checkpoint(Path(saved([layouts[layout], None], "a.pt"))).policies[0].decide(255 * images, None, None)
+    )
+    torch.testing.assert_close(decision.output, dist.linear(main(images)))
+    torch.testing.assert_close(decision.logged["value"], critic(main(images))[:, 0])
+
+
+def history_network(width):
+    conv2 = nn.Sequential(*networks.atari_convolutions(1), nn.Flatten(), nn.Linear(3136, 8))
     conv2[4].weight *= 100
     conv1 = nn.Sequential(*networks.atari_convolutions(4), nn.Flatten())
-    net = Parts(
-        conv1=conv1,
-        conv2=conv2,
-        rnn=nn.GRU(256, 512),
-        fc=mlp(3648, 512, last=True),
-        pi=nn.Linear(512, 4),
-        val=nn.Linear(512, 1),
-    )
-    data = collected(saved(net.state_dict(), "m/model_best"), env="BreakoutNoFrameskip-v4", steps=60, save_images=True)
-    images, lives = played(data, "image_agent_0") / 255, [5, *played(data, "info_lives").tolist()]
-    assert (data.action_mode, lives[-2] < 5) == ("sample", True)
-    history, values = [], []
-    for step, stack in enumerate(images):
-        history = history if step and lives[step] == lives[step - 1] else [conv2(torch.zeros(1, 1, 84, 84))] * 32
-        history = [*history[1:], conv2(stack[None, -1:])]
-        values.append(net.val(net.fc(torch.cat([conv1(stack[None]), net.rnn(torch.cat(history))[0][-1:]], 1))))
-    torch.testing.assert_close(played(data, "value"), torch.cat(values)[:, 0], atol=2e-6, rtol=0)
+    heads = {"pi": nn.Linear(16, 4), "val": nn.Linear(16, 1)}
+    return Parts(conv1=conv1, conv2=conv2, rnn=nn.GRU(8, 16), fc=mlp(width, 16, last=True), **heads)
+
+
+def history_value(net, mode, length, stacks):
+    """The value at the last of these stacks, which are those of one life."""
+    frames = net.conv2(torch.cat([torch.zeros(length, 1, 84, 84), stacks[:, -1:]])[-length:])
+    recent = frames.softmax(1).flatten() if mode == "concat" else net.rnn(frames)[0][-1]
+    return net.val(net.fc(recent if mode == "no_i" else torch.cat([net.conv1(stacks[-1:])[0], recent])))
+
+
+def test_the_frame_history_is_cleared_by_a_lost_life(caplog):
+    net = history_network(3136 + 16)
+    with caplog.at_level("INFO", "marl_stats"):
+        data = collected(saved([net.state_dict()], "m/1.pt"), env="BreakoutNoFrameskip-v4", steps=45, save_images=True)
+    assert "it is given 32" in caplog.text
+    assert data.action_mode == "sample"
+    assert_stacks_restart(data, torch.clone)
+    lives = (played(data, "image_agent_0") / 255).tensor_split(np.flatnonzero(new_lives(data))[1:].tolist())
+    values = [history_value(net, "rnn", 32, life[: step + 1]) for life in lives for step in range(len(life))]
+    torch.testing.assert_close(played(data, "value"), torch.cat(values), atol=2e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("mode", "length", "width", "settings"),
+    [
+        ("rnn", 3, 3136 + 16, {"history": 3}),
+        ("no_i", 3, 16, {"history": 3}),
+        ("concat", 4, 3136 + 4 * 8, {}),
+        ("concat", 2, 3136 + 2 * 8, {"mode": "concat"}),
+    ],
+)
+def test_the_modes_and_lengths_of_a_frame_history(mode, length, width, settings):
+    net, stacks, memory = history_network(width), torch.rand(5, 4, 84, 84), None
+    (policy,) = load_checkpoint(Path(saved(net.state_dict(), "m.pt")), settings).policies
+    for step in range(5):
+        decision = policy.decide(255 * stacks[step : step + 1], memory, None)
+        memory = decision.memory
+        torch.testing.assert_close(decision.logged["value"], history_value(net, mode, length, stacks[: step + 1]))
+
+
+def test_settings_that_contradict_a_frame_history():
+    path = Path(saved(history_network(3136 + 4 * 8).state_dict(), "m.pt"))
+    for settings, expected in (({"history": 5}, "joins 4 frames"), ({"mode": "rnn"}, "does not fit the mode rnn")):
+        with pytest.raises(marl_stats.MarlStatsError, match=expected):
+            load_checkpoint(path, settings)
 
 
 def test_ddpg_with_a_frame_skip():
