@@ -58,11 +58,22 @@ class Planner(Policy):
             return torch.autograd.grad(total, free)
 
 
+@dataclass(frozen=True)
+class Guide:
+    """A Gaussian policy, whose networks' outputs, end to end, are the means and then the log standard deviations."""
+
+    networks: Sequence[Network]
+
+    def __call__(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_std = torch.cat([network(state) for network in self.networks], 1).chunk(2, 1)
+        return mean, log_std.clamp(-5, 2)
+
+
 class MPPI(Planner):
     """With a `guide`, it is the hybrid planner, whose samples come from that Gaussian policy."""
 
     def __init__(
-        self, model: LearnedModel, horizon: int, samples: int, sigma: float, temperature: float, guide: Network | None
+        self, model: LearnedModel, horizon: int, samples: int, sigma: float, temperature: float, guide: Guide | None
     ) -> None:
         super().__init__(model, horizon)
         self._samples, self._sigma, self._temperature, self._guide = samples, sigma, temperature, guide
@@ -76,14 +87,15 @@ class MPPI(Planner):
         def act(step: int, state: Tensor) -> Tensor:
             planned = plan[step].repeat_interleave(samples, 0)
             if self._guide:
-                mean, log_std = self._guide(state).chunk(2, 1)
-                log_std = log_std.clamp(-5, 2)
+                mean, log_std = self._guide(state)
                 action = (mean + log_std.exp() * draws[step]).tanh()
+                # As in the original, the density is that of the squashed sample minus the plan.
+                standardised = (action - planned - mean) / log_std.exp()
             else:
-                action, log_std = planned + self._sigma * draws[step], torch.zeros(())
+                action, log_std, standardised = planned + self._sigma * draws[step], torch.zeros(()), draws[step]
             deviations.append(action - planned)
             # Terms that all samples share cancel in the weights.
-            densities.append((-draws[step].square() / 2 - log_std).sum(1))
+            densities.append((-standardised.square() / 2 - log_std).sum(1))
             return action
 
         rewards = self.model.rewards(observation.repeat_interleave(samples, 0), self.horizon, act)
@@ -113,15 +125,20 @@ def _feedback(state: Tensor, gain: Tensor, offset: Tensor, target: Tensor) -> Te
 class Feedback(Planner):
     """Adam improves a linear feedback law for each step.
 
-    Adam starts afresh at each decision: moments kept from earlier states steer a pendulum no better than chance.
+    As in the original, one optimiser lasts the whole episode, and its moments do not shift with the plan.
+    With `afresh`, each decision has a new one.
     """
+
+    def __init__(self, model: LearnedModel, horizon: int, *, afresh: bool) -> None:
+        super().__init__(model, horizon)
+        self._afresh = afresh
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         shapes = ((self.outputs, self.inputs), (self.outputs,), (self.inputs,))
-        old = memory or [None] * 3
+        old, moments = memory or ([None] * 3, None)
+        means, squares, updates = moments or ([0.0] * 3, [0.0] * 3, 0)
         parts = [self._shifted(part, len(observation), *shape) for part, shape in zip(old, shapes, strict=True)]
-        means = squares = [torch.zeros_like(part) for part in parts]
-        for count in range(1, _ITERATIONS + 1):
+        for count in range(updates + 1, updates + _ITERATIONS + 1):
             gradients = self._gradients(observation, parts, _feedback)
             means = [0.9 * mean + 0.1 * gradient for mean, gradient in zip(means, gradients, strict=True)]
             squares = [
@@ -131,4 +148,6 @@ class Feedback(Planner):
                 part + _FEEDBACK_RATE * mean / (1 - 0.9**count) / ((square / (1 - 0.999**count)) ** 0.5 + 1e-8)
                 for part, mean, square in zip(parts, means, squares, strict=True)
             ]
-        return Decision(_feedback(observation, *(part[0] for part in parts)), parts)
+        action = _feedback(observation, *(part[0] for part in parts))
+        moments = None if self._afresh else (means, squares, updates + _ITERATIONS)
+        return Decision(action, (parts, moments))

@@ -264,15 +264,41 @@ def test_a_missing_extra_is_answered_with_its_command():
     assert result.stderr.endswith("pip install '.[box2d]'\n")
 
 
-@pytest.mark.parametrize("planner", ["mppi", "hybrid", "shooting", "feedback"])
-def test_planners_against_their_definitions(planner):
-    model, guide = (
-        Parts(mu=mlp(4, 16, 3, activation=nn.SELU), reward_fun=mlp(4, 16, 1, activation=nn.SELU)),
-        mlp(3, 8, 2),
-    )
-    saved(Parts(mu=guide).state_dict(), "m/policy_9.pt")
-    settings = {"planner": planner, "activation": "selu"}
-    data = collected(saved(model.state_dict(), "m/model_9.pt"), env="Pendulum-v1", steps=3, policy_args=settings)
+class Sine(nn.Module):
+    def forward(self, x):
+        return x.sin()
+
+
+@pytest.mark.parametrize(
+    ("planner", "activation", "is_revised"),
+    [
+        ("mppi", "selu", False),
+        ("mppi", "sine", True),
+        ("hybrid", "selu", True),
+        ("hybrid", "sine", True),
+        ("shooting", "selu", False),
+        ("feedback", "selu", True),
+        ("feedback_afresh", "selu", False),
+    ],
+)
+def test_planners_against_their_definitions(planner, activation, is_revised, caplog):
+    if activation == "sine":
+        model = Parts(mu=mlp(4, 16, 3, activation=Sine), reward_fun=mlp(4, 16, 1))
+        policy = Parts(mu=mlp(3, 8, 1, activation=Sine), log_std=mlp(3, 8, 1))
+    else:
+        model = Parts(mu=mlp(4, 16, 3, activation=nn.SELU), reward_fun=mlp(4, 16, 1, activation=nn.SELU))
+        policy = Parts(mu=mlp(3, 8, 2))
+    saved(policy.state_dict(), "m/policy_9.pt")
+    settings = {"planner": planner, "activation": activation}
+    with caplog.at_level("INFO", "marl_stats"):
+        data = collected(saved(model.state_dict(), "m/model_9.pt"), env="Pendulum-v1", steps=3, policy_args=settings)
+    assert "`frame_skip`" in caplog.text
+    assert "which activation" not in caplog.text
+    (source,) = manifest_of(data).sources
+    assert (source.weights in source.in_plan()) == is_revised
+
+    def guide(state):
+        return (policy.mu(state), policy.log_std(state)) if activation == "sine" else policy.mu(state).chunk(2, 1)
 
     def rewards(state, act):
         for t in range(5):
@@ -281,13 +307,13 @@ def test_planners_against_their_definitions(planner):
             state = state + model.mu(both)
 
     plan, gain, target = (torch.zeros(5, *shape, requires_grad=True) for shape in ((1,), (1, 3), (3,)))
+    optimiser = torch.optim.SGD([plan], 0.02) if planner == "shooting" else torch.optim.Adam([plan, gain, target], 0.1)
     for step, state in enumerate(played(data, "observation")):
         for part in (plan, gain, target):
             part[:-1], part[-1] = part[1:].clone(), 0
-        if planner in ("shooting", "feedback"):
-            optimiser = (
-                torch.optim.SGD([plan], 0.02) if planner == "shooting" else torch.optim.Adam([plan, gain, target], 0.1)
-            )
+        if planner == "feedback_afresh":
+            optimiser.state.clear()
+        if planner not in ("mppi", "hybrid"):
 
             def act(t, now):
                 return plan[t].tanh() if planner == "shooting" else gain[t] @ (target[t] - now) + plan[t]
@@ -305,10 +331,13 @@ def test_planners_against_their_definitions(planner):
             tried = []
 
             def sample(t, now, draws=draws, tried=tried):
-                mean, log_std = guide(now).chunk(2, 1) if planner == "hybrid" else (plan[t], torch.tensor(0.2).log())
+                mean, log_std = guide(now) if planner == "hybrid" else (plan[t], torch.tensor(0.2).log())
                 spread = torch.distributions.Normal(mean, log_std.clamp(-5, 2).exp())
                 drawn = mean + spread.scale * draws[t]
-                tried.append((drawn.tanh() if planner == "hybrid" else drawn, spread.log_prob(drawn)[:, 0]))
+                if planner == "hybrid":
+                    tried.append((drawn.tanh(), spread.log_prob(drawn.tanh() - plan[t])[:, 0]))
+                else:
+                    tried.append((drawn, spread.log_prob(drawn)[:, 0]))
                 return tried[-1][0]
 
             paid = list(rewards(state.expand(40, 3), sample))
@@ -318,6 +347,13 @@ def test_planners_against_their_definitions(planner):
                 plan[t] += weights / weights.sum() @ (actions - plan[t])
             action = plan[0]
         torch.testing.assert_close(played(data, "action")[step], 2 * action.clamp(-1, 1), atol=1e-4, rtol=0)
+
+
+def test_a_guide_with_sine_gives_its_model_away():
+    saved(Parts(mu=mlp(3, 8, 1), log_std=mlp(3, 8, 1)).state_dict(), "policy_final.pt")
+    path = saved(Parts(mu=mlp(4, 16, 3), reward_fun=mlp(4, 16, 1)).state_dict(), "model_final.pt")
+    with pytest.warns(marl_stats.MarlStatsWarning, match="trained with sine"):
+        load_checkpoint(Path(path), {"planner": "hybrid"})
 
 
 def test_frames_are_prepared_as_the_vae_was_trained():
