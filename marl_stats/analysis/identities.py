@@ -89,7 +89,7 @@ def identify_seatings(datasets: Sequence[xr.Dataset]) -> list[list[Seating]]:
 def distinct_rules(manifests: Sequence[Manifest]) -> list[str]:
     """Each store's rules, marked with its fingerprint where another environment goes by the same name."""
     names = [(one.rules, one.scenario, one.steps, str(one.env_args)) for one in manifests]
-    marks = ["" if one.kind in _VERSIONED else one.fingerprint[:_MARK_WIDTH] for one in manifests]
+    marks = [_mark(one) for one in manifests]
     versions: dict[tuple, set[str]] = {}
     for name, mark in zip(names, marks, strict=True):
         versions.setdefault(name, set()).add(mark)
@@ -100,8 +100,17 @@ def distinct_rules(manifests: Sequence[Manifest]) -> list[str]:
                 "upgrade, so they are reported apart. To pool them, collect them again in one version of it."
             )
     return [
-        f"{name[0]} [{mark}]" if len(versions[name]) > 1 else name[0] for name, mark in zip(names, marks, strict=True)
+        f"{name[0]} [{mark}]" if mark and len(versions[name]) > 1 else name[0]
+        for name, mark in zip(names, marks, strict=True)
     ]
+
+
+def _mark(manifest: Manifest) -> str:
+    """A fingerprint is a hash of a trial, and may go on with a plus and a hash of how the world is defined."""
+    trial, _, definition = manifest.fingerprint.partition("+")
+    if manifest.kind in _VERSIONED:
+        return definition[:_MARK_WIDTH]
+    return trial[:_MARK_WIDTH] + definition[:_MARK_WIDTH]
 
 
 def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[SeatedRun]) -> None:
