@@ -105,7 +105,9 @@ def random_policy(seat: Seat) -> Policy:
         raise MarlStatsError(
             f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
         )
-    return RandomPolicy(seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high)
+    return RandomPolicy(
+        seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high, integral=space.integral
+    )
 
 
 def _note_assumptions(request: Request, sources: Sequence[Source]) -> None:

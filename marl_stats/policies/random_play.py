@@ -10,17 +10,30 @@ from marl_stats.policies.policy import Decision, Noise, Policy
 
 
 class RandomPolicy(Policy):
-    """Uniform over discrete actions, or over a box."""
+    """Uniform over discrete actions, or over a box or the whole numbers in it."""
 
     # The largest of its uniform draws is uniform over the legal choices too.
     fixed_mode = "greedy"
 
     def __init__(
-        self, inputs: int, outputs: int, *, discrete: bool, low: Sequence[float] = (), high: Sequence[float] = ()
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        discrete: bool,
+        low: Sequence[float] = (),
+        high: Sequence[float] = (),
+        integral: bool = False,
     ) -> None:
         self.inputs, self.outputs, self.discrete = inputs, outputs, discrete
         self._low, self._high = torch.tensor(low), torch.tensor(high)
+        self._integral = integral
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         draws = noise("random", self.outputs)
-        return Decision(draws if self.discrete else (self._low + (self._high - self._low) * draws).float())
+        if self.discrete:
+            return Decision(draws)
+        if self._integral:
+            low, high = self._low.double(), self._high.double()
+            return Decision((low + ((high - low + 1) * draws).floor()).float())
+        return Decision((self._low + (self._high - self._low) * draws).float())

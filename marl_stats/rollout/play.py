@@ -14,7 +14,7 @@ from marl_stats.rollout.listening import Intervention, listening_tests
 from marl_stats.rollout.policy_logs import logged_variables, logs_of
 from marl_stats.rollout.seat_policies import SeatPolicies
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.interface import ImageSink, World, WorldFailed
+from marl_stats.worlds.interface import Caveat, ImageSink, World, WorldFailed
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class Recording:
     """The variables that a block's episodes gave."""
 
     variables: dict[str, np.ndarray]
-    # What the environment reported that the layout has no room for.
-    unrecorded: frozenset[str]
+    caveats: frozenset[Caveat]
 
 
 @torch.inference_mode()
@@ -77,7 +76,7 @@ def _loop(
                 new_lives = batch.lost_life()
             recorded = batch.recorded()
             logs = logs_of(seats, logged_variables(game.policies), recorded["action"])
-            return Recording(recorded | logs, batch.unrecorded)
+            return Recording(recorded | logs, batch.caveats)
     except (PolicyFailed, WorldFailed) as failure:
         lineup, episode = divmod(failure.row, len(draws.episodes))
         raise MarlStatsError(

@@ -9,14 +9,15 @@ import xarray as xr
 from marl_stats.errors import MarlStatsError
 from marl_stats.store.datasets import manifest_of
 from marl_stats.worlds.external.adapter import OwnRandomness
-from marl_stats.worlds.external.gymnasium import Maker, current_id
+from marl_stats.worlds.external.gymnasium import Maker, current_spec
 
 
 def rendered_again(episode: xr.Dataset) -> Iterator[np.ndarray]:
     """Play the stored actions again, and check by the rewards that it is the same episode."""
 
     manifest = manifest_of(episode)
-    name, seed = current_id(manifest.kind.name_in(manifest.rules)), int(episode["reset_seed"])
+    spec, _ = current_spec(manifest.kind.name_in(manifest.rules))
+    name, seed = spec.id, int(episode["reset_seed"])
     actions = episode["action"].values[: int(episode["length"]), 0]
     rewards = episode["reward"].values[:, 0] if "reward" in episode else None
     randomness = OwnRandomness(seed)

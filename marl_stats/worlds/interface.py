@@ -26,6 +26,8 @@ class ActionSpace:
     high: tuple[float, ...] = ()
     # The sizes of several choices that are made at once, such as a move and a symbol, laid end to end.
     parts: tuple[int, ...] = ()
+    # Whether the box holds only whole numbers.
+    integral: bool = False
 
     @property
     def choices(self) -> int:
@@ -69,11 +71,14 @@ class WorldFailed(Exception):
         self.row = row
 
 
+# Where a store differs from what happened: a warning that ends in a list of names, and one of those names.
+Caveat = tuple[str, str]
+
+
 class Batch(ABC):
     """Episodes under way, side by side. Tensors have one row for each of them."""
 
-    # What the environment reported that the layout has no room for.
-    unrecorded: frozenset[str] = frozenset()
+    caveats: frozenset[Caveat] = frozenset()
 
     @property
     @abstractmethod
@@ -138,7 +143,7 @@ class World(ABC):
         """A policy's action, laid out as the seat's `control_names`."""
         space = self.seats[seat].action_space
         if choice.shape[1] == space.size:
-            return choice
+            return choice.round() if space.integral else choice
         # The first part changes fastest, as in PettingZoo's move + 5 * symbol.
         joint = choice.unflatten(1, space.parts[::-1])
         return torch.cat([joint.movedim(-axis, 1).flatten(2).sum(2) for axis in range(1, joint.ndim)], 1)

@@ -1,5 +1,6 @@
 """Set up the environment that `env` names, and check that the checkpoints fit it."""
 
+import hashlib
 import json
 import math
 import re
@@ -16,6 +17,7 @@ from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
 from marl_stats.store.manifest import EXTERNAL
 from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.survey import Survey
 from marl_stats.worlds.external.world import ExternalWorld
 from marl_stats.worlds.interface import Seat
 
@@ -78,6 +80,10 @@ def choice_of(
             f"{factory.name} states no limit on steps, so episodes are cut at {_STEPS_WITHOUT_A_LIMIT}; `steps` "
             f"changes that."
         )
+    if found.masked_seats:
+        note(
+            f"{factory.name} gives an action_mask, so random play and policies with logits choose only what it allows."
+        )
     named = factory.arguments.get("scenario_name", factory.arguments.get("scenario", scenario))
     settings = {
         key: value for key, value in factory.arguments.items() if key not in ("scenario_name", "scenario", "benchmark")
@@ -91,8 +97,16 @@ def choice_of(
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
         engine=EXTERNAL,
         policies={source: _seated(source, world.seats, factory.name) for source in sources},
-        fingerprint=found.fingerprint,
+        fingerprint=_fingerprint(found),
     )
+
+
+def _fingerprint(found: Survey) -> str:
+    """How the environment's trial went, and then what else tells its versions apart, if anything does."""
+    marks = sorted(found.revisions)
+    if not marks:
+        return found.fingerprint
+    return f"{found.fingerprint}+{hashlib.sha256(repr(marks).encode()).hexdigest()[:16]}"
 
 
 def _described(value: object) -> str:

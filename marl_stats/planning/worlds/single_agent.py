@@ -11,7 +11,16 @@ from marl_stats.planning.worlds.external import choice_of, long_enough
 from marl_stats.policies.world_model import DREAM_STARTS, WorldModelPolicy
 from marl_stats.store.manifest import WorldKind
 from marl_stats.worlds.external.factory import Factory
-from marl_stats.worlds.external.gymnasium import Maker, current_id, gets_atari_preprocessing, id_in, usual_frame_skip
+from marl_stats.worlds.external.gymnasium import (
+    Maker,
+    current_spec,
+    gets_atari_preprocessing,
+    id_in,
+    is_id,
+    limit_argument,
+    split_id,
+    usual_frame_skip,
+)
 from marl_stats.worlds.external.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
 from marl_stats.worlds.external.world import ExternalWorld
 
@@ -21,7 +30,7 @@ _DOOM = WorldKind.VIZDOOM.rules_for(TAKE_COVER)
 def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
     """Whether the request is for an environment with an id, or for a single agent's checkpoint."""
     if request.env:
-        return isinstance(request.env, str) and ":" not in request.env
+        return isinstance(request.env, str) and is_id(request.env)
     return any(source.checkpoint.usual_rules is None for source in sources)
 
 
@@ -43,16 +52,16 @@ def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldCho
         factory = Factory(TakeCover, arguments, label=_DOOM)
         world = ExternalWorld(factory, request.steps, save_images=request.save_images)
         return choice_of(world, request, sources, name, reason)
-    name = current_id(name)
+    module, _ = split_id(name)
+    spec, as_before = current_spec(name)
+    name, arguments = spec.id, as_before | arguments
     if request.frame_skip not in (None, usual_frame_skip(name)):
         arguments["frame_skip"] = request.frame_skip
-    is_atari = gets_atari_preprocessing(name)
-    factory = Factory(
-        Maker(name, request.save_images and not is_atari), arguments, label=WorldKind.GYMNASIUM.rules_for(name)
-    )
+    maker = Maker(name, request.save_images and not gets_atari_preprocessing(name), module)
+    factory = Factory(maker, arguments, label=WorldKind.GYMNASIUM.rules_for(name))
     world = ExternalWorld(factory, request.steps, save_images=request.save_images)
-    limit = "max_num_frames_per_episode" if is_atari else "max_episode_steps"
-    world = long_enough(world, request, limit, arguments.get("frame_skip", usual_frame_skip(name)))
+    limit, units = limit_argument(spec, arguments)
+    world = long_enough(world, request, limit, units * arguments.get("frame_skip", usual_frame_skip(name)))
     return choice_of(world, request, sources, name, reason)
 
 

@@ -1,6 +1,7 @@
 """One copy of an external environment, whatever its own interface."""
 
 import importlib
+import numbers
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,9 @@ import numpy as np
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.worlds.interface import ActionSpace
+
+# What wrappers call the environment inside them. The last skips any wrappers that use another name.
+_INNER = ("aec_env", "par_env", "env", "unwrapped")
 
 
 @dataclass
@@ -52,17 +56,51 @@ class Adapter(ABC):
     # Whether a discrete seat also takes any vector of its width.
     takes_vectors = False
     control_names: Sequence[Sequence[str]] = ()
+    # Whether continuous actions are clipped to their bounds. Whole numbers always are, since they could wrap around.
+    clips_floats = False
     # The paddings under which `restarted_stack` changes what is seen.
     telling_paddings: Sequence[str] = ()
 
     def __init__(self, env: Any) -> None:
         self.env = env
+        # The corrections to how environments are played that have mattered here. They keep earlier stores apart.
+        self.revisions: set[str] = set()
 
     @abstractmethod
     def reset(self, seed: int) -> Turn: ...
 
     @abstractmethod
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn: ...
+
+    def clips(self, seat: int, controls: np.ndarray) -> bool:
+        """Whether the environment would be given other numbers than these, by more than rounding."""
+        space = self.action_spaces[seat]
+        if space.discrete or not (self.clips_floats or space.integral):
+            return False
+        return not np.allclose(controls.clip(space.low, space.high), controls, rtol=1e-6, atol=1e-6)
+
+    def native_action(self, space: Any, controls: np.ndarray) -> Any:
+        """A seat's controls as the action that the environment's space takes."""
+        if type(space).__name__ == "Discrete":
+            return int(controls.argmax()) + int(getattr(space, "start", 0))
+        action = controls.reshape(space.shape)
+        if _is_integral(space):
+            return action.round().clip(space.low, space.high).astype(space.dtype)
+        action = action.astype(space.dtype)
+        return action.clip(space.low, space.high) if self.clips_floats else action
+
+    def legal_choices(self, seat: int, observation: Any, info: Any) -> np.ndarray | None:
+        """The action mask in a seat's observation, or else in its info, where it has one and chooses discretely."""
+        masks = (holder.get("action_mask") for holder in (observation, info) if isinstance(holder, Mapping))
+        mask, space = next((mask for mask in masks if mask is not None), None), self.action_spaces[seat]
+        if mask is None or not space.discrete:
+            return None
+        if np.size(mask) != space.size:
+            raise MarlStatsError(
+                f"The action_mask of {self.names[seat]} has {np.size(mask)} entries for {space.size} actions. "
+                "Give it one for each action, or another name."
+            )
+        return np.array(mask, dtype=bool).ravel()
 
     def bodies(self) -> tuple[Sequence[Any], Sequence[Any]] | None:
         """The seats' agents and the landmarks, where the environment has a particle world."""
@@ -118,16 +156,25 @@ def action_space_of(space: Any) -> ActionSpace:
         raise MarlStatsError(
             f"The environment's action space {space} is neither Discrete nor Box, which is not supported."
         )
-    low, high = (tuple(np.ravel(bound).tolist()) for bound in (space.low, space.high))
-    return ActionSpace(len(low), discrete=False, low=low, high=high)
+    low, high = (tuple(np.ravel(bound).astype(float).tolist()) for bound in (space.low, space.high))
+    return ActionSpace(len(low), discrete=False, low=low, high=high, integral=_is_integral(space))
 
 
-def native_action(space: Any, controls: np.ndarray, *, clip: bool = True) -> Any:
-    """A seat's controls as the action that the environment's space takes."""
-    if type(space).__name__ == "Discrete":
-        return int(controls.argmax()) + int(getattr(space, "start", 0))
-    action = controls.reshape(space.shape).astype(space.dtype)
-    return action.clip(space.low, space.high) if clip else action
+def _is_integral(box: Any) -> bool:
+    return np.dtype(getattr(box, "dtype", float)).kind in "biu"
+
+
+def outermost_limit(env: Any, attribute: str) -> int | None:
+    """The limit on steps that an environment's outermost wrapper states, or else the next one within, and so on."""
+    layers = [env]
+    for layer in layers:
+        limit = getattr(layer, attribute, None)
+        if isinstance(limit, numbers.Integral):
+            return int(limit)
+        inner = next((getattr(layer, name) for name in _INNER if getattr(layer, name, layer) is not layer), None)
+        if inner is not None and not any(inner is seen for seen in layers):
+            layers.append(inner)
+    return None
 
 
 def as_array(space: Any, observation: Any) -> np.ndarray:

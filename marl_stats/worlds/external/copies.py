@@ -14,6 +14,12 @@ from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
 
+_UNRECORDED = "Not stored, since they were absent or smaller in the environment's trial episodes"
+_CLIPPED = (
+    "Actions were outside the environment's bounds. It was given them clipped, and the store holds them unclipped. "
+    "Check the range of the policy of"
+)
+
 
 class Copies(Batch):
     """A batch that steps one copy of an external environment for each row, and records what they do."""
@@ -83,6 +89,8 @@ class Copies(Batch):
             for seat, action in sent.items():
                 log["action"][row, step, seat, : len(action)] = action
                 self._log_observation(row, seat)
+                if self._copies[row].clips(seat, action):
+                    self.caveats |= {(_CLIPPED, self._seats[seat].name)}
             with self._guarded(row):
                 if bodies := self._copies[row].bodies():
                     self._put((row, step), readings.body_state(*bodies))
@@ -126,6 +134,9 @@ class Copies(Batch):
             self._seen[seat][row] = seen.reshape(self._seats[seat].observation_shape)
             if self._seats[seat].feature_names:
                 self._log["final_observation"][row, seat, : seen.size] = seen.ravel()
+            # A mask holds only for the observation that it came with.
+            if seat in self._allowed:
+                self._allowed[seat][row] = True
         for seat, mask in turn.allowed.items():
             allowed = self._allowed.setdefault(seat, np.ones((len(self._randomness), mask.size), bool))
             allowed[row] = mask if mask.any() else True
@@ -153,7 +164,7 @@ class Copies(Batch):
             for name, values in readings.info_values(info):
                 room = log[name][row, step, seat : seat + 1].reshape(-1) if name in log else np.empty(0)
                 if len(values) > len(room):
-                    self.unrecorded |= {name}
+                    self.caveats |= {(_UNRECORDED, name)}
                 else:
                     room[: len(values)] = values
         if bodies := self._copies[row].bodies():

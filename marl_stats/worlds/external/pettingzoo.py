@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, native_action
+from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, outermost_limit
 
 
 class _PettingZoo(Adapter):
     """What PettingZoo's two interfaces share: agents as seats, and dicts by agent as a `Turn`."""
+
+    clips_floats = True
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
@@ -17,9 +19,7 @@ class _PettingZoo(Adapter):
         self._seats = {agent: seat for seat, agent in enumerate(self._agents)}
         self.names = [str(agent) for agent in self._agents]
         self.action_spaces = [action_space_of(env.action_space(agent)) for agent in self._agents]
-        inner = getattr(env, "unwrapped", env)
-        limits = (getattr(owner, "max_cycles", None) for owner in (inner, getattr(inner, "env", None)))
-        self.step_limit = next((limit for limit in limits if isinstance(limit, int)), None)
+        self.step_limit = outermost_limit(env, "max_cycles")
 
     def _turn(
         self, seen: Mapping, acting: Iterable, rewards: Mapping, endings: Sequence[Mapping], infos: Mapping
@@ -40,17 +40,20 @@ class _PettingZoo(Adapter):
         for agent, observation in seen.items():
             if agent not in seats:
                 continue
-            space, mask = self.env.observation_space(agent), (infos.get(agent) or {}).get("action_mask")
-            if isinstance(observation, Mapping) and set(observation) == {"observation", "action_mask"}:
-                space, observation, mask = space["observation"], observation["observation"], observation["action_mask"]
-            turn.observations[seats[agent]] = as_array(space, observation)
-            if mask is not None:
-                turn.allowed[seats[agent]] = np.array(mask, dtype=bool)
+            seat, space = seats[agent], self.env.observation_space(agent)
+            if (mask := self.legal_choices(seat, observation, infos.get(agent))) is not None:
+                turn.allowed[seat] = mask
+            keys = set(observation) if isinstance(observation, Mapping) else set()
+            if keys == {"observation", "action_mask"}:
+                space, observation = space["observation"], observation["observation"]
+            elif "action_mask" in keys and mask is not None:
+                self.revisions.add("masks")
+            turn.observations[seat] = as_array(space, observation)
         return turn
 
     def _native(self, controls: Mapping[int, np.ndarray]) -> dict[Any, Any]:
         agents = {self._agents[seat]: own for seat, own in controls.items()}
-        return {agent: native_action(self.env.action_space(agent), own) for agent, own in agents.items()}
+        return {agent: self.native_action(self.env.action_space(agent), own) for agent, own in agents.items()}
 
 
 class Parallel(_PettingZoo):

@@ -43,6 +43,9 @@ class Survey:
     has_goals: bool = False
     landmarks_move: bool = False
     telling_paddings: Sequence[str] = ()
+    masked_seats: set[int] = field(default_factory=set)
+    # The corrections to how environments are played that matter in this one.
+    revisions: set[str] = field(default_factory=set)
     control_names: dict[int, list[str]] = field(default_factory=dict)
 
 
@@ -55,6 +58,9 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
         _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
         found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
         found.telling_paddings = copy.telling_paddings
+        found.revisions |= copy.revisions
+        if any(space.integral for space in copy.action_spaces):
+            found.revisions.add("whole numbers")
         found.picture_shape = getattr(copy.picture(), "shape", None)
         if found.bodies:
             _name_controls(copy, found)
@@ -100,6 +106,9 @@ def _note(found: Survey, turn: Turn) -> None:
         low, high = found.ranges.get(seat, (np.inf, -np.inf))
         smallest = float(seen.min(initial=np.inf if seen.dtype.kind == "f" else 0))
         found.ranges[seat] = min(low, smallest), max(high, float(seen.max(initial=0)))
+    found.masked_seats |= set(turn.allowed)
+    if (found.masked_seats & set(turn.acting)) - set(turn.allowed):
+        found.revisions.add("masks that lapse")
     found.paid |= any(turn.rewards.values())
     found.paid_alike &= len(set(turn.rewards.values())) <= 1
 

@@ -60,7 +60,7 @@ def test_the_scores_of_public_ppo_checkpoints(cli, name, mean, deviation):
 
 def test_a_public_mujoco_checkpoint():
     data = collected(reference("checkpoints/thaihungle/trained_models/ppo/HalfCheetah-v2.pt"), episodes=3)
-    assert (data.scenario, data.length.min(), data.truncated.min()) == ("HalfCheetah-v5", 1000, 1)
+    assert (data.scenario, data.length.min(), data.truncated.min()) == ("HalfCheetah-v4", 1000, 1)
     assert 0 < data.reward.sum("step").mean() < 1217 + 3 * 1075 * np.sqrt(2 / 3)
 
 
