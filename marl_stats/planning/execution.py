@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from marl_stats.rollout.workers import run_locally
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block
 from marl_stats.store.writing import fill
+from marl_stats.worlds.interface import Caveat
 
 
 def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, overwrite: bool, progress: bool) -> bool:
@@ -27,14 +30,13 @@ def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, ove
     require_device(plan.game.device, client)
     run = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
 
-    def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[str]:
+    def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[Caveat]:
         total, remaining = plan.blueprint.episodes, sum(block.size for block in blocks)
         plan.announce(target, remaining)
         with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
-            return {name for _, unrecorded in run(plan.game, writer, blocks, advance) for name in unrecorded}
+            return {caveat for _, caveats in run(plan.game, writer, blocks, advance) for caveat in caveats}
 
-    unrecorded = fill(target, plan.blueprint, write, overwrite=overwrite, require_space=partial(require_space, plan))
-    if unrecorded:
-        names = listed(sorted(unrecorded))
-        warn(f"Not stored, since they were absent or smaller in the environment's trial episodes: {names}.")
-    return unrecorded is not None
+    caveats = fill(target, plan.blueprint, write, overwrite=overwrite, require_space=partial(require_space, plan))
+    for warning, group in groupby(sorted(caveats or ()), key=itemgetter(0)):
+        warn(f"{warning}: {listed(name for _, name in group)}.")
+    return caveats is not None

@@ -21,9 +21,10 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.rollout.play import Game, play
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block
+from marl_stats.worlds.interface import Caveat
 
-# The episodes in a block, and what its environment gave that could not be stored.
-Outcome = tuple[int, frozenset[str]]
+# The episodes in a block, and where what was stored differs from what happened.
+Outcome = tuple[int, frozenset[Caveat]]
 
 
 def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
@@ -31,7 +32,7 @@ def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
     images = writer.image_stream(block)
     recording = play(game, block.lineups, block.episodes, images)
     writer.write(block, recording.variables, images)
-    return block.size, recording.unrecorded
+    return block.size, recording.caveats
 
 
 def run_locally(
