@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from marl_stats.digests import digest_of
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Decision, Noise, Policy, PolicyFailed
@@ -24,6 +25,8 @@ class FunctionPolicy(Policy):
         # A module in training mode would drop units out, and mix the episodes of a batch in its norms.
         self._function = copy.deepcopy(function).eval() if isinstance(function, torch.nn.Module) else function
         self._shape, self.inputs = shape, math.prod(shape)
+        # Taken before any call, since a call may change what the callable holds.
+        made_of = digest_of(self._function, f"The callable for {who}")
         probe = torch.randn(_PROBE_ROWS, *shape, generator=torch.Generator().manual_seed(0))
         try:
             with torch.no_grad():
@@ -40,13 +43,9 @@ class FunctionPolicy(Policy):
                 f"The callable for {who} gives other actions for the same observations, so `seed` cannot repeat its "
                 f"data."
             )
-        # What it does identifies it: a function's name says nothing about an edit.
-        tensors = function.state_dict().values() if isinstance(function, torch.nn.Module) else ()
-        parts = [tensor.detach().cpu().double().numpy().tobytes() for tensor in (first, *tensors)]
-        code = getattr(function, "__code__", None)
-        constants = [value for value in code.co_consts if isinstance(value, int | float | str)] if code else []
-        parts += [code.co_code if code else b"", repr([self.discrete, *constants]).encode()]
-        self.digest = hashlib.sha256(b"".join(parts)).hexdigest()
+        # Its outputs can also show a change in a library, or in a file that it reads.
+        outputs = first.cpu().double().numpy().tobytes()
+        self.digest = hashlib.sha256(f"{made_of}{self.discrete}".encode() + outputs).hexdigest()
 
     @property
     def gives_logits(self) -> bool:

@@ -64,3 +64,14 @@ def test_functions_that_cannot_play(function, expected):
 def test_a_function_with_its_own_randomness_gets_a_warning():
     with pytest.warns(MarlStatsWarning, match="cannot repeat"):
         collected(scenario="simple", seats={"team": lambda seen: torch.rand(len(seen), 5)})
+
+
+def test_a_captured_action_that_no_trial_input_reaches_is_another_plan():
+    def near_zero(action):
+        return lambda seen: torch.where((seen.abs() < 0.05).all(1), action, 0)
+
+    options = {"env": "CartPole-v1", "episodes": 2, "steps": 2, "workers": 1, "out": "a.zarr"}
+    for _ in range(2):
+        marl_stats.collect(seats={"agent_0": near_zero(0)}, **options)
+    with pytest.raises(MarlStatsError, match="another plan"):
+        marl_stats.collect(seats={"agent_0": near_zero(1)}, **options)

@@ -8,6 +8,7 @@ import math
 import struct
 import zipfile
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -74,6 +75,7 @@ class _Storages:
         self.found: dict[str, Tensor] = {}
         self._room, self._viewed = room, 0
         self._most_viewed = max(_MOST_SHARING * room, defaults.MOST_CHECKPOINT_BYTES)
+        makers: dict[str, Callable[..., Any]]
         makers = dict.fromkeys(("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"), self._tensor)
         makers["torch._utils._rebuild_tensor_v3"] = self._typed_tensor
         parameters = ("_utils._rebuild_parameter", "_utils._rebuild_parameter_with_state", "nn.parameter.Parameter")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import listed
 from marl_stats.planning.request import Request
@@ -37,6 +38,7 @@ def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         discrete_action=discrete,
         continuous_actions=None if discrete else True,
     )
+    definition = definition_of(factory, factory.function)
     try:
         world = ExternalWorld(factory, request.steps, save_images=request.save_images)
     except MarlStatsError as error:
@@ -46,7 +48,21 @@ def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         world = ExternalWorld(factory, request.steps, save_images=request.save_images)
         note(f"Played with benchmark=False, since the scenario fails otherwise: {error.__cause__!r}")
     world = long_enough(world, request, "max_cycles")
-    return choice_of(world, request, sources, scenario, "given by --env")
+    return choice_of(world, request, sources, scenario, "given by --env", definition)
+
+
+def definition_of(factory: Factory, *code: object) -> str:
+    """A digest of the user's own code behind an environment, and of the arguments that JSON cannot record whole.
+
+    It is empty where there are none. It is taken before any trial, which may change what that code holds.
+    """
+    parts = [part for part in code if not is_library_code(part)]
+    for key, value in sorted(factory.arguments.items()):
+        try:
+            json.dumps(value)
+        except TypeError:
+            parts.append((key, value))
+    return digest_of(parts, f"The environment {factory.name}") if parts else ""
 
 
 def long_enough(world: ExternalWorld, request: Request, argument: str, frames: int = 1) -> ExternalWorld:
@@ -68,7 +84,12 @@ def long_enough(world: ExternalWorld, request: Request, argument: str, frames: i
 
 
 def choice_of(
-    world: ExternalWorld, request: Request, sources: Sequence[Source], scenario: str | None, reason: str
+    world: ExternalWorld,
+    request: Request,
+    sources: Sequence[Source],
+    scenario: str | None,
+    reason: str,
+    definition: str = "",
 ) -> WorldChoice:
     """Seat the sources in an external world. `reason` says why this world was chosen."""
     factory, found = world.factory, world.found
@@ -97,16 +118,16 @@ def choice_of(
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
         engine=EXTERNAL,
         policies={source: _seated(source, world.seats, factory.name) for source in sources},
-        fingerprint=_fingerprint(found),
+        fingerprint=_fingerprint(found, definition),
     )
 
 
-def _fingerprint(found: Survey) -> str:
+def _fingerprint(found: Survey, definition: str) -> str:
     """How the environment's trial went, and then what else tells its versions apart, if anything does."""
-    marks = sorted(found.revisions)
+    marks = ";".join(sorted(found.revisions)) + definition
     if not marks:
         return found.fingerprint
-    return f"{found.fingerprint}+{hashlib.sha256(repr(marks).encode()).hexdigest()[:16]}"
+    return f"{found.fingerprint}+{hashlib.sha256(marks.encode()).hexdigest()[:16]}"
 
 
 def _described(value: object) -> str:

@@ -7,7 +7,7 @@ from marl_stats.errors import MarlStatsError, require_extra
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed
-from marl_stats.planning.worlds.external import choice_of, long_enough
+from marl_stats.planning.worlds.external import choice_of, definition_of, long_enough
 from marl_stats.policies.world_model import DREAM_STARTS, WorldModelPolicy
 from marl_stats.store.manifest import WorldKind
 from marl_stats.worlds.external.factory import Factory
@@ -18,6 +18,7 @@ from marl_stats.worlds.external.gymnasium import (
     id_in,
     is_id,
     limit_argument,
+    registration,
     split_id,
     usual_frame_skip,
 )
@@ -59,10 +60,11 @@ def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldCho
         arguments["frame_skip"] = request.frame_skip
     maker = Maker(name, request.save_images and not gets_atari_preprocessing(name), module)
     factory = Factory(maker, arguments, label=WorldKind.GYMNASIUM.rules_for(name))
+    definition = definition_of(factory, *registration(spec))
     world = ExternalWorld(factory, request.steps, save_images=request.save_images)
     limit, units = limit_argument(spec, arguments)
     world = long_enough(world, request, limit, units * arguments.get("frame_skip", usual_frame_skip(name)))
-    return choice_of(world, request, sources, name, reason)
+    return choice_of(world, request, sources, name, reason, definition)
 
 
 def environment_of(source: Source, scenario: str | None = None) -> str:

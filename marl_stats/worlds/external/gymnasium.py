@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from marl_stats.digests import is_library
 from marl_stats.errors import MarlStatsError, note, require_extra, unknown
 from marl_stats.registry import imported
 from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, outermost_limit
@@ -130,6 +131,16 @@ def _can_be_made(spec: Any) -> bool:
     except ImportError:
         return False
     return True
+
+
+def registration(spec: Any) -> list[object]:
+    """The code and the arguments that an id stands for. A library's id stands for one thing, and gives none."""
+    creator = spec.entry_point
+    if isinstance(creator, str):
+        creator = imported(f"The entry point of {spec.id},", creator, Path.cwd())
+    if isinstance(spec.entry_point, str) and is_library(inspect.getmodule(creator)):
+        return []
+    return [creator, spec.kwargs, spec.additional_wrappers]
 
 
 def limit_argument(spec: Any, arguments: Mapping[str, Any]) -> tuple[str, int]:

@@ -187,3 +187,41 @@ def test_an_id_from_the_working_folder(workers):
     )
     data = collected(f"echoes{workers}:own/Echo{workers}-v0", episodes=70, workers=workers)
     np.testing.assert_array_equal(data.reward, data.action.argmax("control"))
+
+
+class Late(Echo):
+    """Pays only during steps 31 to 40, which is after the trial that a fingerprint covers."""
+
+    def __init__(self, pay):
+        super().__init__()
+        self.pay, self.time = np.ravel(pay)[np.size(pay) // 2], 0
+
+    def step(self, action):
+        self.time += 1
+        return self._seen(), self.pay * (30 < self.time <= 40), False, False, {}
+
+
+def captured(pay):
+    return {"env": lambda: Late(pay)}
+
+
+def in_a_long_array(pay):
+    return {"env": Late, "env_args": {"pay": np.pad([pay], 2000)}}
+
+
+def registered(pay):
+    gymnasium.registry.pop("Late-v0", None)
+    gymnasium.register("Late-v0", f"{__name__}:Late", kwargs={"pay": pay})
+    return {"env": "Late-v0"}
+
+
+@pytest.mark.parametrize("paying", [captured, in_a_long_array, registered])
+def test_environments_that_differ_late_are_other_plans_and_are_not_pooled(paying):
+    options = {"seats": {"agent_0": "random"}, "episodes": 2, "steps": 40, "workers": 1}
+    for _ in range(2):
+        marl_stats.collect(**paying(1), **options, out="a.zarr")
+    with pytest.raises(MarlStatsError, match="another plan"):
+        marl_stats.collect(**paying(5), **options, out="a.zarr")
+    marl_stats.collect(**paying(5), **options, out="b.zarr")
+    with pytest.warns(MarlStatsWarning, match="2 different ways"):
+        assert set(marl_stats.summarize(["a.zarr", "b.zarr"], metric="return").estimate) == {10, 50}
