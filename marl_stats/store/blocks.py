@@ -12,7 +12,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Block, Blueprint
-from marl_stats.store.disk import start_flush
+from marl_stats.store.disk import flush_soon
 from marl_stats.store.images import ImageStream, image_chunks
 from marl_stats.store.schema import EPISODE, Variable
 
@@ -105,8 +105,8 @@ class BlockWriter:
         with draft.open("wb") as handle:
             for piece in pieces:
                 handle.write(piece)
-            start_flush(handle)
         draft.replace(file)
+        flush_soon(file)
         return piece
 
     def _mark(self, block: Block) -> Path:
