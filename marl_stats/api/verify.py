@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     progress=PROGRESS,
 )
 def verify(store: PathLike, *, sample: int = 500, progress: bool = False) -> "Verification":
-    """Check that every chunk of a store is present and sound. Under the mpe2 rules, also replay some of its steps.
+    """Check that every file of a store is as it was written. Under the mpe2 rules, also replay some of its steps.
 
     Returns
     -------
     Verification
-        `ok` says whether all is well. `chunks` counts the chunks, and `damaged` lists the bad ones. `replayed_steps`
+        `ok` says whether all is well. `chunks` counts the chunks, and `damaged` lists the bad files. `replayed_steps`
         counts the steps, and `differences` has the largest difference from mpe2 in each variable. `notes` says what
         could not be checked.
 

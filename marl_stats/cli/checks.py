@@ -32,7 +32,7 @@ def inspect(format_: str, **options: Any) -> None:
 def verify(store: str, **options: Any) -> None:
     """Check a store's chunks, and replay some steps in the real mpe2.
 
-    The exit status is 1 where a chunk is missing or damaged, or a step differs by more than float32 explains.
+    The exit status is 1 where a file is missing or damaged, or a step differs by more than float32 explains.
     """
     result = marl_stats.verify(store, **options)
     if result.damaged:

@@ -97,7 +97,9 @@ class Request:
         SETTINGS, "A setting of the world, such as N=4.", "KEY=VALUE", flags=("--env-arg",)
     )
     env: str | Callable[..., Any] | None = _option(
-        Values(_environment), "A Gymnasium id, or a function that makes the environment.", "ID|MODULE:FACTORY"
+        Values(_environment),
+        "A Gymnasium id (MODULE:ID imports it first), or a function that makes the environment.",
+        "ID|MODULE:FACTORY",
     )
     engine: str = _option(one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.")
     frame_skip: int | None = _option(whole(1), "Repeat each action, in Gymnasium.", usual="1; in Atari 4")
