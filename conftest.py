@@ -1,5 +1,7 @@
 """What the tests and the docstrings' examples share."""
 
+import gc
+
 import pytest
 
 
@@ -7,3 +9,8 @@ import pytest
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DISPLAY", raising=False)
+
+
+def pytest_collection_finish():
+    # The collector would walk through all of torch's objects again and again.
+    gc.freeze()

@@ -1,5 +1,6 @@
 """Helpers that many tests share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -100,3 +101,10 @@ def run_python(code):
 
 def files_under(folder):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def unseal(store):
+    """Make a store like one that was written without a seal."""
+    root = json.loads((store / "zarr.json").read_bytes())
+    del root["attributes"]["seal"]
+    (store / "zarr.json").write_text(json.dumps(root))

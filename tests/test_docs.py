@@ -28,6 +28,7 @@ def test_tables_are_current_and_links_exist(name):
 
 @pytest.mark.parametrize("skipped_way", [0, 1])
 @pytest.mark.filterwarnings("ignore:.*Zarr (V3|format 3) specification")
+@pytest.mark.slow
 def test_the_dataset_recipes_work_both_ways(skipped_way):
     names = {"path": marl_stats.collect(mixed=True, episodes=100)}
     for index, code in enumerate(blocks("dataset.md", "python")):

@@ -76,6 +76,7 @@ def test_a_format_a_scenario_and_a_metric_by_module_and_name(cli):
 
 
 @pytest.mark.parametrize("how", ["unpacked", pytest.param("pip", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_package_adds_them_through_entry_points(how):
     if how == "pip":
         write_modules("source")

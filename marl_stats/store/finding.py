@@ -58,6 +58,8 @@ def _stores_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 def _is_open_folder(path: Path) -> bool:
     if not path.is_dir():
+        if not is_remote(path) and path.is_symlink() and not path.exists():
+            warn(f"{path} is a link to nothing, and is left out.")
         return False
     if is_remote(path) or os.access(path, os.R_OK | os.X_OK):
         return True

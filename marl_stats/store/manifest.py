@@ -156,6 +156,8 @@ def plan_differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> st
     def described(key: str, value: Any) -> str:
         if key == "checkpoints":
             return f"other checkpoints: {_changed_checkpoints(stored.get(key, []), value)}"
+        if key == "environment_fingerprint":
+            return "the environment differs, or the store does not record all that defines it"
         return f"other {key}" if isinstance(value, list | dict) else f"{key} {stored.get(key)}, not {value}"
 
     return listed([described(key, value) for key, value in wanted.items() if stored.get(key) != value], most=3)
@@ -182,6 +184,8 @@ def require_readable_format(attributes: Mapping[Any, Any], owner: object) -> Non
 @lru_cache(maxsize=256)
 def _parsed(format_version: int, **attributes: Any) -> Manifest:
     env_args, plan, sources, similar, versions = (json.loads(attributes.pop(key, "{}")) for key in _NESTED)
+    if not isinstance(plan["sizes"].get("episode"), int):
+        raise ValueError("the plan has no number of episodes")
     return Manifest(
         **attributes,
         **{key: plan[key] for key in ("sizes", "device", "lineups", "seats", "variables", "block") if key in plan},

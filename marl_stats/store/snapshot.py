@@ -82,9 +82,8 @@ class Snapshot:
         stamp, root = _stamp(file), read_root(path)
         require_readable_format(root["attributes"], path)
         try:
-            arrays, checksums = _our_arrays(root), {}
-            if arrays or is_original(path):
-                checksums = _checked_original(path, root)
+            arrays = {name: array for name, array in seal.arrays_in(root).items() if _is_ours(array)}
+            checksums = _checked_original(path, root) if arrays or is_original(path) else {}
             grids = {name: seal.chunk_grid(array) for name, array in arrays.items()}
         except _MALFORMED as error:
             ChunkGuard(path, file, stamp, {}, {}).require_unchanged()
@@ -110,16 +109,17 @@ class Snapshot:
         return faults
 
 
-def _our_arrays(root: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    arrays = seal.arrays_in(root)
-    return {name: array for name, array in arrays.items() if array.get("chunk_key_encoding") == _OUR_CHUNK_NAMES}
+def _is_ours(array: Mapping[str, Any]) -> bool:
+    return array.get("chunk_key_encoding") == _OUR_CHUNK_NAMES
 
 
 def _checked_original(path: Path, root: Mapping[str, Any]) -> dict[str, np.ndarray]:
     if seal.SEAL in root["attributes"]:
+        if not seal.arrays_in(root):
+            raise ValueError("it is no longer consolidated; zarr.consolidate_metadata may mend that")
         return seal.sealed_checksums(root)
     if not root["attributes"]:
-        raise ValueError(f"{ROOT} is missing or empty")
+        raise ValueError(f"{ROOT} is missing, or has lost its attributes")
     # A store from before the seal has only its arrays' own metadata to compare with.
     if faults := _unlike_the_root(path, root):
         raise ValueError(faults[0])
@@ -127,15 +127,17 @@ def _checked_original(path: Path, root: Mapping[str, Any]) -> dict[str, np.ndarr
 
 
 def _unlike_the_root(folder: Path, root: Mapping[str, Any]) -> list[str]:
+    """The arrays of ours whose two copies of metadata differ. What a user has added is not compared."""
     faults = []
     for name, array in seal.arrays_in(root).items():
-        own = _read(folder / name / ROOT)
+        file = _read(folder / name / ROOT)
         try:
-            is_alike = own is not None and json.loads(own) == array
-        except ValueError:
-            is_alike = False
-        if not is_alike:
-            faults.append(f"{name}/{ROOT} {'is missing' if own is None else 'differs from its copy in the root'}")
+            own = json.loads(file or b"{}")
+            is_sound = not (_is_ours(own) or _is_ours(array)) or seal.as_written(own) == seal.as_written(array)
+        except _MALFORMED:
+            is_sound = False
+        if not is_sound:
+            faults.append(f"{name}/{ROOT} {'is missing' if file is None else 'differs from its copy in the root'}")
     return faults
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import marl_stats
 from marl_stats.store import chunks
-from tests.support import LISTENER, SIZES, reference, save_runs
+from tests.support import LISTENER, SIZES, reference, save_runs, unseal
 
 MIRRORED = f"checkpoints/ltindall/models/{LISTENER}/maddpg/run1"
 
@@ -95,7 +95,11 @@ def test_verify_finds_wrong_values_and_lost_chunks(cli):
     (store / "reward/c.0.0.0.0").write_bytes(
         b"".join(map(bytes, chunks.plain_pieces(marl_stats.open(store).reward.values + np.float32(0.25))))
     )
+    assert marl_stats.verify(store).damaged == ["reward/c.0.0.0.0 is not the one that was written there"]
+    # Without the seal, only the replay can tell.
+    unseal(store)
     result = marl_stats.verify(store)
+    assert "has no seal" in result.notes[0]
     assert (result.ok, result.differences["reward"]) == (False, pytest.approx(0.25, abs=1e-4))
     (store / "action/c.0.0.0.0.0").unlink()
     (store / "agent/c.0").write_bytes(b"scribbled")

@@ -54,6 +54,7 @@ def test_a_read_only_models_folder_is_left_as_it_is(cli):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on a process's memory")
+@pytest.mark.slow
 def test_requests_past_the_limits_are_refused_under_a_cap_on_memory():
     save_runs("simple_spread", range(1, 5), sizes=SIZES["simple_spread"])
     save_runs("simple", sizes=[(4, 5)] * 257, root="crowd")

@@ -158,6 +158,7 @@ def imported():
         (["infos"], np.s_[2], 0, [0, 1, 3, 4, 5]),
         (["infos"], np.s_[2, 1], np.nan, [0, 1, 3, 4, 5]),
         (["positions"], np.s_[3, 0, 1], np.inf, [0, 1, 2, 4, 5]),
+        (["positions"], np.s_[4, 0], 0, [0, 1, 2, 3, 5]),
         (["actions"], np.s_[1], np.nan, [0, 2, 3, 4, 5]),
     ],
 )
@@ -178,7 +179,7 @@ def test_unfilled_episodes_are_left_out(names, place, filler, kept):
 
 def test_arrays_that_were_never_filled_are_refused():
     saved_by_a_script(change=lambda name, values: 0 * values)
-    with pytest.raises(marl_stats.MarlStatsError, match="ends in zeros or NaN"):
+    with pytest.raises(marl_stats.MarlStatsError, match="has a step of zeros or NaN"):
         imported()
 
 

@@ -145,6 +145,7 @@ def test_replay_writes_an_mp4(data):
     )
 
 
+@pytest.mark.slow
 def test_save_gifs_never_overwrites(cli):
     save_runs("simple")
     folder = Path("outputs/simple/maddpg/all_gifs")

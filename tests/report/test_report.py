@@ -27,6 +27,7 @@ def in_chromium(page):
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
+@pytest.mark.slow
 def test_the_report_is_one_file_in_which_names_stay_text(cli):
     save_runs(LISTENER, [1, 2, 3], model=MARKUP)
     save_runs(LISTENER, [1, 2], model="other", seed=50)

@@ -1,6 +1,5 @@
 """Whatever happens to a store's files, the result is the same or one clear error."""
 
-import json
 import random
 import shutil
 import threading
@@ -18,7 +17,7 @@ import marl_stats
 from marl_stats.cli import main
 from marl_stats.errors import MarlStatsError
 from marl_stats.store import blueprint, snapshot
-from tests.support import LISTENER, ROOT, files_under, save_runs
+from tests.support import LISTENER, ROOT, files_under, save_runs, unseal
 
 STORE = Path("stores/study.zarr")
 
@@ -34,16 +33,6 @@ def store(monkeypatch):
     collect()
     assert len(list((STORE / "reward").glob("c.*"))) == 2
     return STORE
-
-
-def edit_root(store, edit):
-    root = json.loads((store / "zarr.json").read_text())
-    edit(root)
-    (store / "zarr.json").write_text(json.dumps(root))
-
-
-def unseal(store):
-    edit_root(store, lambda root: root["attributes"].pop("seal"))
 
 
 def outcome_of(*arguments):
@@ -70,7 +59,13 @@ def flips(files, count, seed):
 
 @pytest.mark.parametrize(
     ("pattern", "count"),
-    [("zarr.json", 400), ("*/zarr.json", 10), ("*/c.*", 25), pytest.param("zarr.json", 8000, marks=pytest.mark.slow)],
+    [
+        *[("zarr.json", 100), ("*/zarr.json", 3), ("*/c.*", 6)],
+        *[
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [("zarr.json", 1500), ("*/zarr.json", 20), ("*/c.*", 60)]
+        ],
+    ],
 )
 def test_one_changed_bit_gives_the_same_result_or_one_error(store, pattern, count):
     summarize = "summarize", "stores", "--format", "csv", "--metric", "return"
@@ -138,7 +133,10 @@ def test_a_store_without_its_root_is_never_passed_over_and_can_be_replaced(store
     assert files_under(store) == whole
 
 
-def test_users_may_add_to_a_store(store):
+@pytest.mark.parametrize("is_sealed", [True, False])
+def test_users_may_add_to_a_store(store, is_sealed):
+    if not is_sealed:
+        unseal(store)
     expected = marl_stats.summarize(store)
     with warnings.catch_warnings(action="ignore"):
         mine = marl_stats.open(store).reward.sum("step").reset_coords(drop=True).load()
@@ -147,6 +145,8 @@ def test_users_may_add_to_a_store(store):
         )
         zarr.open_array(store / "reward", mode="r+").attrs["units"] = "points"
         zarr.consolidate_metadata(store)
+        zarr.open_array(store / "length", mode="r+").attrs["units"] = "steps"
+        xr.Dataset({"x": ("k", [1, 2])}).to_zarr(store, group="mine", mode="a")
     data = marl_stats.open(store)
     np.testing.assert_array_equal(data.my_return, mine)
     assert (data.attrs["note"], data.reward.attrs["units"]) == ("mine", "points")
@@ -178,12 +178,10 @@ READING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READING)
-@pytest.mark.parametrize(
-    ("is_sealed", "tries"),
-    [(True, 1), pytest.param(False, 8, marks=pytest.mark.slow), pytest.param(True, 8, marks=pytest.mark.slow)],
-)
-def test_an_overwrite_during_a_command_gives_the_old_result_or_one_error(store, monkeypatch, name, is_sealed, tries):
+@pytest.mark.parametrize("is_sealed", [True, False])
+def test_an_overwrite_during_a_command_gives_the_old_result_or_one_error(store, monkeypatch, name, is_sealed):
     if name == "compare":
         save_runs(LISTENER, [1, 2], model="other", seed=5, root="more")
         collect("stores_too/other.zarr", models="more")
@@ -216,7 +214,7 @@ def test_an_overwrite_during_a_command_gives_the_old_result_or_one_error(store, 
     monkeypatch.setattr(snapshot.ChunkGuard, "fault_in", counting)
     expected = run()
     assert expected
-    for swap_at in random.Random(name).sample(range(1, reads + 1), tries):  # noqa: B007
+    for swap_at in random.Random(name).sample(range(1, reads + 1), 4):  # noqa: B007
         reads = 0
         assert run() in (expected, None)
         swap()

@@ -19,7 +19,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import user_path
 from marl_stats.store import lease, remote
 from tests.servers import free_ports, running, wait_until
-from tests.support import LISTENER, command, needs, save_runs
+from tests.support import LISTENER, command, needs, save_runs, unseal
 
 pytestmark = pytest.mark.slow
 
@@ -278,9 +278,7 @@ def test_a_lost_connection_is_one_error_and_the_store_resumes(bucket, monkeypatc
 def test_an_open_dataset_never_takes_the_values_of_its_replacement(bucket, is_sealed):
     target = collect(f"s3://study/replaced/{is_sealed}.zarr", 4)
     if not is_sealed:
-        root = json.loads((target / "zarr.json").read_bytes())
-        del root["attributes"]["seal"]
-        (target / "zarr.json").write_text(json.dumps(root))
+        unseal(target)
     data = marl_stats.open(target)
     assert data.length.values.min() == 25
     collect(target, 4, seed=9, overwrite=True)

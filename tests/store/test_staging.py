@@ -63,6 +63,7 @@ def assert_does_not_open():
 
 @posix
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_data(stop):
     process = halted_midway()
     process.send_signal(getattr(signal, stop))
@@ -81,6 +82,7 @@ def test_a_stopped_run_resumes_to_the_same_data(stop):
 
 
 @posix
+@pytest.mark.slow
 def test_a_second_writer_is_refused_and_the_old_store_outlives_a_killed_overwrite():
     old = contents(marl_stats.collect(episodes=5, out=TARGET))
     process = halted_midway("--overwrite")
@@ -97,6 +99,7 @@ def test_a_second_writer_is_refused_and_the_old_store_outlives_a_killed_overwrit
     assert_same_as_unbroken(TARGET)
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_the_old_store_and_resumes():
     private_mounts = ["unshare", "--map-root-user", "--mount"]
     probe = shutil.which("unshare") and subprocess.run(

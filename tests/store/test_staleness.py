@@ -55,3 +55,11 @@ def test_a_folder_that_may_not_be_read_is_left_out_with_a_warning(monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, mode: path != private and access(path, mode))
     with pytest.warns(MarlStatsWarning, match="no permission to read outputs/private"):
         assert len(marl_stats.summarize())
+
+
+def test_a_link_to_a_store_that_is_gone_is_left_out_with_a_warning():
+    save_runs("simple")
+    marl_stats.collect(episodes=2, check_rules=False)
+    Path("outputs/link.zarr").symlink_to("unmounted/study.zarr")
+    with pytest.warns(MarlStatsWarning, match="link.zarr is a link to nothing"):
+        assert len(marl_stats.summarize())

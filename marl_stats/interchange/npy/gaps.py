@@ -16,14 +16,21 @@ _NEVER_ZERO = ("final_observation", "min_dists", "squared_goal_distance", "plain
 
 
 def recorded_episodes(arrays: Arrays, folder: Path) -> np.ndarray:
-    """The indices of the episodes whose positions were filled to the last step."""
-    last = arrays[POSITIONS][:, -1]
-    if not last.size:  # No agent can move.
-        return np.arange(len(last))
-    recorded = np.flatnonzero(last.any(axis=(1, 2)) & np.isfinite(last).all(axis=(1, 2)))
+    """The indices of the episodes whose positions were filled at every step."""
+    positions = arrays[POSITIONS]
+    episodes = np.arange(len(positions))
+    if not positions.size:  # No agent can move.
+        return episodes
+    filled = [_is_filled(positions[batch]) for batch in in_batches(episodes, positions.shape[1])]
+    recorded = episodes[np.concatenate(filled)]
     if not len(recorded):
-        raise MarlStatsError(f"Every episode in {folder / POSITIONS} ends in zeros or NaN. Run its script again.")
+        raise MarlStatsError(f"Every episode in {folder / POSITIONS} has a step of zeros or NaN. Run its script again.")
     return recorded
+
+
+def _is_filled(positions: np.ndarray) -> np.ndarray:
+    filled_steps = positions.any(axis=(2, 3)) & np.isfinite(positions).all(axis=(2, 3))
+    return np.all(filled_steps, axis=1)
 
 
 def whole_episodes(world: ParticleWorld, arrays: Arrays, recorded: np.ndarray, folder: Path) -> np.ndarray:

@@ -42,6 +42,7 @@ def played(data, name, episode=1):
     ("name", "mean", "deviation"),
     [("LunarLanderContinuous-v2", 273.3, 61.0), ("LunarLander-v2", 273.5, 26.3), ("CartPole-v1", 268.1, 32.9)],
 )
+@pytest.mark.slow
 def test_the_scores_of_public_ppo_checkpoints(cli, name, mean, deviation):
     result = cli(
         "collect",
@@ -58,6 +59,7 @@ def test_the_scores_of_public_ppo_checkpoints(cli, name, mean, deviation):
     assert "a2c_ppo_acktr" not in sys.modules
 
 
+@pytest.mark.slow
 def test_a_public_mujoco_checkpoint():
     data = collected(reference("checkpoints/thaihungle/trained_models/ppo/HalfCheetah-v2.pt"), episodes=3)
     assert (data.scenario, data.length.min(), data.truncated.min()) == ("HalfCheetah-v4", 1000, 1)
@@ -231,6 +233,7 @@ def test_ddpg_with_a_frame_skip():
     assert (data.sizes["step"], played(data, "reward").sum()) == (67, pytest.approx(sum(rewards), rel=1e-5))
 
 
+@pytest.mark.slow
 def test_dqn_goes_through_the_whole_pipeline(cli):
     nets = [networks.QNetwork(4, 2) for _ in range(2)]
     paths = [saved(net, f"dqn/seed{run}.pkl") for run, net in enumerate(nets)]

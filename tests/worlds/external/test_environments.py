@@ -157,7 +157,7 @@ def test_an_environment_that_raises_names_the_place_and_resumes(relay, monkeypat
 def test_an_edited_environment_is_another_plan(relay, monkeypatch):
     marl_stats.collect(**relay, episodes=2)
     monkeypatch.setattr(environments.Relay.__init__, "__defaults__", (2.0,))
-    with pytest.raises(marl_stats.MarlStatsError, match="environment_fingerprint"):
+    with pytest.raises(marl_stats.MarlStatsError, match="the environment differs"):
         marl_stats.collect(**relay, episodes=2)
 
 
@@ -176,6 +176,7 @@ def test_bad_environments(refused, arguments, expected):
     assert expected in refused("collect", *arguments.split())
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_2017_simulator_gives_the_same_data_for_any_workers(monkeypatch):
     shutil.copy(environments.__file__, "my_simulator.py")
     monkeypatch.setattr(blueprint, "IMAGE_CHUNK_BYTES", 3000)
