@@ -75,7 +75,7 @@ def test_a_format_a_scenario_and_a_metric_by_module_and_name(cli):
     assert "top_speed" not in set(marl_stats.summarize().metric)
 
 
-@pytest.mark.parametrize("how", ["unpacked", pytest.param("pip", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("how", ["unpacked", "pip"])
 @pytest.mark.slow
 def test_a_package_adds_them_through_entry_points(how):
     if how == "pip":

@@ -21,11 +21,12 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
     """Every file of a store but the blocks' chunks, by key. The root still lacks its seal."""
     layout = blueprint.layout
     files: dict[str, Any] = {}
+    encoded: dict[str, bytes] = {}
     folder = MemoryStore(files)
     auxiliary = [one for one in map(coordinate_named, layout.coordinates) if one.dims != (one.name,)]
 
-    def create(variable: Variable, shape: tuple, chunk_shape: tuple, plain: bool = False, **extra: str) -> zarr.Array:
-        return zarr.create_array(
+    def create(variable: Variable, shape: tuple, chunk_shape: tuple, plain: bool = False, **extra: str) -> None:
+        zarr.create_array(
             folder,
             name=variable.name,
             shape=shape,
@@ -47,7 +48,8 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
                 longest = max(values.flat, key=len)
                 raise MarlStatsError(f"The name {longest} is over {LABEL_WIDTH} characters long. Shorten it.")
             chunk_shape = (min(len(values), _COORDINATE_CHUNK), *values.shape[1:])
-            create(coordinate, values.shape, chunk_shape)[...] = values.astype(coordinate.dtype)
+            create(coordinate, values.shape, chunk_shape)
+            encoded |= _encoded(coordinate, values, chunk_shape)
         for variable in layout.variables:
             shape = layout.shape(variable.dims)
             # xarray takes as coordinates only what some variable names, so one of them names all.
@@ -55,7 +57,17 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
             plain = variable.name in blueprint.plain
             create(variable, shape, blueprint.chunk_shape(variable), plain, coordinates=" ".join(names))
         zarr.consolidate_metadata(folder)
-    return {key: buffer.to_bytes() for key, buffer in files.items()}
+    return {key: buffer.to_bytes() for key, buffer in files.items()} | encoded
+
+
+def _encoded(coordinate: Variable, values: np.ndarray, chunk_shape: tuple[int, ...]) -> dict[str, bytes]:
+    """A coordinate's chunks, by key."""
+    encoded = {}
+    for index, first in enumerate(range(0, len(values), chunk_shape[0])):
+        part, chunk = values[first : first + chunk_shape[0]], np.zeros(chunk_shape, coordinate.dtype)
+        chunk[: len(part)] = part
+        encoded[f"{coordinate.name}/{chunks.chunk_name((index,), values.ndim)}"] = chunks.encode(chunk)
+    return encoded
 
 
 def _labels(layout: Layout) -> dict[str, str]:

@@ -56,7 +56,7 @@ def dataset_in(snapshot: Snapshot) -> xr.Dataset:
     try:
         dataset = xr.open_zarr(store, consolidated=bool(snapshot.root.get("consolidated_metadata")))
         lazy = {name: labels.variable for name, labels in dataset.coords.items() if labels.chunks}
-        dataset = dataset.assign_coords({name: labels.compute(scheduler=get_sync) for name, labels in lazy.items()})
+        dataset = dataset.assign_coords(xr.Dataset(lazy).load(scheduler=get_sync, optimize_graph=False).variables)
     except MarlStatsError:
         raise
     except Exception as error:  # Zarr and xarray raise many kinds, on metadata that no seal vouches for.

@@ -129,9 +129,12 @@ class StagedStore:
     def _write_skeleton(self) -> None:
         files = {self._data / key: data for key, data in self._skeleton.items() if key != ROOT}
         for file, data in (files | {self._marks / "open": b""}).items():
-            if not is_remote(file):
-                file.parent.mkdir(parents=True, exist_ok=True)
+            if is_remote(file):
+                file.write_bytes(data)
+                continue
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
+            disk.flush_soon(file)
 
     def _sealed_root(self) -> bytes:
         """The root metadata, which makes the staged files a store. Raises unless every block is done."""

@@ -29,6 +29,7 @@ def test_the_wrong_rules_are_caught():
     assert "adversary side" in message
 
 
+@pytest.mark.slow
 def test_trained_checkpoints_pass_under_their_own_rules():
     rows = [
         row

@@ -159,6 +159,7 @@ def test_starts_depend_on_the_seed_and_the_index_alone(monkeypatch):
     assert not np.isin(collected(run=1, seed=2).landmark_position, many.landmark_position).any()
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_sampled_actions(monkeypatch):
     save_runs(LISTENER, [1, 2])
     monkeypatch.setattr(blueprint, "BLOCK_BYTES", 60_000)

@@ -100,6 +100,7 @@ def seated(**options):
     return (data.source_model + "/" + data.source_run + "@" + data.source_checkpoint).values.tolist()
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_name_however_its_path_is_spelt():
     folder = with_an_early_stage()
     Path("link").symlink_to(folder)

@@ -60,6 +60,7 @@ def test_every_kind_fits_a_column_and_keeps_names_as_text(kind):
 
 
 @pytest.mark.parametrize("scenario", [name for name in SIZES if name != LISTENER])
+@pytest.mark.slow
 def test_every_scenario_can_be_drawn(scenario):
     save_runs(scenario, [1, 2])
     store = marl_stats.collect(episodes=4, steps=5, mixed=scenario != "simple", max_lineups=8)

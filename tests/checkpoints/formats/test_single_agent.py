@@ -260,6 +260,7 @@ def test_what_a_single_agent_refuses(refused):
         assert expected in refused("collect", "--checkpoint", path, *arguments.split())
 
 
+@pytest.mark.slow
 def test_a_missing_extra_is_answered_with_its_command():
     code = "import sys; sys.modules['Box2D'] = None; from marl_stats.cli import main; main()"
     arguments = ["collect", "--env", "LunarLander-v3", "--seat", "agent_0=random"]
@@ -365,6 +366,7 @@ def test_frames_are_prepared_as_the_vae_was_trained():
     assert prepared(screen)[:, 0, [0, -1]].tolist() == [[152, 152], [255, 255], [255, 254]]
 
 
+@pytest.mark.slow
 def test_world_models_awake_and_dreaming(cli):
     vae, rnn, controller = networks.world_model()
     controller.fc[2].weight *= 12
