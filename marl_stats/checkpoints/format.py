@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats import defaults
-from marl_stats.checkpoints.containers.torch_files import unpickle
+from marl_stats.checkpoints.containers.reading import contents_of
 from marl_stats.checkpoints.networks import Layers
 from marl_stats.checkpoints.weights import Malformed
 from marl_stats.policies.policy import Policy
@@ -38,16 +38,16 @@ class CheckpointPath:
             self.opened[file] = file.read_bytes()
         return self.opened[file]
 
-    def read_torch(self, file: Path) -> Any:
-        """What torch.save wrote to a file, as tensors, plain containers and inert records."""
+    def read(self, file: Path) -> Any:
+        """What a file holds, as tensors, plain containers, modules and inert records."""
         try:
-            return unpickle(self.read_bytes(file))
+            return contents_of(self.read_bytes(file))
         except Malformed as error:
             raise Malformed(str(error), file) from error
 
     @property
     def contents(self) -> Any:
-        """What torch.save wrote to the file; for a folder, to each of its parts. None if torch did not write it."""
+        """What the file holds; for a folder, what each of its parts does. None if it is in no container of ours."""
         return self.loaded[0]
 
     @cached_property
@@ -55,8 +55,8 @@ class CheckpointPath:
         """The contents, or else the reason that there are none."""
         try:
             if self.path.is_dir():
-                return {key: self.read_torch(file) for key, file in self.parts.items()}, None
-            return self.read_torch(self.path), None
+                return {key: self.read(file) for key, file in self.parts.items()}, None
+            return self.read(self.path), None
         except Malformed as error:
             return None, error
 

@@ -4,7 +4,9 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from marl_stats.checkpoints.weights import SOLE, Malformed, linear_names, require_names
@@ -16,6 +18,7 @@ from marl_stats.policies.operations import (
     Convolution,
     Dense,
     Operation,
+    Recurrent,
     Scaling,
     Standardising,
 )
@@ -29,7 +32,7 @@ class Builder:
     weights: Mapping[str, Tensor]
     owner: str = SOLE
     inputs: int | None = None
-    operations: list[Operation] = field(default_factory=list)
+    operations: list[Operation | Recurrent] = field(default_factory=list)
     outputs: int | None = None
 
     def tensor(self, name: str, *shape: int | None) -> Tensor:
@@ -43,12 +46,16 @@ class Builder:
         return tensor.float()
 
     def cell(self, names: Sequence[str], gates: int, inputs: int | None) -> Cell:
-        """A GRU, which has 3 gates, or an LSTM, which has 4."""
+        """A GRU, which has 3 gates, or an LSTM, which has 4. `names` are as `cell_names` gives, or the first two."""
         size = self.tensor(names[1], None, None).shape[1]
-        shapes = ((gates * size, inputs), (gates * size, size), (gates * size,), (gates * size,))
-        return Cell(*(self.tensor(name, *shape) for name, shape in zip(names, shapes, strict=True)))
+        return Cell(self.dense(names[0::2], inputs, gates * size), self.dense(names[1::2], size, gates * size))
 
-    def add(self, operation: Operation, inputs: int | None = None, outputs: int | None = None) -> None:
+    def dense(self, names: Sequence[str], inputs: int | None, outputs: int | None = None) -> Dense:
+        """A linear map, from the names of its weight and of its bias if it has one."""
+        weight = self.tensor(names[0], outputs, inputs)
+        return Dense(weight, self.tensor(names[1], len(weight)) if len(names) > 1 else weight.new_zeros(len(weight)))
+
+    def add(self, operation: Operation | Recurrent, inputs: int | None = None, outputs: int | None = None) -> None:
         self.operations.append(operation)
         self.inputs, self.outputs = self.inputs or inputs, outputs or self.outputs
 
@@ -59,10 +66,12 @@ class Layer(ABC):
 
     name: str
     parts: tuple[str, ...] = ("weight", "bias")
+    # Whether it only turns outputs into an action, so that a user's `head` takes its place.
+    in_head: ClassVar[bool] = False
 
     @property
     def tensors(self) -> list[str]:
-        return [f"{self.name}.{part}" for part in self.parts]
+        return [f"{self.name}.{part}".removeprefix(".") for part in self.parts]
 
     @abstractmethod
     def add_to(self, builder: Builder) -> None: ...
@@ -76,27 +85,45 @@ class Linear(Layer):
     """torch's Linear. `parts` names its weight, and its bias if it has one."""
 
     def add_to(self, builder: Builder) -> None:
-        weight = builder.tensor(self.tensors[0], None, builder.outputs)
-        bias = builder.tensor(self.tensors[1], len(weight)) if len(self.parts) > 1 else weight.new_zeros(len(weight))
-        dense = Dense(weight, bias)
+        dense = builder.dense(self.tensors, builder.outputs)
         if builder.operations and isinstance(scaling := builder.operations[-1], Scaling):
             builder.operations.pop()
             dense = scaling.folded_into(dense)
-        builder.add(dense, weight.shape[1], len(weight))
+        builder.add(dense, dense.weight.shape[1], len(dense.weight))
+
+
+@dataclass(frozen=True)
+class GRU(Layer):
+    """torch's GRUCell, or one layer of its GRU. The state starts each episode as zeros."""
+
+    parts: tuple[str, ...] = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    gates: ClassVar[int] = 3
+
+    def add_to(self, builder: Builder) -> None:
+        cell = builder.cell(self.tensors, self.gates, builder.outputs)
+        builder.add(cell, cell.from_input.weight.shape[1], cell.size)
+
+
+class LSTM(GRU):
+    """torch's LSTMCell, or one layer of its LSTM."""
+
+    gates = 4
 
 
 @dataclass(frozen=True)
 class BatchNorm(Layer):
-    """torch's BatchNorm1d, with the statistics that it kept in training."""
+    """torch's BatchNorm1d, with the statistics that it kept in training. `parts` may name those alone."""
 
     parts: tuple[str, ...] = ("weight", "bias", "running_mean", "running_var")
+    epsilon: float = EPSILON
 
     def add_to(self, builder: Builder) -> None:
         width = len(builder.tensor(self.tensors[0], builder.outputs))
-        gain, offset, mean, variance = (builder.tensor(name, width).double() for name in self.tensors)
+        *affine, mean, variance = (builder.tensor(name, width).double() for name in self.tensors)
+        gain, offset = affine or (torch.ones_like(mean), torch.zeros_like(mean))
         if variance.min() < 0:
             raise Malformed(f"has a damaged input normalisation ({builder.owner}, {self.name})")
-        scale = gain / (variance + EPSILON).sqrt()
+        scale = gain / (variance + self.epsilon).sqrt()
         builder.add(Scaling(scale, offset - mean * scale), width, width)
 
 
@@ -105,9 +132,10 @@ class LayerNorm(Layer):
     """torch's LayerNorm. `parts` names its gain and its offset, and is empty if it has neither."""
 
     by_sample_deviation: bool = False
+    epsilon: float = EPSILON
 
     def add_to(self, builder: Builder) -> None:
-        builder.add(Standardising(self.by_sample_deviation))
+        builder.add(Standardising(self.by_sample_deviation, self.epsilon))
         if self.parts:
             gain = builder.tensor(self.tensors[0], builder.outputs)
             builder.add(
@@ -159,8 +187,8 @@ def build(weights: Mapping[str, Tensor], layers: Layers, inputs: int | None = No
     for layer in layers:
         if isinstance(layer, Layer):
             layer.add_to(builder)
-        elif layer in ACTIVATIONS and builder.operations:
-            builder.add(Activation(layer))
+        elif (activation := Activation.named(layer)) and builder.operations:
+            builder.add(activation)
         else:
             raise Malformed(f"is described with {layer!r} where it needs a layer, or one of {', '.join(ACTIVATIONS)}")
     if not (builder.inputs and builder.outputs):

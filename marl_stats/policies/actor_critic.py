@@ -38,7 +38,7 @@ class ActorCritic(Policy):
     ) -> None:
         self._encoder, self._cell, self._actor, self._critic = encoder, cell, actor, critic
         self._std = None if log_std is None else log_std.exp()
-        self.inputs = self._width = cell.from_input.shape[1] if cell else actor.inputs
+        self.inputs = self._width = cell.from_input.weight.shape[1] if cell else actor.inputs
         if isinstance(encoder, Network):
             self.image_shape, self.inputs, self.stack_padding = encoder.image_shape, encoder.inputs, "zeros"
         elif encoder:

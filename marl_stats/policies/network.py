@@ -1,69 +1,104 @@
-"""Feed-forward networks, as a list of operations on (unit, row).
+"""Networks, as a list of operations on (unit, row).
 
 Rows are the last axis, as the particle world keeps them, so nothing is transposed in memory.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from marl_stats.policies.operations import Activation, Dense, Operation
+from marl_stats.policies.operations import Activation, Dense, Operation, Recurrent, Scaling, Standardising
 from marl_stats.policies.policy import Decision, Noise, Policy
+from marl_stats.policies.recurrence import Cell
+
+# These also work with a leading axis on their tensors.
+_STACKABLE = Dense | Activation | Scaling | Standardising | Cell
+
+
+@dataclass(frozen=True)
+class _Memory:
+    states: Sequence[Any]  # One for each operation.
+    last_action: Tensor | None = None
 
 
 @dataclass(eq=False)
 class Network(Policy):
-    """An actor without memory, or a part of a larger policy. Calling it maps (row, ...) to (row, output)."""
+    """An actor, or a part of a larger policy. Calling it maps (row, ...) to (row, output), with an empty memory."""
 
-    operations: Sequence[Operation]
+    operations: Sequence[Operation | Recurrent]
     inputs: int
     outputs: int
     discrete: bool = False
     image_shape: tuple[int, ...] | None = None
     fixed_mode: str | None = None
+    # Whether its operations take its last action after the observation. That starts as zeros.
+    sees_last_action: bool = False
     # More than one where each equal share of the rows has its own weights.
     shares: int = 1
 
+    @property
+    def remembers(self) -> bool:
+        return self.sees_last_action or any(isinstance(operation, Recurrent) for operation in self.operations)
+
     def __call__(self, rows: Tensor) -> Tensor:
-        units = rows.flatten(1).float().T
-        if self.shares > 1:
-            units = units.unflatten(1, (self.shares, -1)).transpose(0, 1)
-        for operation in self.operations:
-            units = operation(units)
-        return (units.transpose(0, 1).flatten(1) if self.shares > 1 else units).T
+        return self._forward(rows, None).output
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
-        return Decision(self(observation))
+        return self._forward(observation, memory)
 
-    def narrowed(self, inputs: int) -> "Network":
-        """The same actor for observations that its trainer padded with zeros."""
+    def after_action(self, memory: Any, action: Tensor) -> Any:
+        return replace(memory, last_action=action) if self.sees_last_action else memory
+
+    def _forward(self, rows: Tensor, memory: _Memory | None) -> Decision:
+        memory = memory or _Memory([None] * len(self.operations))
+        units, states = rows.flatten(1).float().T, list(memory.states)
+        if self.sees_last_action:
+            last = units.new_zeros(self.outputs, len(rows)) if memory.last_action is None else memory.last_action.T
+            units = torch.cat([units, last])
+        if self.shares > 1:
+            units = units.unflatten(1, (self.shares, -1)).transpose(0, 1)
+        for depth, operation in enumerate(self.operations):
+            if isinstance(operation, Recurrent):
+                units, states[depth] = operation.step(units, states[depth])
+            else:
+                units = operation(units)
+        return Decision((units.transpose(0, 1).flatten(1) if self.shares > 1 else units).T, _Memory(states))
+
+    def fed(self, columns: Sequence[int], constants: Tensor) -> "Network":
+        """The same network, given only the inputs at `columns`. The others have these constant values."""
         first, *rest = self.operations
-        if isinstance(first, Dense):
-            return replace(
-                self, operations=[Dense(first.weight[:, :inputs].contiguous(), first.bias), *rest], inputs=inputs
-            )
-        padding = partial(torch.nn.functional.pad, pad=(0, 0, 0, self.inputs - inputs))
-        return replace(self, operations=[padding, *self.operations], inputs=inputs)
+        if not isinstance(first, Dense):
+            first, rest = Dense(torch.eye(self.inputs), torch.zeros(self.inputs)), [first, *rest]
+        entry = Dense(first.weight[:, list(columns)].contiguous(), first.bias + first.weight @ constants)
+        return replace(self, operations=[entry, *rest], inputs=len(columns))
 
     def stacked(self, policies: Sequence[Policy]) -> Policy | None:
         alike = [policy for policy in policies if isinstance(policy, Network) and policy._outline == self._outline]
         if len(alike) < len(policies) or self._outline is None:
             return None
-        operations = list(self.operations)
-        for depth, peers in enumerate(zip(*(policy.operations for policy in alike), strict=True)):
-            if isinstance(peers[0], Dense):
-                weights, biases = [one.weight for one in peers], [one.bias for one in peers]
-                operations[depth] = Dense(torch.stack(weights), torch.stack(biases))
+        operations = [_stacked(peers) for peers in zip(*(policy.operations for policy in alike), strict=True)]
         return replace(self, operations=operations, shares=len(alike))
 
     @cached_property
     def _outline(self) -> tuple | None:
         """What networks must share to be stacked, or None if this one cannot be."""
-        if not all(isinstance(one, Dense | Activation) for one in self.operations):
+        if not all(isinstance(one, _STACKABLE) for one in self.operations):
             return None
-        shapes = [one.weight.shape if isinstance(one, Dense) else one for one in self.operations]
-        return self.discrete, self.fixed_mode, shapes
+        return self.discrete, self.fixed_mode, self.sees_last_action, [_outline(one) for one in self.operations]
+
+
+def _outline(part: Any) -> Any:
+    if isinstance(part, _STACKABLE):
+        return type(part), [_outline(value) for value in vars(part).values()]
+    return part.shape if isinstance(part, Tensor) else part
+
+
+def _stacked(peers: Sequence[Any]) -> Any:
+    first = peers[0]
+    if isinstance(first, _STACKABLE):
+        return replace(first, **{name: _stacked([getattr(peer, name) for peer in peers]) for name in vars(first)})
+    return torch.stack(list(peers)) if isinstance(first, Tensor) else first

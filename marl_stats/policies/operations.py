@@ -1,38 +1,79 @@
 """The steps that networks are made of. Each takes and gives (unit, row)."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 Operation = Callable[[Tensor], Tensor]
 
 # These may overwrite what they are given.
-ACTIVATIONS: dict[str, Operation] = {
+ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "relu": torch.relu_,
     "tanh": torch.tanh_,
-    "unit_tanh": lambda units: units.tanh_().add_(1).div_(2),
-    "softmax": lambda units: units.softmax(-2),
-    "sigmoid": torch.sigmoid_,
-    "elu": torch.nn.functional.elu_,
+    "leaky_relu": functional.leaky_relu_,
+    "elu": functional.elu_,
     "selu": torch.selu_,
+    "gelu": functional.gelu,
+    "softplus": functional.softplus,
+    "silu": functional.silu,
+    "sigmoid": torch.sigmoid_,
+    "gelu_tanh": lambda units: functional.gelu(units, approximate="tanh"),
+    "mish": functional.mish,
+    "hardswish": functional.hardswish,
+    "relu6": functional.relu6,
+    "softsign": functional.softsign,
     "sine": torch.sin,
-    "leakyrelu": torch.nn.functional.leaky_relu_,
-    "softplus": torch.nn.functional.softplus,
-    "softsign": torch.nn.functional.softsign,
+    "identity": lambda units: units,
+    "softmax": lambda units: units.softmax(-2),
+    "scaled_tanh": lambda units: units.tanh_().add_(1).div_(2),
 }
+_OTHER_NAMES = {"swish": "silu", "lrelu": "leaky_relu", "linear": "identity", "none": "identity"}
+_WITH_A_PARAMETER = ("leaky_relu", "elu")
 EPSILON = 1e-5  # torch's, in its norms.
+
+
+class Recurrent(ABC):
+    """A step that carries a state from one observation to the next."""
+
+    @abstractmethod
+    def step(self, units: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """The output, which later steps may overwrite, and the next state. The first state is None."""
 
 
 @dataclass(frozen=True)
 class Activation:
-    """One of `ACTIVATIONS`."""
+    """One of `ACTIVATIONS`. `parameter` is a leaky ReLU's slope or an ELU's alpha, where that is not torch's."""
 
     name: str
+    parameter: float | None = None
+
+    @staticmethod
+    def named(text: str) -> "Activation | None":
+        """The activation that a text names, if any.
+
+        >>> print(Activation.named("LeakyReLU:0.2"), Activation.named("swish"), Activation.named("relu:1"))
+        leaky_relu:0.2 silu None
+        """
+        word, colon, number = text.lower().replace("_", "").partition(":")
+        names = {name.replace("_", ""): name for name in ACTIVATIONS} | _OTHER_NAMES
+        name = names.get(word.replace("-", "").strip())
+        if name and not colon:
+            return Activation(name)
+        if name in _WITH_A_PARAMETER and number.replace(".", "", 1).isdecimal():
+            return Activation(name, float(number))
+        return None
+
+    def __str__(self) -> str:
+        return self.name if self.parameter is None else f"{self.name}:{self.parameter:g}"
 
     def __call__(self, units: Tensor) -> Tensor:
-        return ACTIVATIONS[self.name](units)
+        function = ACTIVATIONS[self.name]
+        return function(units) if self.parameter is None else function(units, self.parameter)
 
 
 @dataclass(frozen=True)
@@ -55,7 +96,7 @@ class Scaling:
     shift: Tensor
 
     def __call__(self, units: Tensor) -> Tensor:
-        return units * self.scale.float()[:, None] + self.shift.float()[:, None]
+        return units * self.scale.float()[..., None] + self.shift.float()[..., None]
 
     def folded_into(self, dense: Dense) -> Dense:
         weight = dense.weight.double()
@@ -68,11 +109,15 @@ class Standardising:
 
     # One trainer's own norm divides by the sample's standard deviation plus epsilon, unlike torch's.
     by_sample_deviation: bool = False
+    epsilon: float = EPSILON
 
     def __call__(self, units: Tensor) -> Tensor:
-        variance, mean = torch.var_mean(units, -2, correction=int(self.by_sample_deviation), keepdim=True)
-        spread = variance.sqrt() + EPSILON if self.by_sample_deviation else (variance + EPSILON).sqrt()
-        return (units - mean) / spread
+        # torch.var_mean is several times slower along this axis.
+        centred = units - units.mean(-2, keepdim=True)
+        squares, count = centred.square().sum(-2, keepdim=True), units.shape[-2]
+        if self.by_sample_deviation:
+            return centred.div_((squares / (count - 1)).sqrt_() + self.epsilon)
+        return centred.div_((squares / count + self.epsilon).sqrt_())
 
 
 @dataclass(frozen=True)

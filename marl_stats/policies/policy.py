@@ -55,8 +55,17 @@ class Policy(ABC):
         """Whether an action is still to be chosen from the output."""
         return self.discrete
 
+    @property
+    def remembers(self) -> bool:
+        """Whether its actions depend on earlier steps."""
+        return True
+
     @abstractmethod
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision: ...
+
+    def after_action(self, memory: Any, action: Tensor) -> Any:
+        """The memory to go on with, once this action (row, output) has been chosen from its output."""
+        return memory
 
     def after_lost_life(self, memory: Any, rows: Tensor) -> Any:
         """The memory to go on with, where a game's life was lost in these rows."""

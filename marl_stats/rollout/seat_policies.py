@@ -116,4 +116,5 @@ class SeatPolicies:
         if policy.gives_logits:
             legal = output if allowed is None else output.masked_fill(~allowed, -torch.inf)
             output = choose(legal, policy.fixed_mode or self._mode, noise).float()
+        share.memory = policy.after_action(share.memory, output)
         return self._world.to_controls(self._seat, output)

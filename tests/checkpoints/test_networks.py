@@ -31,4 +31,6 @@ def test_norms_before_and_after_an_activation(modules):
     ours, seen = build_whole(weights, layers, "agent 0"), torch.randn(7, 4)
     expected = theirs(seen)
     torch.testing.assert_close(ours(seen), expected)
-    torch.testing.assert_close(ours.narrowed(3)(seen[:, :3]), theirs(seen * torch.tensor([1, 1, 1, 0])))
+    torch.testing.assert_close(
+        ours.fed(range(3), torch.zeros(4))(seen[:, :3]), theirs(seen * torch.tensor([1, 1, 1, 0]))
+    )

@@ -89,7 +89,7 @@ def test_runs_that_cannot_play_together(refused, second, expected):
     [
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 365348\n", "git lfs pull"),
-        (b"<!DOCTYPE html>", "not a file that torch.save wrote"),
+        (b"<!DOCTYPE html>", "none of the containers that we read"),
         (b"PK\x03\x04 and then nothing", "truncated"),
     ],
 )

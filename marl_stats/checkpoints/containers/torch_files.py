@@ -18,7 +18,6 @@ from marl_stats import defaults
 from marl_stats.checkpoints.containers.inert import Reader, Record
 from marl_stats.checkpoints.weights import Malformed
 
-_LFS_POINTER = b"version https://git-lfs"
 _ZIP_START = b"PK\x03\x04"
 _OLDER_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {
@@ -52,14 +51,13 @@ _BROKEN = (
 )
 
 
+def is_torch_file(start: bytes) -> bool:
+    """Whether a file that begins so is a pickle or an archive."""
+    return start.startswith((_ZIP_START, b"\x80"))
+
+
 def unpickle(data: bytes) -> Any:
     """The object that torch.save wrote into these bytes. Raises `Malformed` for anything else."""
-    if not data:
-        raise Malformed("is empty")
-    if data.startswith(_LFS_POINTER):
-        raise Malformed("is a Git LFS pointer and not the file itself, which `git lfs pull` fetches")
-    if not data.startswith((_ZIP_START, b"\x80")):
-        raise Malformed("is not a file that torch.save wrote")
     try:
         return _from_archive(data) if data.startswith(_ZIP_START) else _from_older_container(data)
     except OverflowError as error:

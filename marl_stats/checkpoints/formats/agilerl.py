@@ -25,6 +25,7 @@ class _Stretch(Layer):
 
     scale: np.ndarray
     high: np.ndarray
+    in_head = True
 
     def add_to(self, builder: Builder) -> None:
         if len(self.scale) != builder.outputs:

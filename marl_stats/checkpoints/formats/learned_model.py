@@ -78,7 +78,7 @@ def _guide(saved: CheckpointPath, dynamics: Network, activation: str) -> tuple[G
     file = saved.path.with_name(saved.path.name.replace("model", "policy", 1))
     if file == saved.path:
         raise Malformed("must be called model_<frame>.pt, with policy_<frame>.pt beside it, for the hybrid planner")
-    weights = actor_weights(saved.read_torch(file), file.name)
+    weights = actor_weights(saved.read(file), file.name)
     mean, spread = _layers(weights, "mu"), _layers(weights, "log_std")
     require_names(weights, linear_names([*mean, *spread]), file.name)
     # With sine, the trainer gives the deviation a network of its own. Otherwise one network gives both.

@@ -10,6 +10,7 @@ from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Fo
 from marl_stats.checkpoints.networks import BatchNorm, Builder, Convolutions, Layer, Layers, Linear
 from marl_stats.checkpoints.weights import Malformed, actor_weights, cell_names, has_keys, limit_agents
 from marl_stats.policies.operations import Dense
+from marl_stats.policies.recurrence import through_gates
 
 ORDER = 1
 _CONVOLUTIONS = Convolutions(strides={"emb.cnn.0": 2, "emb.cnn.2": 1, "emb.cnn.4": 1, "emb.cnn.6": 1}, side=16)
@@ -21,13 +22,12 @@ class _RestartingLSTM(Layer):
     def add_to(self, builder: Builder) -> None:
         lstm = builder.cell(self.tensors[:4], 4, builder.outputs)
         hidden, cell = (builder.tensor(name, lstm.size) for name in self.tensors[4:])
-        builder.add(Dense(lstm.from_input, lstm.from_state @ hidden + lstm.input_bias + lstm.state_bias))
+        builder.add(Dense(lstm.from_input.weight, lstm.from_input.bias + lstm.from_state(hidden[:, None])[:, 0]))
         builder.add(partial(_through_gates, cell), outputs=lstm.size)
 
 
 def _through_gates(cell: Tensor, units: Tensor) -> Tensor:
-    enter, keep, candidate, leave = units.chunk(4, -2)
-    return leave.sigmoid() * (keep.sigmoid() * cell[:, None] + enter.sigmoid() * candidate.tanh()).tanh()
+    return through_gates(units, cell[:, None])[0]
 
 
 def _recognises(saved: CheckpointPath) -> bool:

@@ -10,7 +10,7 @@ def _recognises(saved: CheckpointPath) -> bool:
 
 
 def _read(saved: CheckpointPath) -> Description:
-    actors = numbered_actors(saved, chain(["fc1", "fc2", "fc3"], last="unit_tanh"))
+    actors = numbered_actors(saved, chain(["fc1", "fc2", "fc3"], last="scaled_tanh"))
     return Description(actors, usual_rules="mpe2", may_pad=True)
 
 

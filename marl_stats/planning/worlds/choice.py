@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
 from marl_stats.planning.runs import Source
@@ -49,7 +51,7 @@ def unpadded(source: Source, policies: Sequence[Policy], widths: Sequence[int]) 
     if not (source.checkpoint.may_pad and padded):
         return list(policies)
     return [
-        policy.narrowed(width) if isinstance(policy, Network) else policy
+        policy.fed(range(width), torch.zeros(policy.inputs)) if isinstance(policy, Network) else policy
         for policy, width in zip(policies, widths, strict=True)
     ]
 
