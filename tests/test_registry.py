@@ -126,7 +126,7 @@ def test_an_edit_makes_another_plan_and_is_not_pooled(edit, warning):
         ({"lab_scenario": ("lab_meet", "simple_spread")}, "takes the name of another scenario, simple_spread"),
         ({"lab_scenario": ("class Meet", "class Other")}, "lab_scenario:Meet cannot be imported"),
         ({"lab_format": (', Linear("out")]', "]")}, "also has out.bias, out.weight"),
-        ({"lab_format": ('config["activation"]', '"swish"')}, "described with 'swish'"),
+        ({"lab_format": ('config["activation"]', '"swoosh"')}, "described with 'swoosh'"),
         ({"lab_format": ('(saved.path / "team.npz").exists()', "1 / 0")}, "lab format raised ZeroDivisionError"),
         ({"lab_metric": ('"top_speed"', '"Return"')}, "takes the name of another metric"),
         ({"lab_metric": ('"top_speed"', '"seed"')}, "The name seed is already"),
