@@ -14,6 +14,10 @@ _MOST_ENTRIES = 5000
 _MOST_WRAPPERS = 8
 
 
+class Unordered(dict[str, Tensor]):
+    """Tensors by name, from a container that sorts them: the order of the names is no evidence of that of layers."""
+
+
 @dataclass(frozen=True, eq=False)
 class Module:
     """A module in torch's terms, whichever library saved it."""

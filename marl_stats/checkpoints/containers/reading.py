@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from marl_stats.checkpoints.containers import torch_files
+from marl_stats.checkpoints.containers import numpy_files, safetensors_files, torch_files
+from marl_stats.checkpoints.containers.damage import refusing_damage
 from marl_stats.checkpoints.weights import Malformed
 
 START_BYTES = 512
@@ -19,8 +20,12 @@ class _Container:
     read: Callable[[bytes], Any]
 
 
-# The first that claims a file reads it.
-_CONTAINERS = (_Container("torch.save", torch_files.is_torch_file, torch_files.unpickle),)
+# The first that claims a file reads it. Torch's comes last, since it claims every archive and every pickle.
+_CONTAINERS = (
+    _Container("safetensors", safetensors_files.is_safetensors, safetensors_files.read),
+    _Container("npz", numpy_files.is_npz, numpy_files.read),
+    _Container("torch.save", torch_files.is_torch_file, torch_files.unpickle),
+)
 
 
 def may_hold_weights(start: bytes) -> bool:
@@ -36,5 +41,6 @@ def contents_of(data: bytes) -> Any:
         raise Malformed("is a Git LFS pointer and not the file itself, which `git lfs pull` fetches")
     for container in _CONTAINERS:
         if container.begins(data[:START_BYTES]):
-            return container.read(data)
+            with refusing_damage():
+                return container.read(data)
     raise Malformed(f"is in none of the containers that we read ({', '.join(one.name for one in _CONTAINERS)})")

@@ -6,8 +6,6 @@ torch.load cannot do this: it either runs the file's code, or refuses whole modu
 import io
 import math
 import struct
-import zipfile
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,10 +13,12 @@ import torch
 from torch import Tensor
 
 from marl_stats import defaults
+from marl_stats.checkpoints.containers.archives import ZIP_START, Archive
+from marl_stats.checkpoints.containers.damage import refusing_damage
 from marl_stats.checkpoints.containers.inert import Reader, Record
 from marl_stats.checkpoints.weights import Malformed
 
-_ZIP_START = b"PK\x03\x04"
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _OLDER_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {
     "Double": torch.float64,
@@ -43,27 +43,17 @@ _DTYPES = {str(value): value for value in vars(torch).values() if isinstance(val
 # Tensors may share a storage, as tied weights do, but not so often that copying them would fill the memory.
 # The limit is this many times the file, or the size of the largest file that is read if that is more.
 _MOST_SHARING = 16
-_SLACK_BYTES = 2**20
-_BROKEN = (
-    *(ValueError, TypeError, LookupError, AttributeError, EOFError, RuntimeError, NotImplementedError, OSError),
-    *(struct.error, zipfile.BadZipFile, zlib.error),
-    DeprecationWarning,  # A bad escape in a name, for a caller who makes warnings errors.
-)
 
 
 def is_torch_file(start: bytes) -> bool:
     """Whether a file that begins so is a pickle or an archive."""
-    return start.startswith((_ZIP_START, b"\x80"))
+    return start.startswith((ZIP_START, *_PICKLE_STARTS))
 
 
 def unpickle(data: bytes) -> Any:
     """The object that torch.save wrote into these bytes. Raises `Malformed` for anything else."""
-    try:
-        return _from_archive(data) if data.startswith(_ZIP_START) else _from_older_container(data)
-    except OverflowError as error:
-        raise Malformed(f"is damaged or too large to read ({error})") from error
-    except _BROKEN as error:
-        raise Malformed("is truncated or damaged") from error
+    with refusing_damage():
+        return _from_archive(data) if data.startswith(ZIP_START) else _from_older_container(data)
 
 
 class _Storages:
@@ -127,30 +117,16 @@ def _size(value: Any) -> int:
 
 
 def _from_archive(data: bytes) -> Any:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        entries = {entry.filename.partition("/")[2]: entry for entry in archive.infolist()}
-        unpacked = sum(entry.file_size for entry in entries.values())
-        # Torch does not compress, and weights barely shrink if someone else does.
-        if unpacked > min(defaults.MOST_CHECKPOINT_BYTES, 100 * len(data) + _SLACK_BYTES):
-            raise OverflowError(f"it unpacks to {unpacked:,} bytes")
-        if "data.pkl" not in entries or "constants.pkl" in entries:
-            raise Malformed("is an archive that torch.save did not write, such as TorchScript or NumPy's")
-
-        def contents(name: str) -> bytes:
-            entry = entries[name]
-            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ValueError("an unknown compression")
-            if not entry.CRC:  # Torch can be told to leave checksums out; zipfile checks all others.
-                del entry.CRC
-            with archive.open(entry) as file:
-                return file.read(entry.file_size)
-
-        if "byteorder" in entries and contents("byteorder") != b"little":
-            raise Malformed("was saved on a big-endian machine")
-        storages = _Storages(unpacked)
-        found = storages.reader.read(io.BytesIO(contents("data.pkl")))
-        for key in storages.found:
-            storages.fill(key, contents(f"data/{key}"))
+    archive = Archive(data)
+    names = {name.partition("/")[2]: name for name in archive.names}
+    if "data.pkl" not in names or "constants.pkl" in names:
+        raise Malformed("is an archive that torch.save did not write, such as TorchScript")
+    if "byteorder" in names and archive.read(names["byteorder"]) != b"little":
+        raise Malformed("was saved on a big-endian machine")
+    storages = _Storages(archive.unpacked)
+    found = storages.reader.read(io.BytesIO(archive.read(names["data.pkl"])))
+    for key in storages.found:
+        storages.fill(key, archive.read(names[f"data/{key}"]))
     return found
 
 

@@ -1,14 +1,10 @@
 """World Models for Doom's Take Cover: a file each for the VAE, the MDN-RNN and the controller."""
 
-import io
-import zipfile
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from marl_stats import defaults
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.networks import Builder, Convolutions, Layers, Linear, build
 from marl_stats.checkpoints.weights import Malformed, actor_weights, cell_names, has_keys, linear_names, require_names
@@ -66,16 +62,14 @@ def _read(saved: CheckpointPath) -> Description:
 def _dream_starts(saved: CheckpointPath) -> Tensor | None:
     if not (file := saved.path / DREAM_STARTS).exists():
         return None
-    try:
-        with np.load(io.BytesIO(saved.read_bytes(file)), allow_pickle=False) as arrays:
-            if sum(entry.file_size for entry in arrays.zip.infolist()) > defaults.MOST_CHECKPOINT_BYTES:
-                raise Malformed("unpacks to more than the limit for a checkpoint", file)
-            starts = np.stack([arrays["mus"], arrays["logvars"]]).astype(np.float32)
-    except (ValueError, TypeError, KeyError, OSError, EOFError, MemoryError, zipfile.BadZipFile) as error:
-        raise Malformed("does not hold the arrays mus and logvars", file) from error
-    if starts.ndim != 3 or not starts.size or not np.isfinite(starts).all():
+    arrays = saved.read(file)
+    parts = [arrays[name] for name in ("mus", "logvars")] if has_keys(arrays, "mus", "logvars") else []
+    if not (parts and all(isinstance(part, Tensor) and part.shape == parts[0].shape for part in parts)):
+        raise Malformed("does not hold the arrays mus and logvars", file)
+    starts = torch.stack([part.float() for part in parts])
+    if starts.ndim != 3 or not starts.numel() or not starts.isfinite().all():
         raise Malformed("does not hold a row of finite numbers for each start", file)
-    return torch.from_numpy(starts)
+    return starts
 
 
 FORMAT = Format("World Models", lambda saved: has_keys(saved.contents, *_PARTS), _read, parts=_parts)
