@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from marl_stats.checkpoints.containers import numpy_files, safetensors_files, torch_files
+from marl_stats.checkpoints.containers import keras_files, numpy_files, safetensors_files, torch_files
 from marl_stats.checkpoints.containers.damage import refusing_damage
 from marl_stats.checkpoints.weights import Malformed
 
@@ -24,6 +24,7 @@ class _Container:
 _CONTAINERS = (
     _Container("safetensors", safetensors_files.is_safetensors, safetensors_files.read),
     _Container("npz", numpy_files.is_npz, numpy_files.read),
+    _Container("Keras", keras_files.is_keras_file, keras_files.read),
     _Container("torch.save", torch_files.is_torch_file, torch_files.unpickle),
 )
 
