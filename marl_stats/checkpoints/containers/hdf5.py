@@ -2,6 +2,8 @@
 
 import io
 import math
+import re
+import struct
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +17,7 @@ from marl_stats.checkpoints.weights import Malformed
 HDF5_START = b"\x89HDF\r\n\x1a\n"
 _MOST_OBJECTS = 20_000
 _MOST_DEPTH = 40
+_HEAP_HEADER = 16  # Bytes, of a heap and of each object in it.
 # Deflate, shuffle, Fletcher's checksum and LZF. For any other, HDF5 would look for a plugin to load.
 _BUILT_IN_FILTERS = {1, 2, 3, 32000}
 
@@ -45,8 +48,22 @@ def read(data: bytes) -> Group:
     """The file's root group."""
     import h5py
 
+    _check_heaps(data)
     with h5py.File(io.BytesIO(data), "r") as file:
         return _Copier(len(data)).group(file, 0)
+
+
+def _check_heaps(data: bytes) -> None:
+    """HDF5 walks a heap of texts by its objects' sizes, and never returns if damage leads it to a size of zero."""
+    for heap in re.finditer(b"GCOL\x01", data):
+        (size,) = struct.unpack_from("<8xQ", data, heap.start())
+        place, end = heap.start() + _HEAP_HEADER, heap.start() + size
+        while place + _HEAP_HEADER <= end:
+            number, size = struct.unpack_from("<H6xQ", data, place)
+            # Number 0 is the free space, whose size includes its header.
+            place += _HEAP_HEADER + (size + 7) // 8 * 8 if number else size
+            if not (number or size) or place > end:
+                raise ValueError("a damaged heap")
 
 
 class _Copier:

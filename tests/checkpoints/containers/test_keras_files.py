@@ -180,3 +180,9 @@ def test_damage(file):
     data = sample("skip", file)
     assert not survivors(cut(data, 20))
     survivors(flipped(data, 40))
+
+
+def test_a_damaged_heap_on_which_hdf5_would_spin():
+    data = sample("skip", "3.weights.h5")
+    first_object = data.index(b"GCOL") + 16
+    assert "damaged" in refusal(data[:first_object] + bytes(16) + data[first_object + 16 :])
