@@ -8,6 +8,7 @@ from marl_stats.api.episodes import episodes
 from marl_stats.api.export import export
 from marl_stats.api.import_arrays import import_arrays
 from marl_stats.api.inspect import inspect
+from marl_stats.api.load import load
 from marl_stats.api.metrics import metrics
 from marl_stats.api.open import open
 from marl_stats.api.plot import plot, plots
@@ -30,6 +31,7 @@ __all__ = [
     "export",
     "import_arrays",
     "inspect",
+    "load",
     "metrics",
     "open",
     "plot",

@@ -12,6 +12,7 @@ from types import ModuleType
 logger = logging.getLogger("marl_stats")
 # Respells the options in a message for whoever is calling. A command sets it while it runs.
 spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
+_is_silenced = ContextVar("is_silenced", default=False)
 
 
 class MarlStatsError(Exception):
@@ -41,14 +42,26 @@ def file_errors() -> Iterator[None]:
         raise MarlStatsError(f"Cannot use {error.filename}: {error.strerror}. Check that path.") from error
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop notes and warnings, for work that is only tried."""
+    earlier = _is_silenced.set(True)
+    try:
+        yield
+    finally:
+        _is_silenced.reset(earlier)
+
+
 def warn(message: str) -> None:
     """Issue a `MarlStatsWarning`."""
-    warnings.warn(message, MarlStatsWarning, stacklevel=2)
+    if not _is_silenced.get():
+        warnings.warn(message, MarlStatsWarning, stacklevel=2)
 
 
 def note(message: str) -> None:
     """Say what was chosen on the user's behalf. Commands print notes; Python logs them at INFO."""
-    logger.info(message)
+    if not _is_silenced.get():
+        logger.info(message)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], error: type[MarlStatsError] = MarlStatsError) -> MarlStatsError:

@@ -10,6 +10,7 @@ from marl_stats.errors import MarlStatsError, require_extra
 
 PathLike = str | os.PathLike[str]
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
+FINAL = "final"  # The stage of a checkpoint that is not incremental.
 DEFAULT_FOLDER = Path("outputs")
 
 

@@ -24,8 +24,8 @@ import torch
 from dask.system import CPU_COUNT
 
 import marl_stats
-from marl_stats.checkpoints.discovery import EXAMPLES
 from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.checkpoints.runs import EXAMPLES
 from marl_stats.rollout.play import Game, play
 from marl_stats.store.blueprint import block_shape
 from marl_stats.worlds.particle.real import mpe2_modules

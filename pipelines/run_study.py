@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 import marl_stats
-from marl_stats.checkpoints.discovery import EXAMPLES
+from marl_stats.checkpoints.runs import EXAMPLES
 from marl_stats.cli.config import config_keys, named_options, read_toml
 from marl_stats.report.figures.kinds import save_figure
 from marl_stats.report.tables.comparison import comparison_tables

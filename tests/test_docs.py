@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import marl_stats
-from marl_stats.checkpoints.discovery import EXAMPLES
+from marl_stats.checkpoints.runs import EXAMPLES
 from pipelines.refresh_docs import refreshed
 from tests.analysis.handmade import team_rows
 from tests.support import ROOT

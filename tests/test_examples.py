@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import marl_stats
-from marl_stats.checkpoints.discovery import EXAMPLES
 from marl_stats.checkpoints.loading import load_checkpoint
+from marl_stats.checkpoints.runs import EXAMPLES
 from tests.analysis.handmade import team_rows
 from tests.support import LISTENER, ROOT
 

@@ -10,10 +10,9 @@ import xarray as xr
 
 from marl_stats.analysis.identities import Seating, distinct_rules, identify_seatings
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import listed, natural_key, run_name
+from marl_stats.naming import FINAL, listed, natural_key, run_name
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.manifest import Manifest
-from marl_stats.store.schema import FINAL
 
 # Room for the episodes of one seed, so that a start is one integer.
 _SEED_STRIDE = 2**40

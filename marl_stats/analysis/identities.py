@@ -11,10 +11,9 @@ from toolz import groupby
 
 from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
 from marl_stats.errors import warn
-from marl_stats.naming import RANDOM, joined, listed, natural_key
+from marl_stats.naming import FINAL, RANDOM, joined, listed, natural_key
 from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.manifest import Manifest, WorldKind
-from marl_stats.store.schema import FINAL
 from marl_stats.store.weight_samples import similar_pairs
 
 _MARK_WIDTH = 8

@@ -36,7 +36,7 @@ def collect(
     models: PathLike | None = None,
     checkpoint: PathLike | Iterable[PathLike] | None = None,
     exclude_run: Runs = None,
-    incremental: int | str | Iterable[int] | None = None,
+    incremental: int | str | Iterable[int | str] | None = None,
     mixed: bool = False,
     mix_by: str = "seat",
     max_lineups: int = 1000,
@@ -65,7 +65,7 @@ def collect(
     scheduler: str | None = None,
     device: str = "cpu",
     progress: bool = True,
-) -> Path:
+) -> Any:
     """Play episodes with trained checkpoints, and store everything that happened.
 
     Calling it again is harmless: a finished store is kept, and an unfinished one resumes. Bad input raises
@@ -74,7 +74,7 @@ def collect(
     Returns
     -------
     pathlib.Path
-        The store, which `open` and every analysis take.
+        The store, which `open` and every analysis take. Runs for different worlds give a list, with a store each.
 
     Examples
     --------
@@ -86,14 +86,26 @@ def collect(
     request = Request(**{name: arguments[name] for name in REQUEST_OPTIONS})
 
     from marl_stats.planning.execution import carry_out
-    from marl_stats.planning.plan import make_plan
+    from marl_stats.planning.plan import make_plans
     from marl_stats.planning.rule_check import warn_of_wrong_rules
-    from marl_stats.planning.store_path import default_out
-    from marl_stats.store.staleness import warn_of_older_files
+    from marl_stats.planning.store_path import check_target, targets_of
 
-    plan = make_plan(request)
-    target = default_out(plan) if out is None else user_path(out)
-    stored = {name.partition("_")[0] for name in plan.manifest.variables}
+    plans = make_plans(request)
+    targets = targets_of(plans, None if out is None else user_path(out))
+    for plan, target in zip(plans, targets, strict=True):
+        _check_extras(plan.manifest.variables, target, save_stats, save_gifs)
+        check_target(plan, target)
+    for plan, target in zip(plans, targets, strict=True):
+        if check_rules:
+            warn_of_wrong_rules(plan)
+        with client_for(scheduler) as client:
+            is_new = carry_out(plan, target, client, workers, overwrite=overwrite, progress=progress)
+        _save_extras(target, is_new, save_stats, gif_episodes if save_gifs else 0, float(fps), progress)
+    return targets if len(targets) > 1 else targets[0]
+
+
+def _check_extras(variables: Iterable[str], target: Path, save_stats: bool, save_gifs: bool) -> None:
+    stored = {name.partition("_")[0] for name in variables}
     if save_stats and "position" not in stored:
         raise MarlStatsError("`save_stats` needs positions, and none will be stored. Drop it.")
     if save_gifs and not stored & {"position", "image"}:
@@ -105,18 +117,18 @@ def collect(
         raise MarlStatsError(
             "GIFs and .npy arrays go beside a local store. Use replay and export with `out` afterwards."
         )
-    if check_rules:
-        warn_of_wrong_rules(plan)
-    with client_for(scheduler) as client:
-        is_new = carry_out(plan, target, client, workers, overwrite=overwrite, progress=progress)
+
+
+def _save_extras(target: Path, is_new: bool, save_stats: bool, gifs: int, fps: float, progress: bool) -> None:
+    from marl_stats.store.staleness import warn_of_older_files
+
     if save_stats:
         note(f"The .npy arrays are in {export(target, format='npy')}.")
-    if save_gifs:
+    if gifs:
         from marl_stats.report.animation.replay import save_first_episodes
 
-        save_first_episodes(target, gif_episodes, float(fps), progress=progress)
+        save_first_episodes(target, gifs, fps, progress=progress)
     if is_new and not is_remote(target):
         warn_of_older_files(target, "gifs")
         if not save_stats:  # An export names what it has not replaced.
             warn_of_older_files(target, "stats")
-    return target

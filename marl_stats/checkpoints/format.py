@@ -14,6 +14,9 @@ from marl_stats.checkpoints.weights import Malformed
 from marl_stats.policies.policy import Policy
 from marl_stats.registry import Registry
 
+# In place of a trainer's usual rule set, where there is no telling.
+ANY_RULES = ""
+
 
 class CheckpointPath:
     """A checkpoint's file or folder. What a format reads through it is read once, and goes into the SHA-256."""
@@ -43,7 +46,8 @@ class CheckpointPath:
         try:
             return contents_of(self.read_bytes(file))
         except Malformed as error:
-            raise Malformed(str(error), file) from error
+            error.file = error.file or file
+            raise
 
     @property
     def contents(self) -> Any:
@@ -85,6 +89,18 @@ class Actor:
     discrete: bool = False
     # How its logits become an action, where that is not the user's to choose.
     fixed_mode: str | None = None
+    # What follows the observation in its input: "last_action", "id" or both, in order. Each is one-hot.
+    append: tuple[str, ...] = ()
+    # Whether it takes observations padded with zeros to the widest seat's, and gives outputs for the widest.
+    pads: bool = False
+    # The seats that it is for, as its file or key calls them: adversary_0, adversary or 0.
+    label: str = ""
+    # Its layers in words, for messages.
+    shown: str = ""
+    # The function that a saved graph ends in, such as "softmax".
+    ends_in: str = ""
+    # The slope that its library means by leaky_relu, where that is not torch's.
+    leaky_slope: float | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +111,8 @@ class Description:
     # None for a single agent, which has an environment and no rule set.
     usual_rules: str | None
     untrained: bool = False
+    # Whether there is an actor for each seat, in order. Otherwise they are seated by their labels and sizes.
+    whole_team: bool = True
     # The agents' names, where the file has them and their order may differ from the world's.
     names: tuple[str, ...] | None = None
     # Whether the trainer may have padded observations with zeros to the widest.

@@ -6,18 +6,31 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
-from marl_stats.checkpoints.containers.inert import Record
 from marl_stats.checkpoints.format import FORMATS, Actor, CheckpointPath, Description, Format, parts_in
+from marl_stats.checkpoints.labels import WEIGHT_SUFFIXES, read_label
 from marl_stats.checkpoints.networks import build_whole
+from marl_stats.checkpoints.plain.reader import NAME as PLAIN
+from marl_stats.checkpoints.plain.reader import holds_layers, read_plain
+from marl_stats.checkpoints.policy_file import PolicyFile, policy_file_for
+from marl_stats.checkpoints.readings import KEYS, Reading
+from marl_stats.checkpoints.runs import CheckpointFiles
 from marl_stats.checkpoints.settings import chosen_settings
-from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, limit_agents
-from marl_stats.errors import MarlStatsError
-from marl_stats.naming import listed
+from marl_stats.checkpoints.untrained import looks_untrained
+from marl_stats.checkpoints.weights import SOLE, Malformed, UnknownNetwork, Unsaid, actor_weights, limit_agents
+from marl_stats.errors import MarlStatsError, note, warn
+from marl_stats.naming import joined, listed
 from marl_stats.policies.policy import Policy
 
-_WAY_OUT = "Replace the file, or choose other runs with `run` or `exclude_run`."
+_REPLACE = "Replace the file, or choose other runs with `run` or `exclude_run`."
+_ANY_NETWORK = "Any other network plays if you export it to ONNX, or seat it from Python as a `Player`."
+
+
+class Undescribed(MarlStatsError):
+    """A checkpoint needs these keys of `policy_args`."""
+
+    def __init__(self, message: str, keys: Sequence[str]) -> None:
+        super().__init__(message)
+        self.keys = keys
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +48,20 @@ class Checkpoint(Description):
     file_digests: Mapping[str, str] = field(default_factory=dict)
     # Changes when a user's own format is edited, and with a revision.
     fingerprint: str = ""
+    # The user's words that decide how it is run.
+    reading: Mapping[str, str] = field(default_factory=dict)
+    # The actors whose weights are still as they were made.
+    fresh_actors: Sequence[str] = ()
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.untrained or 0 < len(self.fresh_actors) == len(self.actors)
+
+    @property
+    def labels(self) -> list[str]:
+        """What the files call each actor. A whole team without names is numbered."""
+        numbers = [str(seat) if self.whole_team else "" for seat in range(len(self.actors))]
+        return list(self.names or [actor.label or number for actor, number in zip(self.actors, numbers, strict=True)])
 
     def revised(self, revision: str) -> "Checkpoint":
         """The same weights as another piece of evidence, because the way that they are played was corrected."""
@@ -49,76 +76,171 @@ def formats_for(policy_args: Mapping[str, Any]) -> list[Format]:
     return [FORMATS.named(str(policy_args["format"]))] if "format" in policy_args else list(FORMATS.values())
 
 
-def load_checkpoint(path: Path, policy_args: Mapping[str, Any] | None = None) -> Checkpoint:
-    """The checkpoint in a file or a folder, in whichever format recognises it."""
-    given, formats = dict(policy_args or {}), formats_for(policy_args or {})
-    given.pop("format", None)
+def load_checkpoint(
+    files: Path | CheckpointFiles,
+    policy_args: Mapping[str, Any] | None = None,
+    *,
+    plain_only: bool = False,
+    for_particles: bool = False,
+) -> Checkpoint:
+    """The checkpoint in a file or a folder, in whichever format recognises it, or else as plain actors.
+
+    With `plain_only`, words that describe a network leave a trainer's format as it is.
+    With `for_particles`, what a format takes for a single agent, or for other agents, is read as plain actors.
+    """
+    given, formats = {key.lower(): value for key, value in (policy_args or {}).items()}, formats_for(policy_args or {})
+    is_named = given.pop("format", None) is not None
+    if isinstance(files, Path):
+        files = CheckpointFiles(files, parts_in(files, formats) if files.is_dir() else {})
     try:
-        saved = CheckpointPath(path, parts_in(path, formats) if path.is_dir() else {})
-        return _read(saved, _format_of(saved, formats), given)
+        saved, beside = CheckpointPath(files.path, files.parts), policy_file_for(files.path)
+        picks_layers = {"key", "layers"} & {*beside.words, *(() if plain_only else given)}
+        format_ = None if picks_layers and not is_named else format_of(saved, formats)
+        if format_ is None and is_named:
+            raise saved.loaded[1] or Malformed(f"is not in the {formats[0].name} format")
+        if format_:
+            try:
+                checkpoint = _read(saved, format_, given, beside, plain_only)
+                if is_named or not for_particles or _can_be_for_particles(checkpoint):
+                    return checkpoint
+            except UnknownNetwork as unknown_network:
+                # A fork can keep a trainer's keys around a network of its own.
+                if is_named:
+                    raise
+                return _read_instead(saved, given, beside, unknown_network)
+        return _read(saved, None, given, beside)
     except OSError as error:
         raise MarlStatsError(
-            f"Cannot read {error.filename or path}: {error.strerror or error}. Check the path and its permissions."
+            f"Cannot read {error.filename or files.path}: {error.strerror or error}. "
+            "Check the path and its permissions."
         ) from error
+    except UnknownNetwork as error:
+        message = " ".join(filter(None, [f"{error.file or files.path} {error}.", error.way_out, _ANY_NETWORK]))
+        raise Undescribed(message, error.keys if isinstance(error, Unsaid) else ()) from error
     except Malformed as error:
-        raise MarlStatsError(f"{error.file or path} {error}. {_WAY_OUT}") from error
+        raise MarlStatsError(f"{error.file or files.path} {error}. {error.way_out or _REPLACE}") from error
 
 
-def _format_of(saved: CheckpointPath, formats: Sequence[Format]) -> Format:
-    own_files, claims = dict(saved.opened), []
-    for candidate in formats:
-        try:
-            if candidate.recognises(saved):
-                claims.append(candidate)
-        except Exception as error:
-            raise MarlStatsError(
-                f"The {candidate.name} format raised {error!r} when asked about {saved.path}. It should answer False."
-            ) from error
+def _can_be_for_particles(checkpoint: Checkpoint) -> bool:
+    is_for_others = any(read_label(name).seat is None and not name[-1:].isdigit() for name in checkpoint.names or ())
+    return checkpoint.usual_rules is not None and not is_for_others
+
+
+def holds_team(file: Path, formats: Sequence[Format]) -> bool | None:
+    """True for a trainer's whole checkpoint, False for another network, and None for a file without one."""
+    try:
+        saved = CheckpointPath(file, {})
+        if any(_claims(one, saved) for one in formats):
+            return True
+        return False if holds_layers(saved.read(file)) or _is_named_as_weights(file) else None
+    except UnknownNetwork:
+        return False
+    except (Malformed, OSError):
+        # It may be a damaged actor, which must be refused and not passed over.
+        return False if file.suffix[1:].lower() in WEIGHT_SUFFIXES or _names_an_actor(file) else None
+
+
+def _names_an_actor(file: Path) -> bool:
+    return bool({"actor", "policy"} & set(read_label(file.name).words)) and "loss" not in file.name.lower()
+
+
+def _is_named_as_weights(file: Path) -> bool:
+    """An actor's file without layers is refused. One that is called after anything else holds something else."""
+    label = read_label(file.name)
+    return _names_an_actor(file) or (not label.own_words and bool(label.role or label.words))
+
+
+def _claims(candidate: Format, saved: CheckpointPath) -> bool:
+    try:
+        return candidate.recognises(saved)
+    except Exception as error:
+        raise MarlStatsError(
+            f"The {candidate.name} format raised {error!r} when asked about {saved.path}. It should answer False."
+        ) from error
+
+
+def format_of(saved: CheckpointPath, formats: Sequence[Format]) -> Format | None:
+    """The one format that recognises a checkpoint, if any does."""
+    own_files = dict(saved.opened)
+    claims = [candidate for candidate in formats if _claims(candidate, saved)]
     saved.opened = own_files
     if len(claims) > 1:
         raise MarlStatsError(
             f"{saved.path} fits the formats {listed(one.name for one in claims)}. "
             "Choose one with `policy_args={'format': NAME}`."
         )
-    if claims:
-        return claims[0]
-    contents, unreadable = saved.loaded
-    if unreadable:
-        raise unreadable
-    if isinstance(contents, Mapping):
-        found = "the keys " + listed((key for key in contents if isinstance(key, str | int)), most=8)
-    else:
-        found = f"a {contents.name if isinstance(contents, Record) else type(contents).__name__}"
-    diverged = ", with NaN weights" if _holds_nan(contents) else ""
-    known = ", ".join(one.name for one in formats)
-    raise Malformed(f"holds {found}{diverged}, which is none of the formats that we know ({known})")
+    return claims[0] if claims else None
 
 
-def _read(saved: CheckpointPath, format_: Format, policy_args: Mapping[str, Any]) -> Checkpoint:
-    settings, changed = chosen_settings(format_.settings, policy_args, format_.name)
-    fingerprint = FORMATS.fingerprint(format_, format_.read)
+def _read_instead(saved: CheckpointPath, given: Mapping[str, Any], beside: PolicyFile, first: Malformed) -> Checkpoint:
+    """As plain actors. If they are not that either, the format's refusal says more."""
     try:
-        description = format_.read(saved, **settings)
-        limit_agents(len(description.actors))
-        numbered = [f"agent {seat}" if description.usual_rules else SOLE for seat in range(len(description.actors))]
-        built = [_built(*pair) for pair in zip(description.actors, description.names or numbered, strict=True)]
+        return _read(saved, None, given, beside)
+    except Unsaid:
+        raise
+    except Malformed:
+        raise first from None
+
+
+def _read(
+    saved: CheckpointPath, format_: Format | None, given: Mapping[str, Any], beside: PolicyFile, as_it_is: bool = False
+) -> Checkpoint:
+    """Without a format, as plain actors."""
+    name, open_settings = (format_.name, format_.settings) if format_ else (PLAIN, {})
+    typed = {key: value for key, value in given.items() if key in KEYS and key not in open_settings}
+    settings, changed = chosen_settings(open_settings, {key: given[key] for key in given if key not in typed}, name)
+    reading = _reading({} if as_it_is else typed, beside)
+    fingerprint = FORMATS.fingerprint(format_, format_.read) if format_ else ""
+    try:
+        usual = format_.read(saved, **settings) if format_ else read_plain(saved, reading)
+        limit_agents(len(usual.actors))
+        description = replace(reading.applied_to(usual), **beside.world)
+        built = [_built(*pair) for pair in zip(description.actors, _owners(description), strict=True)]
     # An entry that is missing, or of another type, can surface as any of these.
     except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
         # In a user's own format, the fault may as well be the format's.
         cause = f" ({error!r})" if fingerprint else ""
-        raise Malformed(f"has the outline of the {format_.name} format, but not its contents{cause}") from error
+        raise Malformed(f"has the outline of the {name} format, but not its contents{cause}") from error
     actors, policies = zip(*built, strict=True)
-    return Checkpoint(
+    is_described = list(map(_how_it_runs, usual.actors)) != list(map(_how_it_runs, description.actors))
+    fresh = [owner for owner, actor in zip(_owners(description), actors, strict=True) if looks_untrained(actor)]
+    checkpoint = Checkpoint(
         **vars(replace(description, actors=actors)),
         path=saved.path,
-        format=format_.name,
+        format=name,
         policies=policies,
         sha256=saved.sha256,
-        file_digests=saved.file_digests,
-        weights_digest=_weights_digest(actors, changed, fingerprint),
+        file_digests=saved.file_digests | beside.digests,
+        weights_digest=_weights_digest(actors, changed, fingerprint, is_described),
         settings=changed,
         fingerprint=fingerprint,
-    ).revised(description.revision)
+        reading=reading.said if is_described else {},
+        fresh_actors=fresh,
+    )
+    return checkpoint.revised(description.revision)
+
+
+def _reading(typed: Mapping[str, Any], beside: PolicyFile) -> Reading:
+    reading, saved = Reading.of({**beside.words, **typed}), Reading.of(beside.words).said
+    if beside.path:
+        said = ", ".join(f"{key}={value}" for key, value in {**saved, **beside.world}.items())
+        note(f"{beside.path} says {said or 'nothing'}.")
+    if overridden := [key for key in saved if reading.said.get(key) != saved[key]]:
+        warn(f"`policy_args` overrides the {joined(overridden)} that {beside.path} gives.")
+    return reading
+
+
+def _how_it_runs(actor: Actor) -> tuple:
+    layers = [] if isinstance(actor.network, Policy) else list(actor.network)
+    return repr(layers), actor.discrete, actor.append, actor.pads, actor.label
+
+
+def _owners(description: Description) -> list[str]:
+    """What messages call each actor."""
+    if description.names:
+        return list(description.names)
+    is_team = description.usual_rules is not None and description.whole_team
+    return [actor.label or (f"agent {seat}" if is_team else SOLE) for seat, actor in enumerate(description.actors)]
 
 
 def _built(actor: Actor, owner: str) -> tuple[Actor, Policy]:
@@ -130,7 +252,7 @@ def _built(actor: Actor, owner: str) -> tuple[Actor, Policy]:
     return actor, replace(network, discrete=actor.discrete, fixed_mode=actor.fixed_mode)
 
 
-def _weights_digest(actors: Sequence[Actor], settings: Mapping[str, Any], fingerprint: str) -> str:
+def _weights_digest(actors: Sequence[Actor], settings: Mapping[str, Any], fingerprint: str, is_described: bool) -> str:
     digest = hashlib.sha256(fingerprint.encode())
     if settings:
         digest.update(repr(sorted(settings.items())).encode())
@@ -138,14 +260,9 @@ def _weights_digest(actors: Sequence[Actor], settings: Mapping[str, Any], finger
         # Our formats read the layers off the weights. A user's may take them from anywhere.
         if fingerprint and not isinstance(actor.network, Policy):
             digest.update(repr((actor.network, actor.discrete, actor.fixed_mode)).encode())
+        if is_described:
+            digest.update(repr(_how_it_runs(actor)).encode())
         for name, tensor in sorted(actor.weights.items()):
             digest.update(f"{name}{tuple(tensor.shape)}".encode())
             digest.update(tensor.float().numpy().tobytes())
     return digest.hexdigest()
-
-
-def _holds_nan(contents: Any, depth: int = 2) -> bool:
-    if isinstance(contents, Tensor):
-        return contents.is_floating_point() and contents.itemsize > 1 and bool(contents.isnan().any())
-    inner = list(contents.values()) if isinstance(contents, Mapping) else contents
-    return depth > 0 and isinstance(inner, list) and any(_holds_nan(item, depth - 1) for item in inner[:8])

@@ -9,7 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from marl_stats.checkpoints.weights import SOLE, Malformed, linear_names, require_names
+from marl_stats.checkpoints.weights import SOLE, Malformed, UnknownNetwork, linear_names, require_names
 from marl_stats.policies.network import Network
 from marl_stats.policies.operations import (
     ACTIVATIONS,
@@ -38,7 +38,7 @@ class Builder:
     def tensor(self, name: str, *shape: int | None) -> Tensor:
         """A tensor with this shape, in which None stands for any size but zero."""
         if name not in self.weights:
-            raise Malformed(f"holds a network that we do not know: {self.owner} lacks {name}")
+            raise UnknownNetwork(f"holds a network that we do not know: {self.owner} lacks {name}")
         tensor = self.weights[name]
         sizes = zip(tensor.shape, shape, strict=False)
         if tensor.ndim != len(shape) or not all(size and wanted in (None, size) for size, wanted in sizes):
@@ -192,7 +192,7 @@ def build(weights: Mapping[str, Tensor], layers: Layers, inputs: int | None = No
         else:
             raise Malformed(f"is described with {layer!r} where it needs a layer, or one of {', '.join(ACTIVATIONS)}")
     if not (builder.inputs and builder.outputs):
-        raise Malformed(f"holds a network that we do not know: {owner} has no layers")
+        raise UnknownNetwork(f"holds a network that we do not know: {owner} has no layers")
     first = builder.operations[0]
     image_shape = first.image_shape if isinstance(first, Convolution) else None
     return Network(builder.operations, builder.inputs, builder.outputs, image_shape=image_shape)

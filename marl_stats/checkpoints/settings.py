@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from marl_stats.checkpoints.readings import KEYS
 from marl_stats.errors import MarlStatsError, unknown
 
 _LARGEST = 10_000
@@ -16,7 +17,7 @@ def chosen_settings(
     chosen = dict(usual)
     for name, value in given.items():
         if (key := name.lower()) not in usual:
-            raise unknown(f"`policy_args` for {format_name}", name, usual)
+            raise unknown(f"`policy_args` for {format_name}", name, dict.fromkeys([*usual, *KEYS]))
         if isinstance(choices := open_settings[key], tuple):
             if (value := str(value).lower()) not in choices:
                 raise unknown(key, value, choices)

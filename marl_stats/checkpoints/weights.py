@@ -21,6 +21,23 @@ class Malformed(Exception):
     def __init__(self, message: str, file: Path | None = None) -> None:
         super().__init__(message)
         self.file = file  # Where it is not the checkpoint's own path.
+        self.way_out = ""
+
+
+class UnknownNetwork(Malformed):
+    """The weights are whole, but make no network that this reader can run."""
+
+    def __init__(self, message: str, way_out: str = "") -> None:
+        super().__init__(message)
+        self.way_out = way_out
+
+
+class Unsaid(UnknownNetwork):
+    """The user's words are missing or wrong. `keys` names those of `policy_args` that are missing."""
+
+    def __init__(self, message: str, way_out: str, keys: Sequence[str] = ()) -> None:
+        super().__init__(message, way_out)
+        self.keys = keys
 
 
 def has_keys(contents: Any, *keys: str) -> bool:
@@ -77,7 +94,7 @@ def require_names(weights: Mapping[str, Tensor], names: Sequence[str], owner: st
         causes = [
             f"{verb} {', '.join(found[:4])}" for verb, found in (("lacks", missing), ("also has", extra)) if found
         ]
-        raise Malformed(f"holds a network that we do not know: {owner} {' and '.join(causes)}")
+        raise UnknownNetwork(f"holds a network that we do not know: {owner} {' and '.join(causes)}")
 
 
 def linear_names(layers: Sequence[str]) -> list[str]:

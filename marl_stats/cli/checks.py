@@ -18,6 +18,7 @@ def inspect(format_: str, **options: Any) -> None:
     """Describe a checkpoint, a models folder or a store.
 
     A checkpoint is played under each rule set beside random play, to see which of them it rules out.
+    Where its file does not say how its network is run, the plausible readings are tried and ranked.
     """
     from marl_stats.report.tables.description import description_tables
 

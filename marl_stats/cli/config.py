@@ -1,27 +1,11 @@
-"""Read a TOML file of `collect` options."""
+"""The keys of a TOML file of `collect` options."""
 
-import json
-import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from marl_stats.errors import MarlStatsError, unknown
-from marl_stats.naming import PathLike, plain_name, user_path
+from marl_stats.naming import plain_name
 from marl_stats.options import options_of
-
-
-def read_toml(path: PathLike) -> dict[str, Any]:
-    """A TOML file's table, whether it was saved as UTF-8 or as UTF-16."""
-    file = user_path(path)
-    try:
-        data = file.read_bytes()
-        return tomllib.loads(data.decode(json.detect_encoding(data)))
-    except OSError as error:
-        raise MarlStatsError(f"Cannot read the config file {file}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise MarlStatsError(f"{file} is not text that we can read. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise MarlStatsError(f'{file} is not valid TOML: {error}. Lines look like: scenario = "simple"') from error
 
 
 def config_keys(function: Callable[..., Any], *without: str) -> dict[str, str]:

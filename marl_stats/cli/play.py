@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 import marl_stats
-from marl_stats.cli.config import config_keys, named_options, read_toml
+from marl_stats.cli.config import config_keys, named_options
 from marl_stats.cli.flags import command_of
 from marl_stats.errors import MarlStatsError, note
+from marl_stats.toml_files import read_toml
 
 DEFAULT_CONFIG = Path("configs", "default.toml")
 
@@ -30,7 +31,9 @@ def collect(words: tuple[str, ...], config: str | None, **typed: Any) -> None:
         if name != "run" and typed.get(name, word) != word:
             raise MarlStatsError(f"The {name} is given as both {word} and {typed[name]}. Give one of them.")
         typed[name] = (word, *typed.get(name, ())) if name == "run" else word
-    click.echo(marl_stats.collect(**_over_config(typed, config)))
+    stores = marl_stats.collect(**_over_config(typed, config))
+    for store in stores if isinstance(stores, list) else [stores]:
+        click.echo(store)
 
 
 def _over_config(typed: dict[str, Any], config: str | None) -> dict[str, Any]:

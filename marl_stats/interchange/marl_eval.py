@@ -13,8 +13,7 @@ from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError, counted, note, warn
-from marl_stats.naming import as_unicode, listed, natural_key
-from marl_stats.store.schema import FINAL
+from marl_stats.naming import FINAL, as_unicode, listed, natural_key
 
 
 @dataclass(frozen=True)

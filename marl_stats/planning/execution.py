@@ -11,7 +11,6 @@ from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import listed
 from marl_stats.planning.disk_space import require_space
 from marl_stats.planning.plan import Plan
-from marl_stats.planning.store_path import check_target
 from marl_stats.progress import progress_bar
 from marl_stats.rollout.devices import require_device
 from marl_stats.rollout.on_cluster import run_on_cluster
@@ -26,7 +25,6 @@ def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, ove
     """Play the blocks that the store lacks, on the Dask `client` or else on this machine. Returns whether it did."""
     if client and workers:
         raise MarlStatsError("`workers` is for this machine, and a Dask cluster is in use. Drop one of them.")
-    check_target(plan, target)
     require_device(plan.game.device, client)
     run = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
 

@@ -1,15 +1,30 @@
 """Say what a checkpoint, a models folder or a store is."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from marl_stats.checkpoints.discovery import Run, holds_a_run, models_under, runs_at
-from marl_stats.errors import MarlStatsError, spelling
-from marl_stats.planning.rule_check import EPISODES, trials_under_all
-from marl_stats.planning.runs import clues_for, load_sources
-from marl_stats.planning.worlds.particle import scenarios_for
+from toolz import groupby
+
+from marl_stats.checkpoints.discovery import models_under, runs_at
+from marl_stats.checkpoints.folders import home_of
+from marl_stats.checkpoints.loading import Checkpoint, Undescribed
+from marl_stats.checkpoints.model_names import told_apart
+from marl_stats.checkpoints.runs import Run
+from marl_stats.errors import MarlStatsError, silenced, spelling
+from marl_stats.naming import joined
+from marl_stats.options import warn_of_unused
+from marl_stats.planning.ranked_readings import EPISODES as READING_EPISODES
+from marl_stats.planning.ranked_readings import fitting_inputs, ranked_readings, some_reading
+from marl_stats.planning.request import matches_of
+from marl_stats.planning.runs import clues_for
+from marl_stats.planning.source import Source
+from marl_stats.planning.stages import Loader
+from marl_stats.planning.trials import EPISODES, trials_under_all
+from marl_stats.planning.worlds.particle_fit import Fit
 from marl_stats.planning.worlds.single_agent import environment_of
 from marl_stats.progress import progress_bar, tracked
 from marl_stats.store.metadata import STAGING_SUFFIX, is_store
@@ -21,23 +36,43 @@ from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
 
 
-def inspection_of(target: Path, scenario: str | None, progress: bool) -> dict[str, Any]:
+def inspection_of(target: Path, scenario: str | None, policy_args: Mapping[str, Any], progress: bool) -> dict[str, Any]:
     """Describe whatever lies at a path, in plain values."""
     if is_store(target) or target.suffix in (".zarr", STAGING_SUFFIX):
+        warn_of_unused({"policy_args": bool(policy_args)}, "a store")
         return _store(target)
-    clues = clues_for({})
-    if not target.is_dir() or holds_a_run(target, clues):
-        return _checkpoint(runs_at(target, clues)[0], scenario, progress)
-    with suppress(MarlStatsError):
-        runs = runs_at(target, clues)
-        if len({run.scenario for run in runs}) == 1:
-            return _models(target, {(runs[0].scenario or "", runs[0].model): runs}, progress)
-    return _models(target, models_under(target, clues), progress)
+    clues, loader = clues_for(policy_args), Loader(policy_args, scenario)
+    if target.is_dir() and not clues.contents(target).series and home_of(target, clues) == target:
+        is_one_model = any(clues.contents(folder).series for folder in clues.contents(target).folders)
+        with suppress(MarlStatsError):
+            if is_one_model and len({run.scenario for run in runs_at([target], clues)}) == 1:
+                return _models(target, _by_model(runs_at([target], clues)), loader, progress)
+        return _models(target, models_under(target, clues), loader, progress)
+    runs = runs_at(matches_of(target), clues)
+    if len({(run.model, run.name) for run in runs}) > 1:
+        return _models(target, _by_model(runs), loader, progress)
+    return _checkpoint(runs[-1], loader, progress)
 
 
-def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any]:
-    (source,) = load_sources([run], () if run.stage in run.files else (run.incremental_stages[-1],), (), {})
-    checkpoint = source.checkpoint
+def _by_model(runs: Sequence[Run]) -> dict[tuple[str, str], list[Run]]:
+    return groupby(lambda run: (run.scenario or "", run.model), told_apart(runs))
+
+
+def _loaded(run: Run, loader: Loader) -> tuple[Source, Loader, Sequence[str]]:
+    """A run, the loader that read it, and the keys of `policy_args` for which that loader has stand-ins."""
+    stages = () if run.stage in run.files else (run.incremental_stages[-1],)
+    try:
+        return loader.sources([run], stages)[0], loader, ()
+    except Undescribed as error:
+        if not error.keys:
+            raise
+        loader = replace(loader, policy_args={**loader.policy_args, **some_reading(error.keys)})
+        return loader.sources([run], stages)[0], loader, error.keys
+
+
+def _checkpoint(run: Run, loader: Loader, progress: bool) -> dict[str, Any]:
+    source, loader, missing = _loaded(run, loader)
+    checkpoint, scenario = source.checkpoint, loader.scenario
     environment = None
     with suppress(MarlStatsError):
         environment = None if checkpoint.usual_rules else environment_of(source)
@@ -45,39 +80,57 @@ def _checkpoint(run: Run, scenario: str | None, progress: bool) -> dict[str, Any
     kinds = list(SCENARIOS.values())
     if named and named.kind not in kinds:
         kinds.append(named.kind)
-    fits = scenarios_for(source, kinds) if checkpoint.usual_rules else {}
-    if scenario and named and named.kind.name not in fits:
-        raise MarlStatsError(f"{checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fits) or 'none'}.")
+    found = [] if checkpoint.usual_rules is None else fitting_inputs(source, loader, kinds)
+    fitting = list(dict.fromkeys(fit.scenario.name for _, fit in found))
+    if scenario and named and named.kind.name not in fitting:
+        raise MarlStatsError(
+            f"{checkpoint.path} does not fit {scenario}. Its sizes fit: {', '.join(fitting) or 'none'}."
+        )
+    fits = {fit.scenario.name: fit for words, fit in found if not (words or missing)}
     trials = {
-        name: trials_under_all(*fit) for name, fit in tracked(fits.items(), "Scenarios", len(fits), shown=progress)
+        name: trials_under_all(fit.scenario, fit.seating.policies)
+        for name, fit in tracked(fits.items(), "Scenarios", len(fits), shown=progress)
     }
-    trials = {name: found for name, found in trials.items() if found}
-    tried = [named.kind.name] if named and named.kind.name in trials else list(trials)
-    names = checkpoint.names or [f"agent {seat}" for seat in range(len(checkpoint.policies))]
-    if len(tried) == 1 and not checkpoint.names:
-        names = [agent.name for agent in fits[tried[0]][0].agents]
+    trials = {name: own for name, own in trials.items() if own}
+    tried = [named.kind.name] if named and named.kind.name in fitting else fitting
+    to_rank = [(words, fit) for words, fit in found if fit.scenario.name in tried and (words or missing)]
     return {
         "kind": "checkpoint",
         "path": str(checkpoint.path),
         "format": checkpoint.format,
         "sha256": checkpoint.sha256,
-        "untrained": checkpoint.untrained,
+        "untrained": checkpoint.is_untrained,
         "recorded_rules": checkpoint.rules,
         "usual_rules": checkpoint.usual_rules,
         "environment": environment,
         "incremental": run.incremental_stages,
-        "agents": [
-            {
-                "name": name,
-                "inputs": list(policy.image_shape or [policy.inputs]),
-                "outputs": policy.outputs,
-                "discrete": policy.discrete,
-            }
-            for name, policy in zip(names, checkpoint.policies, strict=False)
-        ],
-        "scenarios": {name: vars(fits[name][0]) for name in trials},
-        "trials": [_evidence(name, trials[name]) for name in tried],
+        "agents": _agents(checkpoint, [fits[name] for name in tried if name in trials], "head" in missing),
+        "scenarios": {
+            fit.scenario.name: vars(fit.scenario)
+            for words, fit in found
+            if words or missing or fit.scenario.name in trials
+        },
+        "trials": [_evidence(name, trials[name]) for name in tried if name in trials],
+        "missing": list(missing),
+        "readings": ranked_readings(source, loader, missing, to_rank, progress),
+        "reading_episodes": READING_EPISODES,
     }
+
+
+def _agents(checkpoint: Checkpoint, fits: Sequence[Fit], lacks_a_head: bool) -> list[dict[str, Any]]:
+    names = [f"agent {label}" if label.isdecimal() else label or "actor" for label in checkpoint.labels]
+    if len(fits) == 1 and checkpoint.whole_team and not checkpoint.names:
+        names = [agent.name for agent in fits[0].scenario.agents]
+    return [
+        {
+            "name": name,
+            "inputs": list(policy.image_shape or [policy.inputs]),
+            "outputs": policy.outputs,
+            "discrete": None if lacks_a_head else policy.discrete,
+            "layers": actor.shown,
+        }
+        for name, actor, policy in zip(names, checkpoint.actors, checkpoint.policies, strict=False)
+    ]
 
 
 def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
@@ -97,16 +150,22 @@ def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
     }
 
 
-def _models(folder: Path, models: dict[tuple[str, str], list[Run]], progress: bool) -> dict[str, Any]:
+def _models(folder: Path, models: dict[tuple[str, str], list[Run]], loader: Loader, progress: bool) -> dict[str, Any]:
     def described(run: Run) -> dict[str, Any]:
         about: dict[str, Any] = {"run": run.name, "incremental": run.incremental_stages}
         try:
-            checkpoint = load_sources([run], (), (), {})[0].checkpoint
+            with silenced():
+                source, _, missing = _loaded(run, loader)
         except MarlStatsError as error:
             return about | {"format": None, "problem": spelling.get()(str(error))}
+        checkpoint = source.checkpoint
         sizes = [[policy.inputs, policy.outputs] for policy in checkpoint.policies]
-        discrete = all(policy.discrete for policy in checkpoint.policies)
-        problem = "untrained" if checkpoint.untrained else None
+        discrete = None if "head" in missing else all(policy.discrete for policy in checkpoint.policies)
+        problem = "untrained" if checkpoint.is_untrained else None
+        if run.stage not in run.files:
+            problem = "it has no final checkpoint"
+        elif missing and not problem:
+            problem = spelling.get()(f"it needs `policy_args` {joined(missing)}, which inspecting it alone tries")
         return about | {"format": checkpoint.format, "sizes": sizes, "discrete": discrete, "problem": problem}
 
     listing: list[dict[str, Any]] = []

@@ -11,7 +11,7 @@ from marl_stats.errors import MarlStatsError, counted, note, unknown
 from marl_stats.naming import RANDOM, as_known, listed, shortened
 from marl_stats.planning.mixing import count_assignments, mixed_assignments
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import Source
+from marl_stats.planning.source import Source
 from marl_stats.store.schema import LABEL_WIDTH
 from marl_stats.worlds.interface import Seat
 

@@ -8,10 +8,10 @@ from rich.filesize import decimal
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.naming import RANDOM
+from marl_stats.planning.doubtful_runs import warn_of_doubtful_runs
 from marl_stats.planning.lineups import mixes_by_side
 from marl_stats.planning.request import Request
-from marl_stats.planning.roster import Roster, make_roster
-from marl_stats.planning.runs import warn_of_doubtful_runs
+from marl_stats.planning.roster import Roster, make_rosters
 from marl_stats.planning.variables import dense_variables, recorded_variables
 from marl_stats.rollout.devices import device_named
 from marl_stats.rollout.listening import listening_variables
@@ -52,11 +52,14 @@ class Plan:
             note(f"Resuming: {total - remaining:,} of {counted(total, 'episode')} are already there.")
 
 
-def make_plan(request: Request) -> Plan:
-    """Load the checkpoints and settle everything about the store, or refuse the request."""
+def make_plans(request: Request) -> list[Plan]:
+    """Load the checkpoints and settle everything about each world's store, or refuse the request."""
     request.refuse_contradictions()
     device = device_named(request.device)
-    roster = make_roster(request)
+    return [_plan(request, roster, device) for roster in make_rosters(request)]
+
+
+def _plan(request: Request, roster: Roster, device: str) -> Plan:
     choice, lineups, policies, playing = roster.choice, roster.lineups, roster.lineup_policies, roster.playing
     world, steps = choice.world, request.steps or choice.usual_steps
     similar_runs = warn_of_doubtful_runs(playing)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats import defaults
+from marl_stats.checkpoints.labels import stage_named
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import RANDOM, natural_key, run_name
+from marl_stats.naming import FINAL, RANDOM, natural_key, run_name
 from marl_stats.options import (
     ANYTHING,
     NAME,
@@ -27,18 +28,26 @@ from marl_stats.options import (
 )
 from marl_stats.policies.player import Player
 
+ALL_STAGES = "all"
+# Stages by number, then ALL_STAGES and FINAL where those are asked for.
+Stages = tuple[int | str, ...]
 
-def _option(*declaration: Any, **more: Any) -> Any:
-    return field(metadata={"option": Option(*declaration, **more)})
+
+def _option(*declaration: Any, default: Any = None, **more: Any) -> Any:
+    """`default` is for a request that plays nothing. `collect` gives every field."""
+    option = Option(*declaration, **more)
+    if option.values.repeatable:
+        return field(default_factory=dict if option.values.keyed else tuple, metadata={"option": option})
+    return field(default=default, metadata={"option": option})
 
 
-def _stages(name: str, value: Any) -> tuple[int, ...] | str:
-    stages = as_list(value)
-    if "all" in stages:
-        return "all"
-    if wrong := [stage for stage in stages if not str(stage).isdecimal()]:
-        raise refusal(name, "an episode number or 'all'", wrong[0])
-    return tuple(sorted(set(map(int, stages))))
+def _stages(name: str, value: Any) -> Stages:
+    texts = [text.strip() for stage in as_list(value) for text in str(stage).split(",")]
+    words = [word for word in (ALL_STAGES, FINAL) if word in map(str.lower, texts)]
+    numbers = {text: stage_named(text) for text in texts if text.lower() not in words}
+    if wrong := [text for text, number in numbers.items() if number is None]:
+        raise refusal(name, "an episode number or 'all', a stage such as ep3500 or 3000k, or 'final'", wrong[0])
+    return (*sorted({number for number in numbers.values() if number is not None}), *words)
 
 
 def _guest(name: str, value: Any) -> str | Player:
@@ -65,8 +74,10 @@ class Request:
         several(PATH), "A run, or a quoted pattern of runs, in place of `models`.", "PATH"
     )
     exclude_run: tuple = _option(several(ANYTHING), "Leave this run out.", "N")
-    incremental: tuple[int, ...] | str = _option(
-        Values(_stages, repeatable=True), "Play the checkpoint of training episode E, or 'all'.", "E|all"
+    incremental: Stages = _option(
+        Values(_stages, repeatable=True),
+        "Play training stage E, such as 500 or 3000k; 'all' of them; or the 'final' one.",
+        "E|all|final",
     )
     mixed: bool = _option(
         SWITCH, "Also seat agents of different runs together.", flags=("--mixed/--no-mixed", "--mixed_policies")
@@ -75,7 +86,7 @@ class Request:
     max_lineups: int = _option(whole(1, defaults.MOST_LINEUPS), "Past this many, play a balanced sample.")
     seats: Mapping[str, str | Player] = _option(
         pairs(Values(_guest)),
-        "Give an agent's or a side's seat to the run or model at a path, or to 'random'.",
+        "Give an agent's or a side's seat to the runs at a path or a pattern, or to 'random'.",
         "AGENT=PATH",
         flags=("--seat",),
         in_python="A seat also takes a torch module, any callable, or a `Player`.",
@@ -101,13 +112,15 @@ class Request:
         "A Gymnasium id (MODULE:ID imports it first), or a function that makes the environment.",
         "ID|MODULE:FACTORY",
     )
-    engine: str = _option(one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.")
+    engine: str = _option(
+        one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.", default="builtin"
+    )
     frame_skip: int | None = _option(whole(1), "Repeat each action, in Gymnasium.", usual="1; in Atari 4")
     actions: str | None = _option(
         one_of("greedy", "sample", "soft"), "How logits become actions.", usual="the format's usual"
     )
     policy_args: Mapping[str, Any] = _option(
-        SETTINGS, "What the file does not say, such as its planner or format.", "KEY=VALUE", flags=("--policy-arg",)
+        SETTINGS, "What the file does not say, such as its activation or head.", "KEY=VALUE", flags=("--policy-arg",)
     )
     listening: bool = _option(SWITCH, "Also test whether agents listen: mute, scramble and force messages.")
     record: tuple[str, ...] = _option(several(NAME), "Store only these, as in reward,benchmark.", "NAMES", "all")
@@ -132,13 +145,13 @@ class Request:
 
     @cached_property
     def checkpoints(self) -> list[Path]:
-        return [match for path in self.checkpoint for match in _matches(path)]
+        return [match for path in self.checkpoint for match in matches_of(path)]
 
 
 REQUEST_OPTIONS = {one.name: one.metadata["option"] for one in fields(Request)}
 
 
-def _matches(path: Path) -> list[Path]:
+def matches_of(path: Path) -> list[Path]:
     """The paths that a pattern stands for. One without any is kept, to be reported as missing."""
     found = [] if path.exists() else sorted(glob.glob(str(path)), key=natural_key)  # noqa: PTH207 - it may be absolute
     return [Path(name) for name in found] or [path]

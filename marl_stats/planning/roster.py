@@ -1,24 +1,31 @@
 """Find the world and the players of a request, and give each lineup its policies."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
-from marl_stats.checkpoints.discovery import Run
-from marl_stats.checkpoints.loading import Checkpoint
-from marl_stats.errors import MarlStatsError, note
+from toolz import groupby
+
+from marl_stats.checkpoints.loading import Undescribed
+from marl_stats.checkpoints.plain.reader import NAME as PLAIN
+from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
+from marl_stats.checkpoints.readings import KEYS
+from marl_stats.checkpoints.runs import Run
+from marl_stats.errors import MarlStatsError, note, silenced
+from marl_stats.naming import joined, listed
 from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
+from marl_stats.planning.players import in_world_of_loaded, seated_player
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import Source, load_guests, load_hosts, refuse_expanded_pattern
+from marl_stats.planning.runs import host_runs, load_guests, refuse_expanded_pattern
+from marl_stats.planning.source import Source
+from marl_stats.planning.stages import Loader
+from marl_stats.planning.trials import random_policy, shapes_of
 from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
-from marl_stats.planning.worlds.particle import particle_choice
-from marl_stats.planning.worlds.single_agent import is_single_agent, single_agent_choice
-from marl_stats.policies.functions import FunctionPolicy
+from marl_stats.planning.worlds.particle import is_for_the_asked_world, particle_choice, particle_worlds
+from marl_stats.planning.worlds.single_agent import environment_of, is_single_agent, single_agent_choice
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
-from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat, World
 from marl_stats.worlds.particle.real import mpe2_modules
@@ -41,20 +48,75 @@ class Roster:
         return list(dict.fromkeys(source for lineup in self.lineups for source in lineup.sources if source))
 
 
-def make_roster(request: Request) -> Roster:
-    """Load the checkpoints, work out their world, and give each lineup its policies."""
+Guests = dict[str, Sequence[SourceOrRandom]]
+
+
+def make_rosters(request: Request) -> list[Roster]:
+    """Load the checkpoints, work out their worlds, and give each lineup its policies. Each world has a roster."""
     refuse_expanded_pattern(request)
-    request = _with_real_scenario(request)
+    request = in_world_of_loaded(_with_real_scenario(request))
     if request.scenario and not (request.env or id_in(request.scenario)):
         scenario_asked_for(request.scenario)  # A misspelt name is refused before any folder is searched for it.
-    hosts = load_hosts(request)
-    guests, sources = {}, list(hosts)
+    hosts, guests = load_sources(request)
+    return [_roster(request, own, guests) for own in _by_world(request, hosts)]
+
+
+def load_sources(request: Request) -> tuple[list[Source], Guests]:
+    """The hosts, and the guests that are given as paths."""
+    runs = host_runs(request)
+    fits = partial(is_for_the_asked_world, request)
+    loader = Loader(request.policy_args, request.scenario, bool(request.env), plain_only=True, fits=fits)
+    if not (described := [key for key in request.policy_args if key.lower() in KEYS]):
+        return _loaded(request, runs, loader)
+    # Words that a plain actor needs must not change how a trainer's checkpoint beside it is played.
+    with silenced():
+        try:
+            formats = {source.checkpoint.format for source in _all(*_loaded(request, runs, loader))}
+        except Undescribed:
+            formats = {PLAIN}
+    if PLAIN in formats and len(formats) > 1:
+        note(
+            f"`policy_args` {joined(described)} is for the plain actors here. To change how "
+            f"{joined(sorted(formats - {PLAIN}))} is played, put the words in a {POLICY_FILE} beside its runs."
+        )
+    return _loaded(request, runs, replace(loader, plain_only=PLAIN in formats))
+
+
+def _loaded(request: Request, runs: Sequence[Run], loader: Loader) -> tuple[list[Source], Guests]:
+    hosts = loader.sources(runs, request.incremental, request.runs) if runs else []
+    guests: Guests = {}
     for name, path in request.seats.items():
         if isinstance(path, str):
-            guests[name] = load_guests(path, sources, request.policy_args)
-            sources = list(dict.fromkeys([*sources, *filter(None, guests[name])]))
-    if request.policy_args and not sources:
+            guests[name] = load_guests(path, _all(hosts, guests), loader)
+    if request.policy_args and not _all(hosts, guests):
         raise MarlStatsError("`policy_args` is for checkpoints, and none plays here. Drop it.")
+    return hosts, guests
+
+
+def _all(hosts: Sequence[Source], guests: Guests) -> list[Source]:
+    return list(dict.fromkeys([*hosts, *(guest for own in guests.values() for guest in own if guest)]))
+
+
+def _by_world(request: Request, hosts: Sequence[Source]) -> list[Sequence[Source]]:
+    """Hosts that are not to be mixed need not share a world."""
+    if len(hosts) < 2 or request.mixed or request.env:
+        return [hosts]
+    try:
+        if is_single_agent(request, hosts):
+            worlds: Mapping[Source, Hashable] = {host: environment_of(host, request.scenario) for host in hosts}
+        else:
+            worlds = particle_worlds(request, hosts)
+    except MarlStatsError:
+        return [hosts]  # Choosing their world gives the reason.
+    groups: list[Sequence[Source]] = list(groupby(worlds.get, hosts).values())
+    if len(groups) > 1:
+        apart = "; ".join(listed(dict.fromkeys(host.full_label for host in own), most=3) for own in groups)
+        note(f"These runs are for {len(groups)} different worlds, and each gets a store: {apart}.")
+    return groups
+
+
+def choose_world(request: Request, sources: Sequence[Source]) -> WorldChoice:
+    """The one world in which these sources play."""
     if is_single_agent(request, sources):
         choice = single_agent_choice(request, sources)
     elif request.frame_skip not in (None, 1):
@@ -62,31 +124,41 @@ def make_roster(request: Request) -> Roster:
     else:
         choice = (external_choice if request.env else particle_choice)(request, sources)
     _note_assumptions(request, sources)
-    revised = {source: _revised(source, choice.world) for source in sources}
-    hosts, sources = [revised[host] for host in hosts], list(revised.values())
+    return choice
+
+
+def _roster(request: Request, hosts: Sequence[Source], guests: Guests) -> Roster:
+    choice = choose_world(request, _all(hosts, guests))
+    revised = {source: _revised(source, choice.world) for source in _all(hosts, guests)}
+    hosts = [revised[host] for host in hosts]
     guests = {name: [revised[one] if one else None for one in own] for name, own in guests.items()}
     choice = replace(choice, policies={revised[source]: own for source, own in choice.policies.items()})
     seats = choice.world.seats
-    policies = {source: dict(enumerate(own)) for source, own in choice.policies.items()}
-    usual = policies[sources[0]] if sources else {}
+    policies = {source: {seat: one for seat, one in enumerate(own) if one} for source, own in choice.policies.items()}
+    usual = {seat: policy for own in reversed(policies.values()) for seat, policy in own.items()}
 
     places = guest_seats_of(seats, request.seats)
     for name, player in request.seats.items():
         if isinstance(player, Player):
-            own = {seat: _called(player, seats[seat], usual.get(seat)) for seat in places if places[seat] == name}
-            source = _function_source(player, own)
-            guests[name], policies[source] = [source], dict(own)
+            source, own = seated_player(player, [seat for seat in places if places[seat] == name], choice, usual)
+            guests[name] = [source]
+            policies.setdefault(source, {}).update(own)
+    for seat in range(len(seats)):
+        _require_actors(seats, seat, guests[places[seat]] if seat in places else hosts, policies)
     untrained_seats = {
-        seat for seat in usual if hosts and all(policies[host][seat] is host.checkpoint.stand_in for host in hosts)
+        seat
+        for seat in usual
+        if hosts and all(host.checkpoint.stand_in is policies[host].get(seat, usual[seat]) for host in hosts)
     }
     lineups = plan_lineups(request, seats, hosts, {name: guests[name] for name in request.seats}, untrained_seats)
 
     def shapes(seat: int) -> list[PolicyShape]:
         """Where only random players sit, they act as the checkpoints would have."""
-        seated = list(dict.fromkeys(filter(None, (lineup.sources[seat] for lineup in lineups)))) or sources[:1]
-        return [
-            PolicyShape(policies[one][seat].outputs, policies[one][seat].discrete, one.full_label) for one in seated
-        ]
+        seated = list(dict.fromkeys(filter(None, (lineup.sources[seat] for lineup in lineups))))
+        sources = seated or [source for source in choice.policies if seat in policies[source]][:1]
+        teams = {one: [policies[one].get(place) for place in range(len(seats))] for one in sources or choice.policies}
+        found = [shapes_of(team, seats, source.full_label)[seat] for source, team in teams.items()]
+        return list(filter(None, found if sources else found[:1]))
 
     world = choice.world.played_by([shapes(seat) for seat in range(len(seats))])
     random_seats = {seat for lineup in lineups for seat, source in enumerate(lineup.sources) if not source}
@@ -98,16 +170,18 @@ def make_roster(request: Request) -> Roster:
     return Roster(replace(choice, world=world), hosts, guests, lineups, lineup_policies)
 
 
-def random_policy(seat: Seat) -> Policy:
-    """Uniform random play in a seat."""
-    space = seat.action_space
-    if not all(map(math.isfinite, (*space.low, *space.high))):
-        raise MarlStatsError(
-            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
-        )
-    return RandomPolicy(
-        seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high, integral=space.integral
-    )
+def _require_actors(
+    seats: Sequence[Seat], seat: int, sources: Sequence[SourceOrRandom], policies: Mapping[Source, Mapping[int, Policy]]
+) -> None:
+    for source in sources:
+        if source and seat not in policies[source]:
+            has = [seats[place] for place in policies[source]]
+            name = seats[seat].name if any(one.side == seats[seat].side for one in has) else seats[seat].side
+            raise MarlStatsError(
+                f"{source.checkpoint.path} has no actor for {seats[seat].name}, only for "
+                f"{listed(one.name for one in has)}. Give that seat away with `seats={{'{name}': 'random'}}`, or to "
+                f"another checkpoint with `seats={{'{name}': PATH}}`."
+            )
 
 
 def _note_assumptions(request: Request, sources: Sequence[Source]) -> None:
@@ -135,20 +209,3 @@ def _with_real_scenario(request: Request) -> Request:
     modules = mpe2_modules()
     module = modules.get(request.scenario) or modules.get(request.scenario.rpartition("_v")[0])
     return replace(request, env=f"{module.__name__}:parallel_env") if module else request
-
-
-def _called(player: Player, seat: Seat, usual: Policy | None) -> FunctionPolicy:
-    discrete = usual.discrete if usual else seat.action_space.discrete
-    choices = usual.outputs if usual and usual.discrete else seat.action_space.choices
-    return FunctionPolicy(player, seat.observation_shape, choices, discrete, seat.name)
-
-
-def _function_source(player: Player, policies: Mapping[int, FunctionPolicy]) -> Source:
-    function = player.function
-    model = player.model or getattr(function, "__name__", type(function).__name__).strip("<>")
-    digest = next(iter(policies.values())).digest
-    seated = tuple(policies.values())
-    checkpoint = Checkpoint(
-        (), "mpe2", path=Path(f"<{model}>"), format="callable", policies=seated, sha256=digest, weights_digest=digest
-    )
-    return Source(Run(player.run, model, "", {}), None, checkpoint)

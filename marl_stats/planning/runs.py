@@ -3,33 +3,23 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolz import unique
+from toolz import groupby, unique
 
-from marl_stats.checkpoints.discovery import (
-    EXAMPLES,
-    PACKAGED,
-    Clues,
-    Run,
-    find_model,
-    holds_a_run,
-    models_under,
-    require_runs,
-    runs_at,
-)
-from marl_stats.checkpoints.loading import Checkpoint, formats_for, load_checkpoint
-from marl_stats.checkpoints.similarity import largest_matrices, weight_correlation
-from marl_stats.defaults import SUSPICIOUS_CORRELATION
-from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
-from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import RANDOM, as_known, listed
-from marl_stats.planning.request import Request
-from marl_stats.store.manifest import SimilarRuns, StoredSource
-from marl_stats.store.schema import FINAL
-from marl_stats.store.weight_samples import sample_of
+from marl_stats.checkpoints.discovery import find_model, models_under, require_runs, runs_at
+from marl_stats.checkpoints.folders import Clues
+from marl_stats.checkpoints.loading import formats_for, holds_team
+from marl_stats.checkpoints.model_names import told_apart
+from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, PACKAGED, Run
+from marl_stats.errors import MarlStatsError, note
+from marl_stats.naming import RANDOM, as_known
+from marl_stats.planning.request import Request, matches_of
+from marl_stats.planning.source import Source
+from marl_stats.planning.stages import Loader
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for, scenario_in
 
@@ -37,50 +27,15 @@ DEFAULT_MODELS = Path("models")
 DEFAULT_EXAMPLE = ("simple_speaker_listener", "maddpg")
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """One run at one stage of its training."""
-
-    run: Run
-    stage: int | None
-    checkpoint: Checkpoint
-
-    @property
-    def label(self) -> str:
-        return self.run.name if self.stage is None else f"{self.run.name}@{self.stage}"
-
-    @property
-    def full_label(self) -> str:
-        return f"{self.run.model}/{self.label}"
-
-    def stored(self) -> StoredSource:
-        checkpoint = self.checkpoint
-        return StoredSource(
-            model=self.run.model,
-            run=self.run.name,
-            checkpoint=FINAL if self.stage is None else str(self.stage),
-            path=str(checkpoint.path.absolute()),
-            model_folder=self.run.model_folder,
-            format=checkpoint.format,
-            sha256=checkpoint.sha256,
-            weights=checkpoint.weights_digest,
-            untrained=checkpoint.untrained,
-            weight_samples=[sample_of(matrix) for matrix in largest_matrices(checkpoint)],
-            format_fingerprint=checkpoint.fingerprint or None,
-            files=checkpoint.file_digests,
-        )
-
-
 def clues_for(policy_args: Mapping[str, Any]) -> Clues:
     """What to search folders with."""
-    return Clues(formats_for(policy_args), scenario_in, _same_scenario)
+    formats = formats_for(policy_args)
+    return Clues(formats, partial(holds_team, formats=formats), scenario_in, _same_scenario)
 
 
-def load_hosts(request: Request) -> list[Source]:
-    """The checkpoints of the model that the request is about, which take every seat that is not given away."""
-    if not _needs_hosts(request):
-        return []
-    return load_sources(_candidate_runs(request), request.incremental, request.runs, request.policy_args)
+def host_runs(request: Request) -> list[Run]:
+    """The runs that the request is about, which take every seat that is not given away."""
+    return _candidate_runs(request) if _needs_hosts(request) else []
 
 
 def _needs_hosts(request: Request) -> bool:
@@ -101,26 +56,30 @@ def _needs_hosts(request: Request) -> bool:
     return not all(agent.name in given or agent.side in given for agent in agents)
 
 
-def load_guests(path: str, present: Sequence[Source], policy_args: Mapping[str, Any]) -> list[Source | None]:
+def load_guests(path: str, present: Sequence[Source], loader: Loader) -> list[Source | None]:
     """The checkpoints at a seat's path; None plays at random. One that is already present stays the same source."""
     if path == RANDOM:
         return [None]
-    known, others = {one.checkpoint.path.resolve(): one for one in present}, [one.run for one in present]
-    guests = _with_distinct_model(_as_already_named(runs_at(Path(path), clues_for(policy_args)), others), others)
+    others = [one.run for one in present]
+    found = _as_already_named(told_apart(runs_at(matches_of(Path(path)), clues_for(loader.policy_args))), others)
+    by_model = groupby(lambda run: run.model, found).values()
+    guests = [guest for own in by_model for guest in _with_distinct_model(own, others)]
     runs = _with_distinct_names([*others, *guests])[len(others) :]
-    return [known.get(guest.checkpoint.path.resolve(), guest) for guest in load_sources(runs, (), (), policy_args)]
+    known = {one.run.files[one.stage].identity: one for one in present}
+    return [known.get(guest.run.files[guest.stage].identity, guest) for guest in loader.sources(runs)]
 
 
 def _as_already_named(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
     """A run or a model that is already present keeps its name, however a guest's path is spelt."""
-    owners = {file: replace(other, stage=stage) for other in others for stage, file in other.real_files.items()}
+    distinct = unique(others, key=lambda run: (run.model, run.name))
+    owners = {files.identity: replace(run, stage=stage) for run in distinct for stage, files in run.files.items()}
     models = {other.model_folder: other.model for other in others if other.model_folder != PACKAGED}
     named = []
     for guest in guests:
-        played = guest.real_files.get(guest.stage)
+        played = guest.files[guest.stage].identity if guest.stage in guest.files else None
         if played is None or played not in owners:
             named.append(replace(guest, model=models.get(guest.model_folder, guest.model)))
-        elif owners[played].real_files.get(guest.stage) == played:
+        elif guest.stage in owners[played].files and owners[played].files[guest.stage].identity == played:
             # One file can be two stages, where the final checkpoint is a link to the last incremental one.
             named.append(replace(owners[played], stage=guest.stage))
         else:
@@ -136,64 +95,6 @@ def _candidate_runs(request: Request) -> list[Run]:
     if not runs:
         raise MarlStatsError("`exclude_run` leaves no run to play. Exclude fewer.")
     return runs if request.mixed or not request.runs else [run for run in runs if run.name in request.runs]
-
-
-def load_sources(
-    runs: Sequence[Run], incremental: tuple | str, named: Sequence[str], policy_args: Mapping[str, Any]
-) -> list[Source]:
-    """Every run at every stage asked for. A run that lacks a stage is passed over, unless it was named."""
-    sources, lacking = [], []
-    for run in runs:
-        stages: Sequence[int | None] = [run.stage]
-        if incremental:
-            stages = run.incremental_stages if isinstance(incremental, str) else incremental
-        absent = [stage for stage in stages if stage not in run.files]
-        if absent or not stages:
-            lacking.append(_lacks(run, absent))
-            if run.name in named:
-                raise MarlStatsError(f"{lacking[-1]} Choose a stage that it has with `incremental`.")
-        sources += [_loaded(run, stage, policy_args) for stage in stages if stage in run.files]
-    if not sources:
-        raise MarlStatsError(f"{lacking[0]} Choose a stage that it has with `incremental`.")
-    for message in lacking:
-        warn(f"{message} It is left out there.")
-    return sources
-
-
-def _loaded(run: Run, stage: int | None, policy_args: Mapping[str, Any]) -> Source:
-    checkpoint = load_checkpoint(run.files[stage], policy_args)
-    # The same weights under another planner are another model.
-    settings = ", ".join(f"{key}={value}" for key, value in checkpoint.settings.items())
-    if settings and not run.model.endswith(f" ({settings})"):
-        run = replace(run, model=f"{run.model} ({settings})")
-    return Source(run, stage, checkpoint)
-
-
-def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
-    """Warn of untrained and dependent runs. Returns the pairs that are nearly the same, for the store."""
-    if untrained := [source.full_label for source in sources if source.checkpoint.untrained]:
-        warn(f"Untrained, with an optimiser that never took a step: {listed(untrained)}.")
-    similar, copies, alike = [], [], []
-    for first, second in itertools.combinations(sources, 2):
-        if first.run == second.run or first.stage != second.stage:
-            continue
-        pair = f"{first.run.model}/{first.run.name}", f"{second.run.model}/{second.run.name}"
-        digests = [first.checkpoint.weights_digest, second.checkpoint.weights_digest]
-        if digests[0] == digests[1]:
-            copies.append(pair)
-        elif (correlation := weight_correlation(first.checkpoint, second.checkpoint)) > SUSPICIOUS_CORRELATION:
-            alike.append((*pair, correlation))
-            similar.append(SimilarRuns(digests, correlation))
-    warn_of_copies(copies)
-    warn_of_shared_seeds(alike)
-    return similar
-
-
-def _lacks(run: Run, stages: Sequence[int | None]) -> str:
-    if not stages:
-        return f"{run.name} has no incremental checkpoints."
-    files = listed("model.pt" if stage is None else f"incremental/model_ep{stage}.pt" for stage in stages)
-    return f"{run.name} has no {files} (its incremental checkpoints: {listed(run.incremental_stages) or 'none'})."
 
 
 def _model_runs(request: Request) -> list[Run]:
@@ -216,24 +117,28 @@ def _same_scenario(first: str, second: str) -> bool:
 
 
 def _given_runs(request: Request) -> list[Run]:
-    found = (run for path in request.checkpoints for run in runs_at(path, clues_for(request.policy_args)))
-    runs = list(unique(found, key=lambda run: (run.model, run.name, run.stage, frozenset(run.real_files.items()))))
-    if request.model:
-        runs = [
-            run if run.model == request.model else replace(run, model=request.model, model_folder="") for run in runs
-        ]
-    return _with_distinct_names(runs)
+    found = runs_at(request.checkpoints, clues_for(request.policy_args), is_one_model=bool(request.model))
+    runs = list(unique(found, key=lambda run: (run.model, run.name, run.stage, run.identity)))
+    if not request.model:
+        return _with_distinct_names(told_apart(runs))
+    return _with_distinct_names([run if run.model == request.model else _renamed(run, request.model) for run in runs])
+
+
+def _renamed(run: Run, model: str) -> Run:
+    """Where the run's folder gave the model's name, it now gives the run's."""
+    is_nameless = not run.is_laid_out and run.name == ONLY_RUN
+    return replace(run, name=run.model if is_nameless else run.name, model=model, model_folder="")
 
 
 def _with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
     """A model from another folder is another model, and is numbered where its name is taken: maddpg#2."""
     first = guests[0]
-    files = {file for guest in guests for file in guest.real_files.values()}
+    identities = {guest.identity for guest in guests}
 
     def is_free(name: str) -> bool:
         holders = [other for other in others if other.model == name]
         return not holders or any(
-            other.model_folder == first.model_folder or files & set(other.real_files.values()) for other in holders
+            other.model_folder == first.model_folder or other.identity in identities for other in holders
         )
 
     if is_free(first.model):
@@ -245,16 +150,16 @@ def _with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[R
 
 def _with_distinct_names(runs: Sequence[Run]) -> list[Run]:
     """Different runs that share a model's name and their own are numbered in order: run1, run1#2."""
-    homes: dict[tuple[str, str], list[dict]] = {}
+    homes: dict[tuple[str, str], list[frozenset[Path]]] = {}
     renamed = []
     for run in runs:
-        namesakes, files = homes.setdefault((run.model, run.name), []), run.real_files
+        namesakes, files = homes.setdefault((run.model, run.name), []), run.identity
         if files not in namesakes:
             namesakes.append(files)
         place = namesakes.index(files)
         renamed.append(replace(run, name=f"{run.name}#{place + 1}") if place else run)
         if place:
-            file = run.files.get(run.stage) or next(iter(run.files.values()))
+            file = (run.files.get(run.stage) or next(iter(run.files.values()))).path
             note(f"{file} is called {renamed[-1].name}, since {run.name} is taken.")
     return renamed
 
@@ -274,4 +179,4 @@ def _is_a_path(name: str) -> bool:
     if read_name(name) or id_in(name) == name:
         return False
     path = Path(name)
-    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or holds_a_run(path, clues_for({}))))
+    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or clues_for({}).contents(path).is_laid_out))

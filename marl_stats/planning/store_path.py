@@ -7,12 +7,33 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import DEFAULT_FOLDER, RANDOM, file_name, is_remote
 from marl_stats.planning.lineups import SourceOrRandom
 from marl_stats.planning.plan import Plan
+from marl_stats.planning.request import ALL_STAGES
 from marl_stats.planning.runs import DEFAULT_MODELS
 from marl_stats.store.manifest import WorldKind
 from marl_stats.store.metadata import STAGING_SUFFIX
 
 
-def default_out(plan: Plan) -> Path:
+def targets_of(plans: Sequence[Plan], out: Path | None) -> list[Path]:
+    """A path for each plan. Where several would share one, each name gains what sets its world apart."""
+    paths = [out or _default_out(plan) for plan in plans]
+    targets = []
+    for plan, path in zip(plans, paths, strict=True):
+        if len(rivals := [other for other, its in zip(plans, paths, strict=True) if its == path]) > 1:
+            traits = [_traits(one) for one in rivals]
+            telling = [word for word in _traits(plan) if not all(word in own for own in traits)]
+            path = path.with_name(f"{path.name.removesuffix('.zarr')}_{file_name('_'.join(telling))}.zarr")
+        targets.append(path)
+    return targets
+
+
+def _traits(plan: Plan) -> list[str]:
+    manifest, seats = plan.manifest, plan.game.world.seats
+    settings = [f"{key}={value}" for key, value in manifest.env_args.items()]
+    moves = dict.fromkeys(name for seat in seats for name in seat.control_names[1:2] if not name.startswith("say"))
+    return [manifest.scenario, manifest.rules, *settings, *moves]
+
+
+def _default_out(plan: Plan) -> Path:
     """outputs/<scenario>/<model>/run3_mixed.zarr, and the like."""
     request = plan.request
     named = dict.fromkeys(host.run.name for host in plan.roster.hosts)
@@ -21,10 +42,12 @@ def default_out(plan: Plan) -> Path:
     if request.mixed:
         words.append("mixed_sides" if request.mix_by == "side" else "mixed")
     stages = dict.fromkeys(source.stage for source in plan.roster.playing)
-    if request.incremental == "all":
+    if ALL_STAGES in request.incremental:
         words.append("incremental")
     else:
         words += [f"ep{stage}" for stage in stages if stage is not None]
+    if None in stages and len(stages) > 1 and request.incremental:
+        words.append("final")
     words += [f"{seat}={_name_of(guests)}" for seat, guests in plan.roster.guests.items()]
     if request.engine != "builtin":
         words.append(request.engine)

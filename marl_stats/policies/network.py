@@ -3,7 +3,8 @@
 Rows are the last axis, as the particle world keeps them, so nothing is transposed in memory.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -75,6 +76,23 @@ class Network(Policy):
             first, rest = Dense(torch.eye(self.inputs), torch.zeros(self.inputs)), [first, *rest]
         entry = Dense(first.weight[:, list(columns)].contiguous(), first.bias + first.weight @ constants)
         return replace(self, operations=[entry, *rest], inputs=len(columns))
+
+    def seated(self, widths: Mapping[str, int], observed: int, place: int, outputs: int) -> "Network":
+        """The network in one seat, given only that seat's observation and giving only its first `outputs`.
+
+        `widths` lays out its input: "observation", then any of "last_action" and "id". Its id is `place`.
+        """
+        starts = dict(zip(widths, itertools.accumulate(widths.values(), initial=0), strict=False))
+        columns, constants = list(range(observed)), torch.zeros(self.inputs)
+        if "last_action" in widths:
+            columns += range(starts["last_action"], starts["last_action"] + outputs)
+        if "id" in widths:
+            constants[starts["id"] + place] = 1
+        operations = list(self.fed(columns, constants).operations)
+        if outputs < self.outputs:
+            operations.append(Dense(torch.eye(outputs, self.outputs), torch.zeros(outputs)))
+        sees_last_action = "last_action" in widths
+        return replace(self, operations=operations, inputs=observed, outputs=outputs, sees_last_action=sees_last_action)
 
     def stacked(self, policies: Sequence[Policy]) -> Policy | None:
         alike = [policy for policy in policies if isinstance(policy, Network) and policy._outline == self._outline]

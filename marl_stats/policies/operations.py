@@ -32,6 +32,11 @@ ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "softmax": lambda units: units.softmax(-2),
     "scaled_tanh": lambda units: units.tanh_().add_(1).div_(2),
 }
+# These finish a head whose first half a saved graph holds.
+_ENDINGS: dict[str, Callable[..., Tensor]] = {
+    "log": lambda units: units.clamp_(min=1e-30).log_(),
+    "unit_interval": lambda units: units.add_(1).div_(2),
+}
 _OTHER_NAMES = {"swish": "silu", "lrelu": "leaky_relu", "linear": "identity", "none": "identity"}
 _WITH_A_PARAMETER = ("leaky_relu", "elu")
 EPSILON = 1e-5  # torch's, in its norms.
@@ -60,7 +65,7 @@ class Activation:
         leaky_relu:0.2 silu None
         """
         word, colon, number = text.lower().replace("_", "").partition(":")
-        names = {name.replace("_", ""): name for name in ACTIVATIONS} | _OTHER_NAMES
+        names = {name.replace("_", ""): name for name in (*ACTIVATIONS, *_ENDINGS)} | _OTHER_NAMES
         name = names.get(word.replace("-", "").strip())
         if name and not colon:
             return Activation(name)
@@ -72,7 +77,7 @@ class Activation:
         return self.name if self.parameter is None else f"{self.name}:{self.parameter:g}"
 
     def __call__(self, units: Tensor) -> Tensor:
-        function = ACTIVATIONS[self.name]
+        function = ACTIVATIONS.get(self.name) or _ENDINGS[self.name]
         return function(units) if self.parameter is None else function(units, self.parameter)
 
 

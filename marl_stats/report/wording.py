@@ -6,8 +6,8 @@ from typing import Any
 
 from toolz import groupby
 
+from marl_stats.naming import FINAL
 from marl_stats.store.manifest import WorldKind
-from marl_stats.store.schema import FINAL
 
 Row = Mapping[str, Any]
 

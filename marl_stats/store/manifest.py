@@ -11,8 +11,7 @@ from importlib.metadata import version
 from typing import Any
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import listed
-from marl_stats.store.schema import FINAL
+from marl_stats.naming import FINAL, listed
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "marl_stats_format"
@@ -71,6 +70,7 @@ class StoredSource:
     weight_samples: Sequence[str] | None = None
     format_fingerprint: str | None = None  # Changes when the user's own format is edited.
     files: Mapping[str, str] | None = None  # The SHA-256 of each file that was read, by its path.
+    description: Mapping[str, str] | None = None  # The user's words for how its networks are run.
 
     @property
     def name(self) -> str:
@@ -78,6 +78,8 @@ class StoredSource:
 
     def in_plan(self) -> list[str]:
         named = [self.name, self.sha256]
+        if self.description:
+            return [*named, self.weights, ", ".join(f"{key}={value}" for key, value in self.description.items())]
         return [*named, self.weights] if self.format_fingerprint else named
 
     def as_json(self) -> dict[str, Any]:

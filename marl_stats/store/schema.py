@@ -12,7 +12,6 @@ LABEL_WIDTH = 128
 LABEL = f"<U{LABEL_WIDTH}"
 INDEX = "int32"
 
-FINAL = "final"  # The stage of a checkpoint that is not incremental.
 PICTURE = "image_picture"  # What a world looks like to a person.
 
 # Where each named control pushes, for the simulator and for those who read its actions.

@@ -34,6 +34,14 @@ class ActionSpace:
         """The outputs of a policy that chooses among all combinations of parts."""
         return math.prod(self.parts) if self.parts else self.size
 
+    def laid_out(self, choice: Tensor) -> Tensor:
+        """A policy's action (row, output), with a choice among combinations taken apart."""
+        if choice.shape[1] == self.size:
+            return choice.round() if self.integral else choice
+        # The first part changes fastest, as in PettingZoo's move + 5 * symbol.
+        joint = choice.unflatten(1, self.parts[::-1])
+        return torch.cat([joint.movedim(-axis, 1).flatten(2).sum(2) for axis in range(1, joint.ndim)], 1)
+
 
 @dataclass(frozen=True)
 class Seat:
@@ -141,12 +149,7 @@ class World(ABC):
 
     def to_controls(self, seat: int, choice: Tensor) -> Tensor:
         """A policy's action, laid out as the seat's `control_names`."""
-        space = self.seats[seat].action_space
-        if choice.shape[1] == space.size:
-            return choice.round() if space.integral else choice
-        # The first part changes fastest, as in PettingZoo's move + 5 * symbol.
-        joint = choice.unflatten(1, space.parts[::-1])
-        return torch.cat([joint.movedim(-axis, 1).flatten(2).sum(2) for axis in range(1, joint.ndim)], 1)
+        return self.seats[seat].action_space.laid_out(choice)
 
 
 def seat_coordinates(seats: Sequence[Seat], steps: int) -> dict[str, np.ndarray]:

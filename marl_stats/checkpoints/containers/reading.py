@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from marl_stats.checkpoints.containers import keras_files, numpy_files, safetensors_files, torch_files
@@ -45,3 +46,9 @@ def contents_of(data: bytes) -> Any:
             with refusing_damage():
                 return container.read(data)
     raise Malformed(f"is in none of the containers that we read ({', '.join(one.name for one in _CONTAINERS)})")
+
+
+def may_be_checkpoint(file: Path) -> bool:
+    """Whether a file looks, from its first bytes, as if it were in a container that we read."""
+    with file.open("rb") as handle:
+        return may_hold_weights(handle.read(START_BYTES))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
+from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.networks import chain
 from marl_stats.checkpoints.weights import has_tensors
 
@@ -21,7 +22,15 @@ def _states(contents: Any) -> dict[str, Any]:
 
 
 def _recognises(saved: CheckpointPath) -> bool:
-    return has_tensors(next(iter(_states(saved.contents).values()), None), "net.0.weight")
+    states = _states(saved.contents)
+    # Plain actors also lie under keys such as `actor` and `model`, or in a file each.
+    is_by_agent = saved.path.is_file() and not any(_is_no_agent(name) for name in states)
+    return is_by_agent and has_tensors(next(iter(states.values()), None), "net.0.weight")
+
+
+def _is_no_agent(name: str) -> bool:
+    label = read_label(name)
+    return label.is_no_actor or (label.seat is None and not label.bare and not (label.role or label.own_words))
 
 
 def _read(saved: CheckpointPath) -> Description:

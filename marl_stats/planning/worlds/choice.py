@@ -1,15 +1,14 @@
 """The world that a request's checkpoints belong in, and their policies in its seats."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
-
 from marl_stats import defaults
+from marl_stats.checkpoints.loading import Checkpoint
 from marl_stats.errors import MarlStatsError
-from marl_stats.planning.runs import Source
-from marl_stats.policies.network import Network
+from marl_stats.planning.seating import Entrant
+from marl_stats.planning.source import Source
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.interface import World
 
@@ -18,7 +17,7 @@ APART = "Collect them apart with `run`, or leave one out with `exclude_run`."
 
 @dataclass(frozen=True)
 class WorldChoice:
-    """A world, what the store will say of it, and each source's policies in seat order."""
+    """A world, what the store will say of it, and each source's policy in each seat, if it has one."""
 
     world: World
     scenario: str
@@ -28,7 +27,7 @@ class WorldChoice:
     env_args: Mapping[str, Any]
     usual_steps: int
     engine: str
-    policies: Mapping[Source, Sequence[Policy]]
+    policies: Mapping[Source, Sequence[Policy | None]]
     # Changes when an external environment is edited.
     fingerprint: str = ""
 
@@ -45,15 +44,17 @@ def agreed(sources: Sequence[Source], what: str, find: Callable[[Source], Any], 
     return first
 
 
-def unpadded(source: Source, policies: Sequence[Policy], widths: Sequence[int]) -> list[Policy]:
-    """Where the trainer padded all observations to the widest, the policies for the plain ones."""
-    padded = len(policies) == len(widths) and {policy.inputs for policy in policies} == {max(widths)}
-    if not (source.checkpoint.may_pad and padded):
-        return list(policies)
-    return [
-        policy.fed(range(width), torch.zeros(policy.inputs)) if isinstance(policy, Network) else policy
-        for policy, width in zip(policies, widths, strict=True)
-    ]
+def entrants_of(checkpoint: Checkpoint) -> list[Entrant]:
+    """A checkpoint's actors, ready to be seated."""
+    return [Entrant(*parts) for parts in zip(checkpoint.labels, checkpoint.actors, checkpoint.policies, strict=True)]
+
+
+def unpadded(source: Source, entrants: Sequence[Entrant], widths: Sequence[int]) -> list[Entrant]:
+    """Where a trainer that may pad all observations to the widest has done so, its actors are marked as padded."""
+    padded = len(entrants) == len(widths) and {one.policy.inputs for one in entrants} == {max(widths)}
+    if not (source.checkpoint.may_pad and padded) or len(set(widths)) == 1:
+        return list(entrants)
+    return [replace(one, actor=replace(one.actor, pads=True)) for one in entrants]
 
 
 def require_few_agents(count: int) -> None:

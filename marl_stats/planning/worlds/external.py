@@ -12,8 +12,9 @@ from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import listed
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import Source
-from marl_stats.planning.worlds.choice import WorldChoice, require_few_agents, unpadded
+from marl_stats.planning.seating import Place, in_seat, seat_actors
+from marl_stats.planning.source import Source
+from marl_stats.planning.worlds.choice import WorldChoice, entrants_of, require_few_agents, unpadded
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
 from marl_stats.store.manifest import EXTERNAL
@@ -135,34 +136,58 @@ def _described(value: object) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy]:
-    checkpoint, names = source.checkpoint, [seat.name for seat in seats]
+def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy | None]:
+    checkpoint = source.checkpoint
 
     def misfit(cause: str) -> MarlStatsError:
         return MarlStatsError(f"{checkpoint.path} does not fit {environment}: {cause}. Check `env` and `env_args`.")
 
-    policies = list(checkpoint.policies)
+    places = [
+        Place(seat.name, seat.side, seat.inputs, {True: [seat.action_space.choices], False: [seat.action_space.size]})
+        for seat in seats
+    ]
+    if checkpoint.whole_team:
+        policies = _as_a_team(source, seats, places, misfit)
+    elif seating := seat_actors(entrants_of(checkpoint), places):
+        seating.report(f"{source.run.model}/{source.run.name}")
+        policies = list(seating.policies)
+    else:
+        takes = listed((f"{one} takes {one.policy.inputs}" for one in entrants_of(checkpoint)), most=6)
+        sees = listed((f"{place.name} {place.inputs}" for place in places), most=6)
+        appended = (
+            "if it takes an id or its last action as well, say so with `policy_args={'append': 'last_action,id'}`"
+        )
+        raise misfit(f"{takes} numbers, and the seats observe {sees} ({appended})")
+    if checkpoint.scales_actions:
+        return [policy and _scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
+    return policies
+
+
+def _as_a_team(
+    source: Source, seats: Sequence[Seat], places: Sequence[Place], misfit: Callable[[str], MarlStatsError]
+) -> list[Policy | None]:
+    checkpoint, names = source.checkpoint, [seat.name for seat in seats]
+    entrants = entrants_of(checkpoint)
     if checkpoint.names:
         if set(checkpoint.names) != set(names):
             raise misfit(f"it is for {listed(checkpoint.names)}, not {listed(names)}")
-        policies = [policies[checkpoint.names.index(name)] for name in names]
-    if checkpoint.stand_in and len(policies) < len(seats):
+        entrants.sort(key=lambda one: names.index(one.label))
+    if checkpoint.stand_in and len(entrants) < len(seats):
         note(
-            f"{source.full_label} has no policy for {listed(names[len(policies) :])}, played at random as in training."
+            f"{source.full_label} has no policy for {listed(names[len(entrants) :])}, played at random as in training."
         )
-        policies += [checkpoint.stand_in] * (len(seats) - len(policies))
-    if len(policies) != len(seats):
-        raise misfit(f"it has {counted(len(policies), 'agent')} and the environment {len(seats)}")
-    policies = unpadded(source, policies, [seat.inputs for seat in seats])
-    for seat, policy in zip(seats, policies, strict=True):
+    elif len(entrants) != len(seats):
+        raise misfit(f"it has {counted(len(entrants), 'agent')} and the environment {len(seats)}")
+    policies = [checkpoint.stand_in] * len(seats)
+    for index, one in enumerate(unpadded(source, entrants, [seat.inputs for seat in seats])):
+        seat, image_shape = seats[index], one.policy.image_shape
         # Images of equal size can still have their axes in another order.
-        seen = tuple(size for size in seat.observation_shape if size > 1) if policy.image_shape else (seat.inputs,)
-        taken = tuple(size for size in policy.image_shape if size > 1) if policy.image_shape else (policy.inputs,)
-        if policy is not checkpoint.stand_in and seen != taken:
+        seen = tuple(size for size in seat.observation_shape if size > 1) if image_shape else (seat.inputs,)
+        taken = tuple(size for size in image_shape if size > 1) if image_shape else (one.policy.inputs,)
+        policies[index] = in_seat(one, places, index)
+        if policies[index] is None or (image_shape and seen != taken):
             sizes = [" x ".join(map(str, shape)) for shape in (seen, taken)]
             raise misfit(f"{seat.name} observes {sizes[0]} numbers, but its policy takes {sizes[1]}")
-    if checkpoint.scales_actions:
-        return [_scaled(policy, seat, misfit) for policy, seat in zip(policies, seats, strict=True)]
     return policies
 
 

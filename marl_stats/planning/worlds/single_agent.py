@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from marl_stats.errors import MarlStatsError, require_extra
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import Source
+from marl_stats.planning.source import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed
 from marl_stats.planning.worlds.external import choice_of, definition_of, long_enough
 from marl_stats.policies.world_model import DREAM_STARTS, WorldModelPolicy
@@ -24,6 +24,7 @@ from marl_stats.worlds.external.gymnasium import (
 )
 from marl_stats.worlds.external.take_cover import DREAM, TAKE_COVER, Dreamer, TakeCover
 from marl_stats.worlds.external.world import ExternalWorld
+from marl_stats.worlds.particle.versions import read_name
 
 _DOOM = WorldKind.VIZDOOM.rules_for(TAKE_COVER)
 
@@ -32,7 +33,15 @@ def is_single_agent(request: Request, sources: Sequence[Source]) -> bool:
     """Whether the request is for an environment with an id, or for a single agent's checkpoint."""
     if request.env:
         return isinstance(request.env, str) and is_id(request.env)
-    return any(source.checkpoint.usual_rules is None for source in sources)
+    return any(source.checkpoint.usual_rules is None or _is_named_for_one(source, request) for source in sources)
+
+
+def _is_named_for_one(source: Source, request: Request) -> bool:
+    """Whether a plain actor has an environment's id for its scenario, or in its path."""
+    checkpoint = source.checkpoint
+    if checkpoint.usual_rules or read_name(request.scenario or checkpoint.scenario or source.run.scenario or ""):
+        return False
+    return ":" not in (request.scenario or "") and _named_environment(source, request.scenario) is not None
 
 
 def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
@@ -69,11 +78,15 @@ def single_agent_choice(request: Request, sources: Sequence[Source]) -> WorldCho
 
 def environment_of(source: Source, scenario: str | None = None) -> str:
     """The id of a checkpoint's environment, from its format or from the names around it."""
-    path = source.checkpoint.path.absolute()
-    names = (id_in(name) for name in (scenario or "", path.name, *(folder.name for folder in path.parents[:3])))
-    if found := source.checkpoint.environment or next(filter(None, names), None):
+    if found := _named_environment(source, scenario):
         return found
     raise MarlStatsError(f"Nothing says which environment {source.checkpoint.path} was trained in. Name it with `env`.")
+
+
+def _named_environment(source: Source, scenario: str | None) -> str | None:
+    path = source.checkpoint.path.absolute()
+    names = (id_in(name) for name in (scenario or "", path.name, *(folder.name for folder in path.parents[:3])))
+    return source.checkpoint.environment or next(filter(None, names), None)
 
 
 def _dream(request: Request, sources: Sequence[Source]) -> WorldChoice:

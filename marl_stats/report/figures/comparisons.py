@@ -19,6 +19,7 @@ from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import Unavailable
 from marl_stats.interchange.text import records
+from marl_stats.naming import FINAL
 from marl_stats.report import wording
 from marl_stats.report.figures.style import (
     COLOURS,
@@ -33,7 +34,6 @@ from marl_stats.report.figures.style import (
 )
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
-from marl_stats.store.schema import FINAL
 
 
 def _band() -> Artist:

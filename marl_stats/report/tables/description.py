@@ -3,6 +3,7 @@
 from typing import Any
 
 from rich.filesize import decimal
+from toolz import groupby
 
 from marl_stats.errors import counted
 from marl_stats.naming import listed
@@ -10,6 +11,8 @@ from marl_stats.report import wording
 from marl_stats.report.tables.table import Table
 
 About = dict[str, Any]
+_ACTIONS = {True: "discrete", False: "continuous", None: "not said"}
+_MOST_READINGS = 10
 
 
 def description_tables(about: About) -> list[Table]:
@@ -20,20 +23,49 @@ def description_tables(about: About) -> list[Table]:
 def _checkpoint(about: About) -> list[Table]:
     agents = []
     for one in about["agents"]:
-        actions = "discrete" if one["discrete"] else "continuous"
-        agents.append([one["name"], " x ".join(map(str, one["inputs"])), str(one["outputs"]), actions])
+        agents.append(
+            [one["name"], " x ".join(map(str, one["inputs"])), str(one["outputs"]), _ACTIONS[one["discrete"]]]
+        )
     if about["recorded_rules"]:
         notes = [_fits(about["scenarios"]), f"It records the {about['recorded_rules']} rules."]
     elif about["usual_rules"]:
         notes = [_fits(about["scenarios"]), f"This format's usual rules are {about['usual_rules']}."]
+    elif about["usual_rules"] is not None:
+        notes = [_fits(about["scenarios"]), "Nothing says its rule set."]
     else:
         notes = [f"It is a single agent, for {about['environment'] or 'an environment that --env has to name'}."]
+    if layers := list(dict.fromkeys(one["layers"] for one in about["agents"] if one["layers"])):
+        notes.append(f"Layers: {'; '.join(layers)}.")
     if about["untrained"]:
         notes.append("It is untrained.")
     if about["incremental"]:
         notes.append(f"Incremental checkpoints: {listed(about['incremental'])}.")
     header = ["agent", "observes", "outputs", "actions"]
-    return [Table(about["path"], f"format: {about['format']}", header, agents, notes), *map(_trial, about["trials"])]
+    tables = [Table(about["path"], f"format: {about['format']}", header, agents, notes), *map(_trial, about["trials"])]
+    by_scenario = groupby("scenario", about["readings"])
+    return tables + [_readings(name, rows, about["reading_episodes"]) for name, rows in by_scenario.items()]
+
+
+def _readings(scenario: str, readings: list[About], episodes: int) -> Table:
+    """Each reading once, with the rule sets under which it does best. Those that move alike give equal scores."""
+    rows = []
+    for own in list(groupby(lambda row: str(row["policy_args"]), readings).values())[:_MOST_READINGS]:
+        best = own[0]
+        # A step's delay in the physics moves a score by less than its interval.
+        margin = sum(side["high"] - side["low"] for side in best["sides"]) / 2
+        rules = [row["rules"] for row in own if row["lead"] >= best["lead"] - margin]
+        leads = [f"{side['score'] - side['random']:.1f} {wording.interval(side, 1)}" for side in best["sides"]]
+        words = " ".join(f"{key}={value}" for key, value in best["policy_args"].items())
+        rows.append([words, ", ".join(rules), *leads])
+    notes = [
+        "This is evidence and not proof: a wrong reading can score as well as the right one, or better. "
+        "Take the words from your network's code, and give each with --policy-arg."
+    ]
+    if not any(side["low"] > 0 for side in readings[0]["sides"]):
+        notes.append("No reading clearly beats random play, so the weights may be untrained or for another world.")
+    subtitle = f"the lead over random play, with its 95% interval, over {episodes} episodes; the best first"
+    header = ["--policy-arg", "best under --rules", *(side["side"] for side in readings[0]["sides"])]
+    return Table(f"{scenario} under each reading", subtitle, header, rows, notes)
 
 
 def _fits(scenarios: About) -> str:
@@ -70,7 +102,7 @@ def _models(about: About) -> list[Table]:
         if not run["format"]:
             return [run["run"], "unreadable", "", ""]
         sizes = listed((f"{inputs}>{outputs}" for inputs, outputs in run["sizes"]), most=6)
-        actions = "discrete" if run["discrete"] else "continuous"
+        actions = "" if run["discrete"] is None else _ACTIONS[run["discrete"]]
         return [run["run"], run["format"], f"{sizes} {actions}", listed(run["incremental"], most=4)]
 
     return [

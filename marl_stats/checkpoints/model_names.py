@@ -1,0 +1,73 @@
+"""Name a run and its model from the folders around it, so that different models never share a name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toolz import groupby
+
+from marl_stats.checkpoints.folders import Clues
+from marl_stats.checkpoints.labels import read_label
+from marl_stats.checkpoints.runs import ONLY_RUN, Run, folder_identity
+from marl_stats.errors import note
+from marl_stats.naming import listed, run_name
+
+
+def run_in(home: Path, name: str, clues: Clues, is_laid_out: bool = True) -> Run:
+    """A run that is called after its file or folder, of the model that the folder above is called after."""
+    above = home.parent.parts
+    scenario = next(filter(None, map(clues.scenario_in, [name, *reversed(above[-3:])])), None)
+    models = [part for part in reversed(above[1:]) if clues.scenario_in(part) != part]
+    if not is_laid_out:
+        models = [part for part in models if read_label(part).own_words] or models
+    return Run(
+        ONLY_RUN if name == scenario else run_name(name),
+        next(iter(models), "model"),
+        folder_identity(home.parent),
+        {},
+        scenario=scenario,
+        is_laid_out=is_laid_out,
+    )
+
+
+def by_its_words(run: Run, under: str = "") -> Run:
+    """The run, of the model that the words in its own name stand for: ddpg_seed3 is seed3 of ddpg."""
+    label = read_label(run.name)
+    if not label.own_words:
+        return run
+    is_numbered = bool(label.run or label.bare)
+    words = "_".join(filter(None, [*label.own_words, label.role])) if is_numbered else run.name
+    number = "_".join(filter(None, [label.run, *map(str, label.bare)]))
+    return replace(
+        run,
+        name=run_name(number) if is_numbered else ONLY_RUN,
+        model=f"{under}/{words}" if under else words,
+        model_folder=str(Path(run.model_folder, words)),
+    )
+
+
+def models_apart(runs: Sequence[Run]) -> list[Run]:
+    """Split a folder's runs where their names show different models."""
+    apart = set()
+    for key, own in groupby(lambda run: (run.model, run.model_folder), runs).items():
+        labels = [read_label(run.name) for run in own]
+        differ = len({label.own_words for label in labels}) > 1
+        is_numbered_twice = all(label.run for label in labels) and len({label.run for label in labels}) < len(labels)
+        if len({label.method for label in labels}) > 1 or (differ and is_numbered_twice):
+            note(
+                f"{listed((run.name for run in own), most=4)} are named as different models, so they are kept apart. "
+                "To pool them, give their paths with `checkpoint` and one name with `model`."
+            )
+            apart.add(key)
+    return [by_its_words(run) if (run.model, run.model_folder) in apart else run for run in runs]
+
+
+def told_apart(runs: Sequence[Run]) -> list[Run]:
+    """Models of one name in different folders get the folders' names before theirs."""
+    names = {}
+    for (_, model), own in groupby(lambda run: (run.scenario, run.model), runs).items():
+        folders = {run.model_folder: Path(run.model_folder).parts for run in own}
+        for folder, parts in folders.items():
+            telling = [part for part in parts if not all(part in other for other in folders.values())]
+            names[model, folder] = "/".join([*telling[-2:], model])
+    return [replace(run, model=names[run.model, run.model_folder]) for run in runs]

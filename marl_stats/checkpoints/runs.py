@@ -1,0 +1,64 @@
+"""A run, and the files of its checkpoints, as they lie on disk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+# What all the examples have for a model's folder, so that their stores do not depend on where we are installed.
+PACKAGED = "packaged examples"
+ONLY_RUN = "run1"
+
+
+@dataclass(frozen=True)
+class CheckpointFiles:
+    """One checkpoint: a file, or a folder with the files in it that belong together, each under a key."""
+
+    path: Path
+    parts: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def files(self) -> list[Path]:
+        return list(self.parts.values()) or [self.path]
+
+    @property
+    def identity(self) -> frozenset[Path]:
+        """The same whatever path or link led to the files."""
+        return frozenset(file.resolve() for file in self.files)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training of a model."""
+
+    name: str
+    model: str
+    # Tells apart models that share a name. It is empty where the user has named the model.
+    model_folder: str
+    # The checkpoint of each stage of training, by its number; None is the final one.
+    files: Mapping[int | None, CheckpointFiles]
+    # The stage to play when none is asked for.
+    stage: int | None = None
+    # What its folders call the scenario.
+    scenario: str | None = None
+    # The stage that stands for the final one, where the trainer saved none.
+    latest: int | None = None
+    # Files and folders beside it that may hold weights and do not play, by the reason.
+    passed_over: Mapping[str, list[Path]] = field(default_factory=dict)
+    # Whether it lies as a trainer of ours lays out its runs, so that its folder's place says what it is.
+    is_laid_out: bool = True
+
+    @property
+    def incremental_stages(self) -> list[int]:
+        return sorted(stage for stage in self.files if stage is not None)
+
+    @property
+    def identity(self) -> frozenset[Path]:
+        """The same for one run at any stage, whatever path or link led to it."""
+        return self.files[None if None in self.files else self.incremental_stages[-1]].identity
+
+
+def folder_identity(model_folder: Path) -> str:
+    """A model's folder in one spelling."""
+    resolved = model_folder.resolve()
+    return PACKAGED if resolved.is_relative_to(EXAMPLES.resolve()) else str(resolved)
