@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class CheckpointPath:
     def __init__(self, path: Path, parts: Mapping[str, Path]) -> None:
         self.path, self.parts = path, parts
         self.opened: dict[Path, bytes] = {}
+        # For a file that keeps its numbers in others: those. They count for as long as it is in `opened`.
+        self._siblings: dict[Path, dict[Path, bytes]] = {}
         own_files = parts.values() if path.is_dir() else [path]
         for file in own_files:
             self.read_bytes(file)
@@ -41,9 +43,17 @@ class CheckpointPath:
     def read(self, file: Path) -> Any:
         """What a file holds, as tensors, plain containers, modules and inert records."""
         try:
-            return contents_of(self.read_bytes(file))
+            return contents_of(self.read_bytes(file), partial(self._read_beside, file), file.name)
         except Malformed as error:
             raise Malformed(str(error), file) from error
+
+    def _read_beside(self, file: Path, name: str) -> bytes:
+        siblings, other = self._siblings.setdefault(file, {}), file.with_name(name)
+        if other not in siblings:
+            if not other.is_file():
+                raise FileNotFoundError(other)
+            siblings[other] = self.read_bytes(other)
+        return siblings[other]
 
     @property
     def contents(self) -> Any:
@@ -63,12 +73,15 @@ class CheckpointPath:
     @property
     def file_digests(self) -> dict[str, str]:
         """The SHA-256 of each file that was read, by its absolute path."""
-        return {str(file.absolute()): hashlib.sha256(data).hexdigest() for file, data in self.opened.items()}
+        files = self.opened | {
+            other: data for file in self.opened for other, data in self._siblings.get(file, {}).items()
+        }
+        return {str(file.absolute()): hashlib.sha256(data).hexdigest() for file, data in files.items()}
 
     @property
     def sha256(self) -> str:
         digests = list(self.file_digests.values())
-        is_one_file = list(self.opened) == [self.path]
+        is_one_file = len(digests) == 1 and self.path in self.opened
         return digests[0] if is_one_file else hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
