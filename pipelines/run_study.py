@@ -13,11 +13,12 @@ import click
 
 import marl_stats
 from marl_stats.checkpoints.runs import EXAMPLES
-from marl_stats.cli.config import config_keys, named_options, read_toml
+from marl_stats.cli.config import config_keys, named_options
 from marl_stats.report.figures.kinds import save_figure
 from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import latex
+from marl_stats.toml_files import read_toml
 
 STUDY_KEYS = {key: key for key in ("title", "out", "compare", "figures", "shared", "collect")}
 COLLECT_KEYS = config_keys(marl_stats.collect, "out")

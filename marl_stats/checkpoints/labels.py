@@ -70,6 +70,11 @@ class Label:
         return tuple(word for word in self.words if _ALGORITHM.fullmatch(word) or _is_setting(word))
 
     @property
+    def kind(self) -> str:
+        """The simulator's word for the role: adversary for predator."""
+        return _ROLES.get(self.role, "")
+
+    @property
     def seat_name(self) -> str:
         """Such as adversary_1, adversary or 1. It is empty where the name has no seat."""
         return "_".join(filter(None, [self.role, "" if self.seat is None else str(self.seat)]))
@@ -91,7 +96,7 @@ def read_label(name: str) -> Label:
             is_joined = place > 0 and tokens[place - 1].end() == tokens[place].start()
             _add_number(label, text, before[-1] if before else "", after, is_joined)
         elif text in _ROLES and not _is_in_a_scenario(text, before, after):
-            label.role = _ROLES[text] if label.role in ("", "agent") else label.role
+            label.role = text if label.role in ("", "agent") else label.role
         elif text in _MARKS:
             label.mark = _MARKS[text]
         elif not _belongs_to_a_number(text, before, after):
@@ -122,7 +127,7 @@ def _add_number(label: Label, text: str, before: str, after: list[str], is_joine
         label.seat = int(text)
     elif unit in _MULTIPLES and "e" not in text:
         label.stage = round(float(text) * _MULTIPLES[unit])
-    elif is_whole and (before in _STAGE_WORDS or (unit in _STAGE_WORDS and not _is_number(after[1:]))):
+    elif is_whole and (before in _STAGE_WORDS or (unit in _STAGE_WORDS and not "".join(after[1:]).isdigit())):
         label.stage = int(text)
     elif is_whole and (unit not in _SETTING_WORDS or _is_number(after[1:])):
         label.bare.append(int(text))

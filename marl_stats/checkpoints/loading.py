@@ -133,8 +133,6 @@ def holds_team(file: Path, formats: Sequence[Format]) -> bool | None:
         if any(_claims(one, saved) for one in formats):
             return True
         return False if holds_layers(saved.read(file)) or _is_named_as_weights(file) else None
-    except UnknownNetwork:
-        return False
     except (Malformed, OSError):
         # It may be a damaged actor, which must be refused and not passed over.
         return False if file.suffix[1:].lower() in WEIGHT_SUFFIXES or _names_an_actor(file) else None
@@ -176,8 +174,8 @@ def _read_instead(saved: CheckpointPath, given: Mapping[str, Any], beside: Polic
     """As plain actors. If they are not that either, the format's refusal says more."""
     try:
         return _read(saved, None, given, beside)
-    except Unsaid:
-        raise
+    except Unsaid as unsaid:
+        raise Unsaid(f"{first}. As a plain actor, it {unsaid}", unsaid.way_out, unsaid.keys) from None
     except Malformed:
         raise first from None
 

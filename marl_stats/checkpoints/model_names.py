@@ -35,6 +35,8 @@ def by_its_words(run: Run, under: str = "") -> Run:
     label = read_label(run.name)
     if not label.own_words:
         return run
+    # A folder above that names an algorithm is a part of the model's name.
+    under = under or (run.model if read_label(run.model).method else "")
     is_numbered = bool(label.run or label.bare)
     words = "_".join(filter(None, [*label.own_words, label.role])) if is_numbered else run.name
     number = "_".join(filter(None, [label.run, *map(str, label.bare)]))

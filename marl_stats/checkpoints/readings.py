@@ -1,7 +1,7 @@
 """The words with which a user says how an actor is run, and what they do to its description."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from marl_stats.policies.policy import Policy
 SOME_ACTIVATION, SOME_HEAD = "<activation>", "<head>"
 USUAL_ACTIVATIONS = ("relu", "tanh", "leaky_relu", "elu", "selu", "gelu", "softplus")
 # What each head does to the last layer's outputs.
-HEADS = {
+HEADS: dict[str, tuple[str, ...]] = {
     "logits": (),
     "softmax": ("softmax",),
     "sigmoid": ("sigmoid",),
@@ -28,7 +28,7 @@ HEADS = {
 }
 USUAL_HEADS = tuple(HEADS)[:-1]
 # The same, where a graph ends in a function of its own.
-_AFTER = {
+_AFTER: dict[str, dict[str, tuple[str, ...]]] = {
     "softmax": {"logits": ("log",), "softmax": (), "none": ()},
     "sigmoid": {"sigmoid": (), "none": (), "logits": ()},
     "tanh": {"tanh": (), "stretched_tanh": (), "scaled_tanh": ("unit_interval",), "none": (), "logits": ()},
@@ -74,7 +74,7 @@ class Reading:
             raise _unsaid(missing, description.actors)
         if self == Reading():
             return description
-        scales = description.scales_actions and self.head in (None, "tanh") or self.head == "stretched_tanh"
+        scales = (description.scales_actions and self.head in (None, "tanh")) or self.head == "stretched_tanh"
         return replace(description, actors=list(map(self._actor, description.actors)), scales_actions=scales)
 
     def _actor(self, actor: Actor) -> Actor:
@@ -150,7 +150,7 @@ def _appended(value: Any) -> tuple[str, ...]:
     return () if names == ("none",) else names
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Any], Any]] = {
     "activation": _activation,
     "head": lambda value: _choice("head", value, tuple(HEADS)),
     "append": _appended,

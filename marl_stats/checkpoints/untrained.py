@@ -11,7 +11,7 @@ _ROUNDING = 1e-3
 
 
 def looks_untrained(actor: Actor) -> bool:
-    """Whether no bias has moved from zero, or each layer still fills the range that it was drawn from.
+    """Whether the biases never moved from zero, or each layer still fills the range that it was drawn from.
 
     A few steps of any optimiser take the largest weights past that range.
     """
@@ -20,7 +20,7 @@ def looks_untrained(actor: Actor) -> bool:
     biases = [tensor for name, tensor in actor.weights.items() if "bias" in name.rpartition(".")[2]]
     if not large:
         return False
-    if biases and not any(bias.any() for bias in biases):
+    if biases and not any(bias.any() for bias in biases) and all(matrix.all() for matrix in large):
         return True
     # Many trainers start their last layer in a much smaller range.
     *hidden, last = large

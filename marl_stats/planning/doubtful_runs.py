@@ -23,7 +23,8 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
         )
     similar, copies, alike = [], [], []
     for first, second in itertools.combinations(sources, 2):
-        if first.stage != second.stage or first.full_label == second.full_label:
+        is_one_run = first.run == second.run or (first.run.files and first.run.files == second.run.files)
+        if is_one_run or first.stage != second.stage:
             continue
         pair = f"{first.run.model}/{first.run.name}", f"{second.run.model}/{second.run.name}"
         digests = [first.checkpoint.weights_digest, second.checkpoint.weights_digest]

@@ -81,6 +81,10 @@ def _checkpoint(run: Run, loader: Loader, progress: bool) -> dict[str, Any]:
     if named and named.kind not in kinds:
         kinds.append(named.kind)
     found = [] if checkpoint.usual_rules is None else fitting_inputs(source, loader, kinds)
+    if not named and any(not words for words, _ in found):
+        # With something appended, most widths fit some scenario.
+        as_it_is = {fit.scenario.name for words, fit in found if not words}
+        found = [(words, fit) for words, fit in found if fit.scenario.name in as_it_is]
     fitting = list(dict.fromkeys(fit.scenario.name for _, fit in found))
     if scenario and named and named.kind.name not in fitting:
         raise MarlStatsError(
@@ -111,6 +115,7 @@ def _checkpoint(run: Run, loader: Loader, progress: bool) -> dict[str, Any]:
             if words or missing or fit.scenario.name in trials
         },
         "trials": [_evidence(name, trials[name]) for name in tried if name in trials],
+        "layers": list(dict.fromkeys(actor.shown for actor in checkpoint.actors if actor.shown)),
         "missing": list(missing),
         "readings": ranked_readings(source, loader, missing, to_rank, progress),
         "reading_episodes": READING_EPISODES,
@@ -127,9 +132,8 @@ def _agents(checkpoint: Checkpoint, fits: Sequence[Fit], lacks_a_head: bool) -> 
             "inputs": list(policy.image_shape or [policy.inputs]),
             "outputs": policy.outputs,
             "discrete": None if lacks_a_head else policy.discrete,
-            "layers": actor.shown,
         }
-        for name, actor, policy in zip(names, checkpoint.actors, checkpoint.policies, strict=False)
+        for name, policy in zip(names, checkpoint.policies, strict=False)
     ]
 
 

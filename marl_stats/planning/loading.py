@@ -50,7 +50,7 @@ def _seated(request: Request, source: Source) -> list[LoadedPolicy | None]:
     seats = choice.world.played_by([[shape] if shape else [] for shape in shapes]).seats
     world = (choice.scenario, choice.rules, choice.env_args) if choice.rules in RULES else (None, None, {})
     return [
-        policy and LoadedPolicy(seat.name, policy, source, seat.action_space, *world)
+        LoadedPolicy(seat.name, policy, source, seat.action_space, *world) if policy else None
         for seat, policy in zip(seats, team, strict=True)
     ]
 

@@ -77,7 +77,7 @@ def _as_loaded(
     if player.model:
         source = replace(source, run=replace(source.run, model=player.model, name=player.run, model_folder=""))
     if (names := [seat.name for seat in taken]) != [loaded.seat]:
-        # In another seat than its own, it is another piece of evidence.
-        run = replace(source.run, name=f"{source.run.name}[{loaded.seat}]")
+        # In another seat than its own, it is no evidence of how its model plays.
+        run = replace(source.run, model=f"{source.run.model} ({loaded.seat} as {joined(names)})")
         source = replace(source, run=run, checkpoint=source.checkpoint.revised(f"{loaded.seat} as {joined(names)}"))
     return source, dict.fromkeys(seats, loaded.policy)

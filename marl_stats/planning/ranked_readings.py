@@ -20,8 +20,8 @@ from marl_stats.worlds.particle.scenario import Scenario
 
 EPISODES = 100
 _CHOICES = {"activation": USUAL_ACTIVATIONS, "head": USUAL_HEADS}
-_APPENDINGS = ({}, {"append": "id"}, {"append": "last_action,id"}, {"append": "last_action"})
 Words = dict[str, str]
+_APPENDINGS: tuple[Words, ...] = ({}, {"append": "id"}, {"append": "last_action,id"}, {"append": "last_action"})
 
 
 def some_reading(missing: Sequence[str]) -> Words:
@@ -31,7 +31,7 @@ def some_reading(missing: Sequence[str]) -> Words:
 
 def fitting_inputs(source: Source, loader: Loader, kinds: Sequence[type[Scenario]]) -> list[tuple[Words, Fit]]:
     """Each scenario that a source fits, as it is or with something appended to its observations."""
-    found = []
+    found: list[tuple[Words, Fit]] = []
     is_said = source.checkpoint.whole_team or "append" in source.checkpoint.reading
     paddings = [words | {"pad": "true"} for words in _APPENDINGS]
     for words in [{}] if is_said else [*_APPENDINGS, *paddings]:

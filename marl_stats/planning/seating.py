@@ -110,7 +110,7 @@ def _fitting_seats(entrant: Entrant, places: Sequence[Place]) -> dict[int, Polic
 
 def _alone(entrant: Entrant, fitting: Mapping[int, Policy], places: Sequence[Place]) -> Seating:
     label = read_label(entrant.label)
-    named = _with_role(label.role, places) if label.role != "agent" else []
+    named = _with_role(label.kind, places) if label.kind != "agent" else []
     seats = [seat for seat in fitting if seat in named] or list(fitting)
     plays, notes, warnings = _names(seats, places), [], []
     if named and not set(named) & set(seats):
@@ -127,7 +127,7 @@ def _by_labels(entrants: Sequence[Entrant], places: Sequence[Place]) -> Iterator
         label.seat = label.bare[0] if label.seat is None and label.bare else label.seat
     yield [[names.index(one.label)] if one.label in names else [] for one in entrants]
     for first in (0, 1):
-        yield [_numbered(label, _with_role(label.role, places), first) for label in labels]
+        yield [_numbered(label, _with_role(label.kind, places), first) for label in labels]
         yield [_numbered(label, range(len(places)), first) for label in labels]
 
 
@@ -138,7 +138,7 @@ def _numbered(label: Label, seats: Sequence[int], first: int) -> list[int]:
 
 
 def _with_role(role: str, places: Sequence[Place]) -> list[int]:
-    by_name = [seat for seat, place in enumerate(places) if role and read_label(place.name).role == role]
+    by_name = [seat for seat, place in enumerate(places) if role and read_label(place.name).kind == role]
     return by_name or [seat for seat, place in enumerate(places) if place.side == role]
 
 

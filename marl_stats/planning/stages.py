@@ -130,8 +130,9 @@ def _report_passed_over(sources: Sequence[Source]) -> None:
         if (count := len(stages := source.run.incremental_stages)) > 1:
             later = [stage for stage in stages if stage > (source.run.latest or 0)]
             note(
-                f"{source.full_label} plays its stage {source.run.latest}, of {count:,} from {stages[0]} on"
-                f"{f', and not {listed(later, most=3)}' if later else ''}. `incremental` chooses others."
+                f"{source.full_label} has {count:,} stages, from {stages[0]} to {stages[-1]}, and plays "
+                f"{source.run.latest}{', the last that is whole and fits' if later else ''}. "
+                "`incremental` chooses others."
             )
     for model in dict.fromkeys(source.run.model for source in standing_in):
         ends = {source.run.name: source.run.latest for source in standing_in if source.run.model == model}

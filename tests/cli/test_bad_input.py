@@ -112,7 +112,7 @@ def test_nan_weights(refused):
     ("path", "expected"),
     [
         ("Haotian-Fu/models/simple_spread/maac/run1", "MAAC"),
-        ("jiw18020/results/simple_spread/1/model.pt", "a list, with NaN weights, which is none of the formats"),
+        ("jiw18020/results/simple_spread/1/model.pt", "has NaN or infinite weights"),
     ],
 )
 def test_real_bad_files(refused, path, expected):

@@ -39,7 +39,9 @@ def read(data: bytes, beside: Beside) -> Module:
         runtime()
         import onnx
     except ModuleNotFoundError as error:
-        raise Malformed("is an ONNX file, which needs an extra: pip install 'marl-stats[onnx]'") from error
+        raise Malformed(
+            "is an ONNX file, which needs an extra. In marl-stats' folder, run: pip install '.[onnx]'"
+        ) from error
 
     model = onnx.load_model_from_string(data)
     if not (model.graph.node and model.opset_import):

@@ -16,7 +16,7 @@ from marl_stats import defaults
 from marl_stats.checkpoints.containers.archives import ZIP_START, Archive
 from marl_stats.checkpoints.containers.damage import refusing_damage
 from marl_stats.checkpoints.containers.inert import Reader, Record
-from marl_stats.checkpoints.weights import Malformed
+from marl_stats.checkpoints.weights import Malformed, UnknownNetwork
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _OLDER_MAGIC = 0x1950A86A20F9469CFC6C
@@ -120,7 +120,7 @@ def _from_archive(data: bytes) -> Any:
     archive = Archive(data)
     names = {name.partition("/")[2]: name for name in archive.names}
     if "data.pkl" not in names or "constants.pkl" in names:
-        raise Malformed("is an archive that torch.save did not write, such as TorchScript")
+        raise UnknownNetwork("is an archive that torch.save did not write, such as TorchScript")
     if "byteorder" in names and archive.read(names["byteorder"]) != b"little":
         raise Malformed("was saved on a big-endian machine")
     storages = _Storages(archive.unpacked)

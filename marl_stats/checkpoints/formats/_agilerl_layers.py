@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from marl_stats.checkpoints.networks import Layer, LayerNorm, Linear
-from marl_stats.checkpoints.weights import Malformed
+from marl_stats.checkpoints.weights import UnknownNetwork
 
 # GELU is left out: AgileRL has had both the exact one and an approximation under that name.
 _ACTIVATIONS = ("relu", "tanh", "elu", "leakyrelu", "sigmoid", "softplus", "softsign", "softmax")
@@ -18,7 +18,9 @@ def activation_named(name: Any, owner: str) -> list[str]:
     if name is None or name == "Identity":
         return []
     if not isinstance(name, str) or name.lower() not in _ACTIVATIONS:
-        raise Malformed(f"uses an activation that we do not know ({owner}, {name if isinstance(name, str) else '?'})")
+        raise UnknownNetwork(
+            f"uses an activation that we do not know ({owner}, {name if isinstance(name, str) else '?'})"
+        )
     return [name.lower()]
 
 

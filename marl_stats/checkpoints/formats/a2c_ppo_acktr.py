@@ -11,7 +11,15 @@ from marl_stats.checkpoints.containers.inert import to_array
 from marl_stats.checkpoints.containers.modules import children, flattened
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.networks import Builder, Convolutions, Linear, build, chain
-from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, cell_names, linear_names, require_names
+from marl_stats.checkpoints.weights import (
+    SOLE,
+    Malformed,
+    UnknownNetwork,
+    actor_weights,
+    cell_names,
+    linear_names,
+    require_names,
+)
 from marl_stats.policies.actor_critic import ActorCritic, Standardiser
 from marl_stats.policies.network import Network
 from marl_stats.policies.operations import ACTIVATIONS
@@ -80,7 +88,7 @@ def _read(saved: CheckpointPath) -> Description:
     inputs = None
     if layout.pixels:
         if activation != "relu" or statistics is not None:
-            raise Malformed("has a CNN with other activations than ReLU, or with observation statistics")
+            raise UnknownNetwork("has a CNN with other activations than ReLU, or with observation statistics")
         *convolutions, dense = layout.pixels
         strides = dict(zip(convolutions, _STRIDES, strict=True))
         encoder = build(weights, [Convolutions(strides=strides, side=84), Linear(dense), "relu"])
@@ -117,7 +125,7 @@ def _activation(kinds: Mapping[str, str], layout: _Layout) -> str:
         places = [f"{parent}.{int(index) + 1}" for parent, _, index in (name.rpartition(".") for name in layout.body)]
         found = {kinds.get(place, "").lower() for place in places}
     if len(found) > 1 or not found <= {"tanh", "relu"}:
-        raise Malformed(f"uses activations that we do not know ({', '.join(sorted(found))})")
+        raise UnknownNetwork(f"uses activations that we do not know ({', '.join(sorted(found))})")
     return found.pop()
 
 

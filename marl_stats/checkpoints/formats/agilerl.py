@@ -12,7 +12,7 @@ from marl_stats.checkpoints.containers.inert import to_array
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.formats._agilerl_layers import activation_named, evolvable_mlp
 from marl_stats.checkpoints.networks import Builder, Layer, LayerNorm
-from marl_stats.checkpoints.weights import Malformed, actor_weights, has_keys, limit_agents
+from marl_stats.checkpoints.weights import Malformed, UnknownNetwork, actor_weights, has_keys, limit_agents
 from marl_stats.policies.operations import Dense
 
 # The lowest value of each bounded output activation. The highest is 1.
@@ -37,7 +37,7 @@ def _read(saved: CheckpointPath) -> Description:
     contents = saved.contents
     names, modules = contents["agent_ids"], contents["network_info"]["modules"]
     if contents.get("algo") not in ("MADDPG", "MATD3"):
-        raise Malformed("is from an AgileRL algorithm other than MADDPG and MATD3")
+        raise UnknownNetwork("is from an AgileRL algorithm other than MADDPG and MATD3")
     limit_agents(len(names))
     states, described = modules["actors_state_dict"], modules["actors_init_dict"]
     # Agents whose names differ only in their number may share one network.
@@ -49,7 +49,7 @@ def _read(saved: CheckpointPath) -> Description:
 def _actor(weights: Mapping[str, Tensor], described: Mapping[str, Any], owner: str) -> Actor:
     space, seen = described["action_space"], described["observation_space"]
     if seen.kind != "Box" or space.kind not in ("Box", "Discrete") or "hidden_size" not in described["encoder_config"]:
-        raise Malformed(f"has an actor that is not an MLP from a Box to a Box or a Discrete ({owner})")
+        raise UnknownNetwork(f"has an actor that is not an MLP from a Box to a Box or a Discrete ({owner})")
     layers: list[Layer | str] = []
     for prefix, config in (("encoder.model.encoder_", "encoder_config"), ("head_net.model.actor_", "head_config")):
         settings = described[config]
@@ -68,7 +68,7 @@ def _actor(weights: Mapping[str, Tensor], described: Mapping[str, Any], owner: s
 
 def _stretching(low: np.ndarray | None, high: np.ndarray | None, activation: str, owner: str) -> list[Layer]:
     if low is None or high is None or low.ndim != 1 or len(low) > 1000 or activation not in _FLOORS:
-        raise Malformed(f"has an action space or an output activation that cannot be scaled ({owner})")
+        raise UnknownNetwork(f"has an action space or an output activation that cannot be scaled ({owner})")
     if not np.isfinite([low, high]).all():
         return []
     return [_Stretch("bounds", (), scale=(high - low) / (1 - _FLOORS[activation]), high=high)]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.networks import BatchNorm, Builder, Convolutions, Layer, Layers, Linear
-from marl_stats.checkpoints.weights import Malformed, actor_weights, cell_names, has_keys, limit_agents
+from marl_stats.checkpoints.weights import Malformed, UnknownNetwork, actor_weights, cell_names, has_keys, limit_agents
 from marl_stats.policies.operations import Dense
 from marl_stats.policies.recurrence import through_gates
 
@@ -40,9 +40,9 @@ def _read(saved: CheckpointPath) -> Description:
     if not isinstance(settings, Mapping) or not isinstance(agents, list | tuple) or not agents:
         raise Malformed("has maddpg-pytorch's keys, but no agents under them")
     if "critic_params" in contents or "attend_heads" in settings:
-        raise Malformed("is a MAAC checkpoint, whose actors differ from maddpg-pytorch's and are not supported")
+        raise UnknownNetwork("is a MAAC checkpoint, whose actors differ from maddpg-pytorch's")
     if not isinstance(settings.get("discrete_action"), int):
-        raise Malformed("does not say whether its actions are discrete (init_dict lacks discrete_action)")
+        raise UnknownNetwork("does not say whether its actions are discrete (init_dict lacks discrete_action)")
     if not all(isinstance(agent, Mapping) for agent in agents):
         raise Malformed("has an entry in agent_params that is no agent")
     limit_agents(len(agents))

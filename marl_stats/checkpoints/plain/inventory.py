@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from marl_stats.checkpoints.containers.inert import Record
+from marl_stats.checkpoints.containers.inert import Record, to_array
 from marl_stats.checkpoints.containers.modules import Module, Unordered, as_module
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.weights import WRAPPED, Malformed
@@ -61,8 +62,10 @@ def _add(inventory: Inventory, value: Any, place: Place, holders: tuple[int, ...
     inventory.visited += 1
     if inventory.visited > _MOST_ENTRIES or len(inventory.tensors) > _MOST_TENSORS:
         raise Malformed("has too many entries to be searched for an actor")
+    if (array := to_array(value)) is not None:
+        value = torch.from_numpy(array)
     if isinstance(value, Tensor):
-        if value.is_floating_point() and value.ndim and inventory.tensors.setdefault(place, value) is not value:
+        if value.is_floating_point() and inventory.tensors.setdefault(place, value) is not value:
             raise Malformed(f"holds {name_of(place)} twice, under different wrappers")
         return
     if id(value) in holders or len(holders) > _DEEPEST:

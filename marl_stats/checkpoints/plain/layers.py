@@ -124,7 +124,7 @@ def _is_transposed(group: _Group, groups: Mapping[Place, _Group]) -> bool:
 
 def _found(place: Place, group: _Group, inventory: Inventory) -> Found | None:
     tensors, name = dict(group.tensors), name_of(place)
-    if "bias" in tensors and tensors["bias"].shape[0] == 1:
+    if "bias" in tensors and tensors["bias"].shape[:1] == (1,):
         tensors["bias"] = tensors["bias"].flatten()
     module = inventory.modules.get(group.module) if group.module == place or _CELL_WEIGHTS & set(tensors) else None
     epsilon = module.settings.get("eps", EPSILON) if module else EPSILON

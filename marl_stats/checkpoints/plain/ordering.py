@@ -100,4 +100,4 @@ def _goes_with(norm: Found, layer: Found) -> bool:
     is_next_in_a_sequence = _stem(norm) == _stem(layer) and numbers[0][:-1] == numbers[1][:-1] and all(numbers)
     if is_next_in_a_sequence:
         return numbers[0][-1] - numbers[1][-1] in (1, 2)
-    return bool(numbers[0]) and numbers[0] == numbers[1] or own.startswith((f"{other}_", f"{other}."))
+    return (bool(numbers[0]) and numbers[0] == numbers[1]) or own.startswith((f"{other}_", f"{other}."))

@@ -1,5 +1,6 @@
 """Describe the plain actors in a file, or in a file for each agent."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,12 @@ _NORM_ASSUMED = (
     "The file does not say on which side of the activation its norms stand, and they are put before it. "
     f"For the other side, add {words_for('norm', 'after')}."
 )
+_NO_FORMAT = "is in none of the formats that we know"
+_RECORDS = {"reward", "rewards", "return", "returns", "score", "scores", "loss", "losses", "history", "noise", "rng"}
+_PARTS_OF_NETWORKS = {"weight", "bias", "kernel", "scale", "bound", "rms", "temperature"}
+_KERAS_LAYERS_SLOPE = 0.3
+# Keras's layers that have no weights, and compute something all the same.
+_OPERATION = re.compile(r"(lambda|add|subtract|multiply|average|concatenate|rescaling)(_[0-9]+)?|tf[._].*|tfoplambda")
 _LIST_THE_LAYERS = f"name the layers in the order in which they run, with {words_for('layers', 'NAME,NAME,...')}"
 
 
@@ -80,9 +87,16 @@ def _actors(contents: Any, reading: Reading, assumptions: dict[str, str]) -> lis
             assumptions |= {"norm": _NORM_ASSUMED} if is_assumed else {}
         last = sequences.kinds(sequences.after.get(candidate.layers[-1].module, ()))
         shown = ", ".join([str(candidate), *last])
-        slope = root.settings.get("leaky_slope") if root else None
-        actors.append(Actor(weights, [*steps, SOME_HEAD], label=seat, shown=shown, leaky_slope=slope))
+        actors.append(Actor(weights, [*steps, SOME_HEAD], label=seat, shown=shown, leaky_slope=_leaky_slope(inventory)))
     return actors
+
+
+def _leaky_slope(inventory: Inventory) -> float | None:
+    """In Keras, the leaky ReLU function and the layer have different slopes, and neither is torch's."""
+    root = inventory.modules.get(())
+    if root and any(name.startswith("leaky_re_lu") for name in root.settings.get("without_weights", ())):
+        return _KERAS_LAYERS_SLOPE
+    return root.settings.get("leaky_slope") if root else None
 
 
 def _all_candidates(layers: Sequence[Found], inventory: Inventory) -> list[Candidate]:
@@ -92,14 +106,14 @@ def _all_candidates(layers: Sequence[Found], inventory: Inventory) -> list[Candi
 def _no_layers(contents: Any, inventory: Inventory, loose: Mapping[Place, Tensor]) -> Malformed:
     if loose:
         shapes = (f"{name_of(place) or 'one tensor'} {tuple(tensor.shape)}" for place, tensor in loose.items())
-        return UnknownNetwork(f"holds no linear layers, only {listed(shapes, most=6)}")
+        return UnknownNetwork(f"{_NO_FORMAT}, and holds no linear layers, only {listed(shapes, most=6)}")
     if inventory.left_out:
         names = dict.fromkeys(place[0] for place in inventory.left_out)
         return Malformed(f"holds no actor, only critics, targets or optimisers ({listed(names, most=6)})")
-    if isinstance(contents, Mapping) and contents:
-        return Malformed(f"holds no weights, only {listed((key for key in contents if isinstance(key, str | int)), 8)}")
-    kind = f" (it is a {contents.name})" if isinstance(contents, Record) else ""
-    return Malformed(f"holds no weights{kind}")
+    found = f"a {contents.name if isinstance(contents, Record) else type(contents).__name__}"
+    if isinstance(contents, Mapping) and (keys := [key for key in contents if isinstance(key, str | int)]):
+        found = f"the keys {listed(keys, most=8)}"
+    return Malformed(f"{_NO_FORMAT}, and holds no weights, only {found}")
 
 
 def _under(key: str, layers: Sequence[Found], inventory: Inventory) -> list[Found]:
@@ -142,7 +156,7 @@ def _require_whole(
     def is_within(place: Place) -> bool:
         return place[: len(scope)] == scope
 
-    unused = [name_of(place) for place in loose if is_within(place) and not is_a_spread(place)]
+    unused = [name_of(place) for place in loose if is_within(place) and _may_matter(place, loose[place], candidate)]
     unused += [str(one) for one in layers if one.is_norm and is_within(one.place) and one not in candidate.layers]
     placed = {place for places in Sequences(inventory, candidate.layers).after.values() for place in places}
     placed |= {layer.module for layer in candidate.layers}
@@ -151,6 +165,8 @@ def _require_whole(
         for place, module in inventory.modules.items()
         if is_within(place) and "Norm" in module.kind and place not in placed and not place[-1].isdecimal()
     ]
+    for module in (module for place, module in inventory.modules.items() if is_within(place)):
+        unused += filter(_OPERATION.fullmatch, [module.kind.lower(), *module.settings.get("without_weights", ())])
     if unused:
         way_out = f"{words_for('key', candidate.key)}, or " if scope != candidate.place else ""
         names = ",".join(name_of(layer.place) for layer in candidate.layers)
@@ -158,6 +174,15 @@ def _require_whole(
             f"holds a network that we do not know: beside {candidate} it has {listed(unused, most=6)}",
             f"If the action does not depend on those, add {way_out}{words_for('layers', names)}.",
         )
+
+
+def _may_matter(place: Place, tensor: Tensor, candidate: Candidate) -> bool:
+    """Whether a loose tensor could be a part of the network, such as the statistics of its observations."""
+    words = set(read_label(name_of(place)).words)
+    if is_a_spread(place) or words & _RECORDS:
+        return False
+    widths = {width for layer in candidate.layers for width in (layer.inputs, layer.outputs)}
+    return tensor.ndim > 1 or tensor.numel() in widths - {1} or bool(words & _PARTS_OF_NETWORKS)
 
 
 def _is_only_branch(place: Place, layers: Sequence[Found]) -> bool:

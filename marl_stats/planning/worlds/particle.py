@@ -144,9 +144,7 @@ def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequ
                 f" If it was trained in the usual world with {extra} inputs appended, such as other agents' actions, "
                 "these numbers are wrong: seat it as a `Player` that appends them."
             )
-        warn(
-            f"The checkpoint is not for the usual {scenario.name}, and is played with {fitting.describe(changed)}.{also}"
-        )
+        warn(f"The checkpoint is not for the usual {kind.name}, and is played with {fitting.describe(changed)}.{also}")
     elif others:
         note(
             f"Several settings have these sizes. Played with {fitting.describe(vars(usual))}; `env_args` chooses "

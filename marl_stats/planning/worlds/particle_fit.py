@@ -1,6 +1,5 @@
 """The setting of a particle scenario that a checkpoint is for, and its actors in that world's seats."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -81,7 +80,7 @@ def fitted(source: Source, kind: type[Scenario], given: Settings, others: Scenar
 
 
 def scenarios_for(source: Source, kinds: Sequence[type[Scenario]]) -> dict[str, Fit]:
-    """The scenarios whose sizes a checkpoint fits. One or two widths fit some setting of most, so only the usual counts."""
+    """The scenarios whose sizes a checkpoint fits. Part of a team fits only their usual settings."""
     found = {}
     for kind in kinds:
         if source.checkpoint.whole_team:
@@ -181,7 +180,7 @@ def _nearby_fits(entrants: Sequence[Entrant], kind: type[Scenario], given: Setti
 
 def _nearby(kind: type[Scenario], given: Settings) -> Iterator[Scenario]:
     """The usual world with one count changed, or with two that are equal there changed together."""
-    counts = [one for one in dataclasses.fields(kind) if isinstance(one.default, int) and one.name not in given]  # type: ignore[arg-type]
+    counts = [one for one in fitting.fields_of(kind) if isinstance(one.default, int) and one.name not in given]
     pairs = [pair for pair in itertools.combinations(counts, 2) if pair[0].default == pair[1].default]
     for fields in (*pairs, *([one] for one in counts)):
         lowest, highest = max(one.metadata["low"] for one in fields), min(one.metadata["high"] for one in fields)
@@ -196,7 +195,7 @@ def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsEr
     readings = [*appended_readings(source, usual), *(as_env_args(fit.scenario, usual) for fit in fits[:6])]
     others = [name for name in scenarios_for(source, list(SCENARIOS.values())) if name != usual.name]
     readings += [f"`scenario={name!r}`" for name in others]
-    way_out = "Its sizes fit none of the built-in scenarios. For a world of your own, give `env`."
+    way_out = "Its sizes fit none of the built-in scenarios. For a world of your own, give `env`; for other inputs, a `Player`."
     if readings:
         way_out = f"Its sizes fit {'; or '.join(readings)}. Add what its training had."
     setting = f" ({fitting.describe(vars(usual))})" if vars(usual) else ""

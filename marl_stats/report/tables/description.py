@@ -34,7 +34,7 @@ def _checkpoint(about: About) -> list[Table]:
         notes = [_fits(about["scenarios"]), "Nothing says its rule set."]
     else:
         notes = [f"It is a single agent, for {about['environment'] or 'an environment that --env has to name'}."]
-    if layers := list(dict.fromkeys(one["layers"] for one in about["agents"] if one["layers"])):
+    if layers := about["layers"]:
         notes.append(f"Layers: {'; '.join(layers)}.")
     if about["untrained"]:
         notes.append("It is untrained.")

@@ -26,7 +26,7 @@ def describe(settings: Mapping[str, float]) -> str:
 
 def checked_settings(kind: type[Scenario], given: Mapping[str, Any]) -> dict[str, float]:
     """The user's `env_args` under the scenario's own names. Raises for an unknown key or a bad value."""
-    fields = {field.name.lower(): field for field in _fields(kind)}
+    fields = {field.name.lower(): field for field in fields_of(kind)}
     settings = {}
     for key, value in given.items():
         if (field := fields.get(key.lower().replace("-", "_"))) is None:
@@ -46,7 +46,7 @@ def observation_widths(scenario: Scenario) -> list[int]:
 
 def fitting_settings(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, float]) -> list[Scenario]:
     """Every setting that agrees with the given ones and has these observation widths."""
-    limits = {field.name: (field.metadata["low"], field.metadata["high"]) for field in _fields(kind)}
+    limits = {field.name: (field.metadata["low"], field.metadata["high"]) for field in fields_of(kind)}
     candidates = [
         kind(**(dict(given) | counts))
         for counts in kind.counts_for(widths)
@@ -111,5 +111,6 @@ def fit_controls(scenario: Scenario, seat: int, shape: PolicyShape, rules: Rules
     )
 
 
-def _fields(kind: Any) -> tuple[dataclasses.Field, ...]:
+def fields_of(kind: Any) -> tuple[dataclasses.Field, ...]:
+    """A scenario's settings, with their limits as metadata."""
     return dataclasses.fields(kind)

@@ -241,7 +241,7 @@ def test_no_library_is_imported_early_and_onnxruntime_starts_without_telemetry(m
 def test_without_the_extra(monkeypatch):
     data = exported(Net(plain), (1, 4))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "pip install 'marl-stats[onnx]'" in refusal(data)
+    assert "pip install '.[onnx]'" in refusal(data)
 
 
 def test_nan_weights_are_refused_and_an_infinite_bound_is_not():
