@@ -49,7 +49,7 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
 
     def wanted(scenario: str) -> list[Metric]:
         headlines = [metric for metric in METRICS.values() if "headline" in names and metric.is_headline_in(scenario)]
-        rest = METRICS.values() if "all" in names else ()
+        rest = [metric for metric in METRICS.values() if "all" in names and not metric.only_by_name]
         return list(dict.fromkeys([*headlines, *named, *rest]))
 
     chosen = [

@@ -78,6 +78,8 @@ class Metric:
     needs_discrete_actions: bool = False
     # What to do about a store that lacks the variables.
     hint: str = ""
+    # Whether "all" leaves it out, as it does a metric that only restates another.
+    only_by_name: bool = False
 
     @property
     def better(self) -> str:

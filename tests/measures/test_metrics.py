@@ -119,6 +119,7 @@ CASES = [
     (LISTENER, {"return": -27, "mean_reward": -13.5, "length": 2, "path_length": 5 + np.hypot(3, 3.95)}),
     (LISTENER, {"final_distance": 0.05, "mean_distance": 2.525, "reached": 1, "squared_goal_distance": 12.50125}),
     (LISTENER, {"muted_change": -23, "scrambled_change": -38, "causal_influence": 1, "terminated": 0.5}),
+    (LISTENER, {"team_return": -54, "total_return": -54}),
     (SPREAD, {"collision_steps": 3, "collision_onsets": 1, "any_collision": 1, "collisions": 2}),
     (SPREAD, {"final_landmark_distance": 2.05, "mean_landmark_distance": 2.6125, "final_occupied": 2}),
     (SPREAD, {"all_occupied": 0, "occupied_landmarks": 1.25, "benchmark_reward": -12.45}),
@@ -149,6 +150,21 @@ def test_by_hand(data, name, expected):
 
 def test_no_metric_is_left_out():
     assert {name for _, values in CASES for name in values} == set(METRICS)
+
+
+def test_a_teams_sum_leaves_out_opponents_and_agents_that_never_played():
+    sides = ["adversary", "good", "adversary", "adversary"]
+    data = episode("custom", np.zeros((3, 4, 2)), sides=sides, reward=[[1, -10, 2, NAN], [4, -20, NAN, NAN]])
+    table = marl_stats.episodes(data, metric=["team_return", "total_return"])
+    assert table["team_return"].values[0, 0].tolist() == [7, -30, 7, 7]
+    assert table["total_return"].item() == -23
+    summary = marl_stats.summarize(data, metric="team_return").set_index("agent").estimate
+    assert (summary["adversary"], summary["agent_1"]) == (7, -30)
+
+
+def test_the_sums_are_given_only_by_name():
+    assert not {"team_return", "total_return"} & set(marl_stats.episodes(LISTENER, metric="all"))
+    assert {"team_return", "return"} <= set(marl_stats.episodes(LISTENER, metric=["all", "team_return"]))
 
 
 def test_the_radius_decides_what_is_reached():

@@ -12,6 +12,12 @@ def _strides(e: Chunk) -> np.ndarray:
     return norm(e.position_after - e["position"])
 
 
+def _team_returns(e: Chunk) -> np.ndarray:
+    """(agent, episode): the sum over each agent's side. One that never took part adds nothing."""
+    returns, sides = e.total(e["reward"]), e.world.sides
+    return np.stack([e.total(returns[sides == side]) for side in sides])
+
+
 METRICS = (
     Metric(
         "return",
@@ -31,6 +37,23 @@ METRICS = (
         (Recipe(("reward",), lambda e: e.mean(e["reward"])),),
         seats=every_agent,
         curve=Curve("reward", Recipe(("reward",), lambda e: e["reward"])),
+    ),
+    Metric(
+        "team_return",
+        "reward",
+        HIGHER,
+        "The sum of the returns of a side's agents. Each of them shows that sum. Give it by name: `all` leaves it out.",
+        (Recipe(("reward",), _team_returns),),
+        seats=every_agent,
+        only_by_name=True,
+    ),
+    Metric(
+        "total_return",
+        "reward",
+        NEITHER,
+        "The sum of all agents' returns, opponents included. Give it by name: `all` leaves it out.",
+        (Recipe(("reward",), lambda e: e.total(e.total(e["reward"]))),),
+        only_by_name=True,
     ),
     Metric("length", "steps", NEITHER, "Steps played.", (Recipe((), lambda e: e["length"]),), bounds=NOT_NEGATIVE),
     Metric(
