@@ -91,7 +91,7 @@ class Request:
     )
     seed: int = _option(whole(0), "Decides the starts, and every other random draw.")
     rules: str | None = _option(
-        NAME, "The rule set: openai, iqbal, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"
+        NAME, "The rule set: openai, iqbal, mappo, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"
     )
     env_args: Mapping[str, Any] = _option(
         SETTINGS, "A setting of the world, such as N=4.", "KEY=VALUE", flags=("--env-arg",)

@@ -52,14 +52,14 @@ def test_inspecting_a_checkpoint(cli):
     assert (about["format"], list(about["scenarios"])) == ("maddpg-pytorch", [LISTENER])
     assert about["agents"][1] == {"name": "listener_0", "inputs": [11], "outputs": 5, "discrete": True}
     (trial,) = about["trials"]
-    assert trial["possible"] == ["openai", "iqbal"]
+    assert trial["possible"] == ["openai", "iqbal", "mappo"]
     scores = {row["rules"]: row["score"] for row in trial["scores"]}
     # The two pay differently for the same play, and must score alike here.
     assert scores["openai"] == scores["iqbal"] == pytest.approx(-7.7, abs=1.5)
     assert scores["mpe2"] < -200
     printed = cli("inspect", reference(MIRRORED)).stdout
     assert "Ruled out (clearly worse than random play): pettingzoo-1.22, pettingzoo-1.23, mpe2." in printed
-    assert "cannot tell these apart: openai, iqbal." in printed
+    assert "cannot tell these apart: openai, iqbal, mappo." in printed
 
 
 def test_inspecting_continuous_checkpoints():

@@ -1,4 +1,4 @@
-"""The five published versions of the particle environments, as data."""
+"""The six published versions of the particle environments, as data."""
 
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,8 @@ class Rules:
     takes_force_pair: bool
     moves_with_new_velocity: bool
     acceleration_power: int
+    # MAPPO starts the landmarks of some scenarios nearer to the centre.
+    narrows_landmark_range: bool
     # Cooperating agents each get the sum of their rewards, or a blend by local_ratio, or their own.
     sums_team_reward: bool
     blends_team_reward: bool
@@ -36,6 +38,7 @@ OPENAI = Rules(
     takes_force_pair=False,
     moves_with_new_velocity=True,
     acceleration_power=1,
+    narrows_landmark_range=False,
     sums_team_reward=True,
     blends_team_reward=False,
     penalises_self_contact=True,
@@ -46,6 +49,7 @@ OPENAI = Rules(
 IQBAL = replace(
     OPENAI, name="iqbal", takes_force_pair=True, acceleration_power=2, sums_team_reward=False, tag_shaping=0.1
 )
+MAPPO = replace(OPENAI, name="mappo", acceleration_power=2, narrows_landmark_range=True)
 PETTINGZOO_1_22 = replace(
     OPENAI,
     name="pettingzoo-1.22",
@@ -61,7 +65,7 @@ PETTINGZOO_1_23 = replace(
 )
 MPE2 = replace(PETTINGZOO_1_23, name="mpe2", continuous_sign=-1)
 
-RULES = {rules.name: rules for rules in (OPENAI, IQBAL, PETTINGZOO_1_22, PETTINGZOO_1_23, MPE2)}
+RULES = {rules.name: rules for rules in (OPENAI, IQBAL, MAPPO, PETTINGZOO_1_22, PETTINGZOO_1_23, MPE2)}
 
 
 def rules_named(name: str) -> Rules:
@@ -72,8 +76,9 @@ def rules_named(name: str) -> Rules:
 
 
 def paid_like_mpe2(rules: Rules) -> Rules:
-    """A rule set's actions and motion with mpe2's rewards, which puts all rule sets on one scale."""
-    rewards = (
+    """A rule set's actions and motion with mpe2's starts and rewards, which puts all rule sets on one scale."""
+    borrowed = (
+        "narrows_landmark_range",
         "sums_team_reward",
         "blends_team_reward",
         "penalises_self_contact",
@@ -81,4 +86,4 @@ def paid_like_mpe2(rules: Rules) -> Rules:
         "tag_shaping",
         "food_distance_weight",
     )
-    return replace(rules, **{name: getattr(MPE2, name) for name in rewards})
+    return replace(rules, **{name: getattr(MPE2, name) for name in borrowed})

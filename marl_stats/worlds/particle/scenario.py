@@ -29,6 +29,8 @@ class Scenario(ABC):
     name: ClassVar[str]
     symbols: ClassVar[int] = 0
     landmark_range: ClassVar[float] = 1.0
+    # Under rules that narrow the range, where they do so in this scenario.
+    narrow_landmark_range: ClassVar[float | None] = None
     has_goals: ClassVar[bool] = False
     has_key: ClassVar[bool] = False
     benchmark_names: ClassVar[tuple[str, ...]] = ()

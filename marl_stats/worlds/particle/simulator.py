@@ -42,13 +42,14 @@ class Simulator:
         def places(purpose: str, count: int, limit: float) -> Tensor:
             return ((uniform(purpose, 2 * count) * 2 - 1) * limit).view(count, 2, draws.rows)
 
+        narrow_range = scenario.narrow_landmark_range if self.rules.narrows_landmark_range else None
         picks = (uniform("goals", agents + 1) * landmarks).long()
         position = places("agents", agents, 1.0)
         return State(
             position=position,
             velocity=torch.zeros_like(position),
             communication=position.new_zeros(len(self.speakers), scenario.symbols, draws.rows),
-            landmark_position=places("landmarks", landmarks, scenario.landmark_range),
+            landmark_position=places("landmarks", landmarks, narrow_range or scenario.landmark_range),
             assigned_goal=scenario.assign_goals(picks[:-1]),
             key=picks[-1],
         )

@@ -37,6 +37,25 @@ def test_only_pettingzoo_clips_actions(rules, vx):
     assert pushed_from_rest(rules, [0, 2, -1, 0, 0], discrete=False)[1] == pytest.approx(vx)
 
 
+@pytest.mark.parametrize(
+    ("scenario", "usual", "in_mappo"),
+    [
+        ("simple_spread", 1, 0.8),
+        ("simple_reference", 1, 0.8),
+        ("simple_push", 1, 0.8),
+        ("simple_tag", 0.9, 0.8),
+        ("simple_world_comm", 0.9, 0.8),
+        ("simple_speaker_listener", 1, 1),
+        ("simple_adversary", 1, 1),
+    ],
+)
+def test_only_mappo_starts_landmarks_nearer_to_the_centre(scenario, usual, in_mappo):
+    for name, rules in RULES.items():
+        start = simulator_for(SCENARIOS[scenario](), rules).start(Draws(0, range(1000)))
+        assert start.landmark_position.abs().max() == pytest.approx(in_mappo if name == "mappo" else usual, abs=0.005)
+        assert start.position.abs().max() == pytest.approx(1, abs=0.005)
+
+
 @pytest.mark.parametrize("rules", RULES)
 def test_distant_agents_do_not_collide(rules):
     simulator = simulator_for(SCENARIOS["simple_spread"](), RULES[rules])

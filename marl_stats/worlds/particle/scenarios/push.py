@@ -18,6 +18,7 @@ class Push(Scenario):
     """simple_push: one good agent, one adversary and two landmarks."""
 
     name = "simple_push"
+    narrow_landmark_range = 0.8
     has_goals = True
 
     @property

@@ -18,6 +18,7 @@ class Reference(Scenario):
     local_ratio: float = setting(0.5, low=0, high=1)
 
     name = "simple_reference"
+    narrow_landmark_range = 0.8
     symbols = 10
     has_goals = True
 

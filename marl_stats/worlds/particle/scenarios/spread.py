@@ -24,6 +24,7 @@ class Spread(Scenario):
     local_ratio: float = setting(0.5, low=0, high=1)
 
     name = "simple_spread"
+    narrow_landmark_range = 0.8
     benchmark_names = ("benchmark_reward", "collisions", "min_dists", "occupied_landmarks")
 
     @classmethod

@@ -26,6 +26,7 @@ class Tag(Scenario):
 
     name = "simple_tag"
     landmark_range = 0.9
+    narrow_landmark_range = 0.8
     benchmark_names = ("collisions",)
 
     @classmethod

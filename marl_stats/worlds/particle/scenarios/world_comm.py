@@ -34,6 +34,7 @@ class WorldComm(Scenario):
     name = "simple_world_comm"
     symbols = 4
     landmark_range = 0.9
+    narrow_landmark_range = 0.8
     benchmark_names = ("collisions",)
 
     @classmethod
