@@ -38,7 +38,7 @@ def _compressed_episode_bytes(plan: Plan) -> float:
     """Measured on a few episodes of lineups from all over the plan."""
     count, names = len(plan.manifest.lineups), plan.manifest.variables
     lineups = range(0, count, -(-count // _SAMPLE_LINEUPS))
-    episodes = range(1 if plan.game.world.holds_the_gil else min(_SAMPLE_EPISODES, plan.manifest.block[1]))
+    episodes = range(1 if plan.game.world.one_by_one else min(_SAMPLE_EPISODES, plan.manifest.block[1]))
     # A cluster's workers may have a GPU that this machine lacks.
     game, sizes = replace(plan.game, device="cpu"), []
 

@@ -98,7 +98,7 @@ def make_plan(request: Request) -> Plan:
         similar_runs=similar_runs,
         versions=library_versions(environments=choice.engine != "builtin"),
     )
-    plain = frozenset() if world.holds_the_gil else dense_variables(offered)
+    plain = frozenset() if world.one_by_one else dense_variables(offered)
     return Plan(request, roster, game, Blueprint(manifest, replace(offered, variables=tuple(variables)), plain))
 
 
@@ -110,6 +110,6 @@ def _block_shape(game: Game, offered: Layout, episodes: int) -> tuple[int, int]:
             f"One episode would take {decimal(episode_bytes)} in memory, and the limit is 1 GiB. Ask for fewer `steps`."
         )
     most = BLOCK_EPISODES
-    if game.world.holds_the_gil:
+    if game.world.one_by_one:
         most = _SHORT_COPIES if game.steps <= _SHORT_STEPS else _LONG_COPIES
     return block_shape(len(game.labels), episodes, episode_bytes, most)

@@ -26,6 +26,7 @@ from marl_stats.options import (
     whole,
 )
 from marl_stats.policies.player import Player
+from marl_stats.worlds.external.vmas.maker import is_scenario
 
 
 def _option(*declaration: Any, **more: Any) -> Any:
@@ -48,7 +49,7 @@ def _guest(name: str, value: Any) -> str | Player:
 
 
 def _environment(name: str, value: Any) -> Any:
-    return value if callable(value) else NAME.check(name, value)
+    return value if callable(value) or is_scenario(value) else NAME.check(name, value)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Request:
     )
     env: str | Callable[..., Any] | None = _option(
         Values(_environment),
-        "A Gymnasium id (MODULE:ID imports it first), or a function that makes the environment.",
+        "A Gymnasium id (MODULE:ID imports it first), vmas:SCENARIO, or a function that makes the environment.",
         "ID|MODULE:FACTORY",
     )
     engine: str = _option(one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.")

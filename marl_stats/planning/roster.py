@@ -15,6 +15,7 @@ from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
 from marl_stats.planning.worlds.particle import particle_choice
 from marl_stats.planning.worlds.single_agent import is_single_agent, single_agent_choice
+from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice
 from marl_stats.policies.functions import FunctionPolicy
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
@@ -55,7 +56,9 @@ def make_roster(request: Request) -> Roster:
             sources = list(dict.fromkeys([*sources, *filter(None, guests[name])]))
     if request.policy_args and not sources:
         raise MarlStatsError("`policy_args` is for checkpoints, and none plays here. Drop it.")
-    if is_single_agent(request, sources):
+    if is_in_vmas(request, sources):
+        choice = vmas_choice(request, sources)
+    elif is_single_agent(request, sources):
         choice = single_agent_choice(request, sources)
     elif request.frame_skip not in (None, 1):
         raise MarlStatsError("`frame_skip` is for an environment with a Gymnasium id. Drop it here.")

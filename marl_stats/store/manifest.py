@@ -29,7 +29,7 @@ _COLLECTED_PLAN = (
 )
 _IMPORTED_PLAN = (*_PLAIN[:-1], "env_args", "lineups", "sizes", "block")
 _LIBRARIES = ("marl-stats", "torch", "numpy", "zarr", "xarray", "dask")
-_ENVIRONMENT_LIBRARIES = ("mpe2", "pettingzoo", "gymnasium", "ale-py", "mujoco", "vizdoom")
+_ENVIRONMENT_LIBRARIES = ("mpe2", "pettingzoo", "gymnasium", "ale-py", "mujoco", "vizdoom", "vmas")
 
 
 class WorldKind(StrEnum):

@@ -93,6 +93,8 @@ VARIABLES = _by_name(
     Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time was reached, even if it also terminated then"),
     Variable("reset_seed", EPISODE, "The seed that an outside environment was reset with", INDEX),
     Variable("landmark_path", (*STEP, "landmark", "xy"), "Where each landmark stood, in worlds that move them"),
+    Variable("rotation", (*STEP, "agent"), "In VMAS: the agent's angle when the action was chosen, in radians"),
+    Variable("landmark_rotation", (*STEP, "landmark"), "In VMAS, where some are not round: each landmark's angle"),
     # What a policy says beside its action.
     Variable("value", (*STEP, "agent"), "The return that an actor-critic expected, in its trainer's own scale"),
     Variable("action_std", (*STEP, "agent", "control"), "The standard deviation of a Gaussian policy's action"),
@@ -181,6 +183,10 @@ COORDINATES = _by_name(
     Variable("movable", ("agent",), "Whether the agent can move", "bool"),
     Variable("agent_radius", ("agent",), "Two bodies touch when nearer than the sum of their radii", "float64"),
     Variable("landmark_radius", ("landmark",), "Radius of the landmark", "float64"),
+    Variable("agent_length", ("agent",), "In VMAS: the length of a box or a line, whose radius is NaN", "float64"),
+    Variable("agent_width", ("agent",), "In VMAS: the width of a box; 0 for a line", "float64"),
+    Variable("landmark_length", ("landmark",), "As agent_length", "float64"),
+    Variable("landmark_width", ("landmark",), "As agent_width", "float64"),
 )
 
 

@@ -120,8 +120,10 @@ class World(ABC):
     """An environment's description. It holds no episode's state, so workers can share it."""
 
     seats: Sequence[Seat]
-    # A world that steps its episodes one by one in Python gets processes, and small blocks.
+    # A world that runs other people's Python, which may use the global generators, gets processes and not threads.
     holds_the_gil = False
+    # A world that steps its episodes one by one gets small blocks.
+    one_by_one = False
 
     @abstractmethod
     def layout(self, steps: int) -> Layout:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -114,7 +114,7 @@ def choice_of(
         scenario=str(named or factory.name.partition(":")[0].rpartition(".")[2]),
         rules=factory.name,
         rules_reason=reason,
-        env_args=json.loads(json.dumps(dict(sorted(settings.items())), default=_described)),
+        env_args=recorded_settings(settings),
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
         engine=EXTERNAL,
         policies={source: _seated(source, world.seats, factory.name) for source in sources},
@@ -128,6 +128,11 @@ def _fingerprint(found: Survey, definition: str) -> str:
     if not marks:
         return found.fingerprint
     return f"{found.fingerprint}+{hashlib.sha256(marks.encode()).hexdigest()[:16]}"
+
+
+def recorded_settings(settings: Mapping[str, object]) -> dict[str, object]:
+    """An environment's settings as a store holds them: JSON values, in the order of their names."""
+    return json.loads(json.dumps(dict(sorted(settings.items())), default=_described))
 
 
 def _described(value: object) -> str:

@@ -1,5 +1,6 @@
 """Draw one start of a particle world, for still pictures and animations alike."""
 
+import itertools
 import math
 from typing import Any
 
@@ -8,12 +9,13 @@ import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
 
+from marl_stats.report.figures.bodies import body_patch, place
 from marl_stats.report.figures.style import COLOURS, FigureOptions, label, legend, legend_line, line_style, panels
 
 _GROUND = {"forest": "#cfe8d5", "food": "#6b5b2a", "obstacle": "#8a8a8a"}
-_PLAIN_LANDMARK = "#666666"
+# For any other kinds of landmark, in the order in which they come. They are duller than the agents.
+_PLAIN_LANDMARKS = ("#666666", "#b08968", "#9d8fbf", "#7f9c96", "#b5b56a")
 _STAR: dict[str, Any] = {"marker": "*", "markerfacecolor": "none", "markeredgewidth": 0.8}
 
 
@@ -22,6 +24,16 @@ def _paths_of(episode: xr.Dataset) -> np.ndarray:
     length = int(episode["length"]) if "length" in episode else episode.sizes["step"]
     path = episode["position"].transpose("step", "agent", "xy").values[:length]
     return np.concatenate([path, episode["final_position"].values[None]]) if "final_position" in episode else path
+
+
+def _kind_of(landmark: str) -> str:
+    return landmark.partition("_")[0]
+
+
+def _landmark_colours(episode: xr.Dataset) -> dict[str, str]:
+    """A colour for each kind of landmark."""
+    plain = itertools.cycle(_PLAIN_LANDMARKS)
+    return {kind: _GROUND.get(kind) or next(plain) for kind in dict.fromkeys(map(_kind_of, episode["landmark"].values))}
 
 
 def _seat_style(episode: xr.Dataset, seat: int) -> dict[str, Any]:
@@ -39,11 +51,11 @@ class Arena:
         if "landmark_position" in episode:
             self._draw_landmarks(axes)
         self._trails, self._bodies = [], []
-        for seat, radius in enumerate(episode["agent_radius"].values):
+        for seat in range(episode.sizes["agent"]):
             style, movable = _seat_style(episode, seat), episode["movable"].values[seat]
             colour = style["color"]
             self._trails += axes.plot([], [], linewidth=1.1, **style)
-            body = Circle((0, 0), radius, facecolor=colour, alpha=0.85 if movable else 0.45, zorder=3)
+            body = body_patch(episode, "agent", seat, facecolor=colour, alpha=0.85 if movable else 0.45, zorder=3)
             self._bodies.append(axes.add_patch(body))
             if movable:
                 axes.plot(*self.path[0, seat], marker=".", color=colour, markersize=3)
@@ -51,26 +63,34 @@ class Arena:
     def _draw_landmarks(self, axes: Axes) -> None:
         episode = self.episode
         goals = episode["goal"].values if "goal" in episode else np.array([])
+        colours = _landmark_colours(episode)
         for index, name in enumerate(episode["landmark"].values):
-            place, radius = episode["landmark_position"].values[index], episode["landmark_radius"].values[index]
+            start, radius = episode["landmark_position"].values[index], episode["landmark_radius"].values[index]
             layer = 4 if radius < 0.1 else 1  # A small landmark stays visible under an agent that has reached it.
-            colour = _GROUND.get(name.partition("_")[0], _PLAIN_LANDMARK)
-            self._landmarks.append(axes.add_patch(Circle(place, radius, color=colour, linewidth=0, zorder=layer)))
+            body = body_patch(episode, "landmark", index, color=colours[_kind_of(name)], linewidth=0, zorder=layer)
+            place(body, start, self._angle("landmark_rotation", 0, index))
+            self._landmarks.append(axes.add_patch(body))
             seekers = np.flatnonzero(goals == index)
             if len(seekers):
                 colour = COLOURS[seekers[0] % len(COLOURS)] if len(seekers) == 1 else "black"
-                axes.plot(*place, markersize=11, markeredgecolor=colour, zorder=4, **_STAR)
+                axes.plot(*start, markersize=11, markeredgecolor=colour, zorder=4, **_STAR)
+
+    def _angle(self, variable: str, step: int, index: int) -> float:
+        """Angles are not stored for the state after the last step, so that shows the one before."""
+        if variable not in self.episode:
+            return 0.0
+        return self.episode[variable].values[min(step, len(self.path) - 2), index]
 
     def show(self, step: int) -> list[Artist]:
         step = min(step, len(self.path) - 1)
         for seat, (trail, body) in enumerate(zip(self._trails, self._bodies, strict=True)):
             trail.set_data(*self.path[: step + 1, seat].T)
-            body.center = tuple(self.path[step, seat])  # type: ignore[attr-defined]
+            place(body, self.path[step, seat], self._angle("rotation", step, seat))
         if "landmark_path" not in self.episode:
             return [*self._trails, *self._bodies]
         places = self.episode["landmark_path"].values[min(step, len(self.path) - 2)]
-        for landmark, place in zip(self._landmarks, places, strict=True):
-            landmark.center = tuple(place)
+        for index, (landmark, position) in enumerate(zip(self._landmarks, places, strict=True)):
+            place(landmark, position, self._angle("landmark_rotation", step, index))
         return [*self._landmarks, *self._trails, *self._bodies]
 
 
@@ -86,7 +106,7 @@ def arenas(
     names = [label(name.replace("+", "+ "), int(side * 15)).replace("+ ", "+") for name in picked["lineup"].values]
     lines = caption_lines + max(name.count("\n") + 1 for name in names)
     figure, axes = panels(options, count, columns, side + 0.15 * lines, title, margin)
-    places = [picked[name].values for name in ("position", "final_position") if name in picked]
+    places = [picked[name].values for name in ("position", "final_position", "landmark_position") if name in picked]
     reach = max(1.0, *(float(np.abs(np.nan_to_num(values)).max()) for values in places)) + 0.15
     drawn = [(one, Arena(one, picked.isel(lineup=index), reach)) for index, one in enumerate(axes)]
 
@@ -96,8 +116,8 @@ def arenas(
     agents = picked["agent"].values.tolist()
     entries = [(legend_line(marker="o", **_seat_style(picked, seat)), name) for seat, name in enumerate(agents)]
     if "landmark_position" in picked:
-        for kind in dict.fromkeys(name.partition("_")[0] for name in picked["landmark"].values):
-            entries.append((legend_line(color=_GROUND.get(kind, _PLAIN_LANDMARK), marker="o", linestyle="none"), kind))
+        for kind, colour in _landmark_colours(picked).items():
+            entries.append((legend_line(color=colour, marker="o", linestyle="none"), kind))
     if "goal" in picked and (picked["goal"] >= 0).any():
         entries.append((legend_line(markersize=9, color="black", linestyle="none", **_STAR), "goal"))
     legend(figure, entries)

@@ -14,8 +14,8 @@ from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
 
-_UNRECORDED = "Not stored, since they were absent or smaller in the environment's trial episodes"
-_CLIPPED = (
+UNRECORDED = "Not stored, since they were absent or smaller in the environment's trial episodes"
+CLIPPED = (
     "Actions were outside the environment's bounds. It was given them clipped, and the store holds them unclipped. "
     "Check the range of the policy of"
 )
@@ -90,7 +90,7 @@ class Copies(Batch):
                 log["action"][row, step, seat, : len(action)] = action
                 self._log_observation(row, seat)
                 if self._copies[row].clips(seat, action):
-                    self.caveats |= {(_CLIPPED, self._seats[seat].name)}
+                    self.caveats |= {(CLIPPED, self._seats[seat].name)}
             with self._guarded(row):
                 if bodies := self._copies[row].bodies():
                     self._put((row, step), readings.body_state(*bodies))
@@ -164,7 +164,7 @@ class Copies(Batch):
             for name, values in readings.info_values(info):
                 room = log[name][row, step, seat : seat + 1].reshape(-1) if name in log else np.empty(0)
                 if len(values) > len(room):
-                    self.caveats |= {(_UNRECORDED, name)}
+                    self.caveats |= {(UNRECORDED, name)}
                 else:
                     room[: len(values)] = values
         if bodies := self._copies[row].bodies():

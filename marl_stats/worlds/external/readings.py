@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-_LARGEST_INFO = 256
+LARGEST_INFO = 256
+
+
+def info_name(prefix: str, key: object) -> str:
+    """The name of the variable for an entry of an info."""
+    return f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', '_', str(key))}"[:100]
 
 
 def info_values(info: Any, prefix: str = "info") -> Iterator[tuple[str, np.ndarray]]:
@@ -15,10 +20,10 @@ def info_values(info: Any, prefix: str = "info") -> Iterator[tuple[str, np.ndarr
     if not isinstance(info, Mapping):
         return
     for key, value in info.items():
-        name = f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', '_', str(key))}"[:100]
+        name = info_name(prefix, key)
         if isinstance(value, Mapping):
             yield from info_values(value, name)
-        elif key != "action_mask" and (flat := _flattened(value)) is not None and 0 < len(flat) <= _LARGEST_INFO:
+        elif key != "action_mask" and (flat := _flattened(value)) is not None and 0 < len(flat) <= LARGEST_INFO:
             yield name, flat
 
 

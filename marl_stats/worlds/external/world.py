@@ -21,6 +21,7 @@ class ExternalWorld(World):
     """An external environment as a `World`. Its seats and layout come from a survey with random actions."""
 
     holds_the_gil = True
+    one_by_one = True
 
     def __init__(self, factory: Factory, steps: int | None, *, save_images: bool = False) -> None:
         self.factory, self.found = factory, _surveyed(factory, steps)

@@ -1,0 +1,1 @@
+"""Scenarios of the vectorised simulator VMAS, played in the real package."""
