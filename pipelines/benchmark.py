@@ -3,12 +3,16 @@
     python -m venv peers && peers/bin/pip install vmas jaxmarl
     python pipelines/benchmark.py --peers peers/bin/python
 
-Without --peers, VMAS and JaxMARL are left out. Use an otherwise idle machine.
+    python pipelines/benchmark.py --in-vmas
+
+With --in-vmas, `collect` plays in VMAS, beside a bare loop over VMAS. Without --peers, VMAS and JaxMARL are left out.
+Use an otherwise idle machine.
 """
 
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +32,9 @@ from marl_stats.checkpoints.discovery import EXAMPLES
 from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.rollout.play import Game, play
 from marl_stats.store.blueprint import block_shape
+from marl_stats.worlds.external.vmas.maker import Maker
+from marl_stats.worlds.external.vmas.world import VmasWorld
+from marl_stats.worlds.interface import Seat
 from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.rules import MPE2
 from marl_stats.worlds.particle.scenario import SCENARIOS
@@ -38,6 +45,15 @@ SPREAD = "simple_spread"
 PEERS = ("VMAS", "JaxMARL")
 
 
+def random_actors(seats: Sequence[Seat]) -> list[dict[str, Any]]:
+    """As maddpg-pytorch saves them."""
+    sizes = [(seat.inputs, 64, 64, seat.action_space.size) for seat in seats]
+    actors = [
+        torch.nn.ModuleDict({f"fc{n + 1}": torch.nn.Linear(own[n], own[n + 1]) for n in range(3)}) for own in sizes
+    ]
+    return [{"policy": actor.state_dict()} for actor in actors]
+
+
 def save_runs(scenario: str, models: Path, count: int) -> None:
     """Runs of 64 x 64 actors: the examples, or for tag, random weights."""
     torch.manual_seed(0)
@@ -46,12 +62,7 @@ def save_runs(scenario: str, models: Path, count: int) -> None:
         contents = torch.load(example / f"run{run % 5 + 1}/model.pt", weights_only=True)
         contents["marl_stats"]["scenario"] = scenario
         if example.parent.name != scenario:
-            sizes = [(seat.inputs, 64, 64, 5) for seat in ParticleWorld(SCENARIOS[scenario](), MPE2).seats]
-            teams = [
-                torch.nn.ModuleDict({f"fc{n + 1}": torch.nn.Linear(own[n], own[n + 1]) for n in range(3)})
-                for own in sizes
-            ]
-            contents["agent_params"] = [{"policy": actor.state_dict()} for actor in teams]
+            contents["agent_params"] = random_actors(ParticleWorld(SCENARIOS[scenario](), MPE2).seats)
         for agent in contents["agent_params"]:
             # Shuffling hidden units makes another run that plays as well.
             weights, order = agent["policy"], torch.randperm(64)
@@ -173,13 +184,37 @@ def measure(scenario: str, peers: Path | None, episodes: int, repeats: int) -> d
     return {player: [one[player] for one in rounds] for player in timers}
 
 
+def measure_in_vmas(scenario: str, episodes: int, repeats: int) -> list[str]:
+    """A row of the table: the bare loop at its best setting, `collect`, and their ratio within each round."""
+    env = f"vmas:{scenario}"
+    seats = VmasWorld(Maker.of(env).with_settings({}, continuous=False)).seats
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (run := folder / "models" / scenario / "maddpg/run1").mkdir(parents=True)
+        torch.manual_seed(0)
+        torch.save({"init_dict": {"discrete_action": True}, "agent_params": random_actors(seats)}, run / "model.pt")
+        options: dict[str, Any] = {"episodes": episodes, "steps": STEPS, "out": folder / "store.zarr"}
+        collect = partial(marl_stats.collect, checkpoint=run, env=env, progress=False, **options)
+        with waiting_peer(Path(sys.executable), "VMAS", scenario, save_actors(scenario, folder)) as (peer, bare_rate):
+            rounds = np.array([(bare_rate(), own_rate(episodes, collect, folder)) for _ in range(repeats)])
+    ratios = rounds[:, 1] / rounds[:, 0]
+    rates = [f"{rate:,.0f}" for rate in np.median(rounds, axis=0)]
+    return [scenario, peer, *rates, f"{np.median(ratios):.0%}", f"{ratios.min():.0%} to {ratios.max():.0%}"]
+
+
 @click.command(help=__doc__)
 @click.option("--peers", type=click.Path(exists=True, path_type=Path), help="The Python that has vmas and jaxmarl.")
 @click.option("--scenario", "scenarios", multiple=True, default=[SPREAD, "simple_speaker_listener", "simple_tag"])
 @click.option("--episodes", default=200_000, show_default=True)
 @click.option("--repeats", default=5, show_default=True)
-def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int) -> None:
+@click.option("--in-vmas", is_flag=True, help="Time `collect --env vmas:SCENARIO` against a bare loop over VMAS.")
+def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int, in_vmas: bool) -> None:
     torch.set_num_threads(1)
+    if in_vmas:
+        click.echo("| Scenario | Bare loop | Its steps/s | `collect` | Ratio | Range |\n|---|---|--:|--:|--:|--:|")
+        for scenario in scenarios:
+            click.echo("| " + " | ".join(measure_in_vmas(scenario, episodes, repeats)) + " |")
+        return
     click.echo(
         "| Scenario | Player | Steps/s, median | Range | x mpe2 loop | x fastest peer |\n|---|---|--:|--:|--:|--:|"
     )

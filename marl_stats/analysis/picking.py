@@ -18,7 +18,10 @@ RANKS = ("best", "median", "worst")
 USUAL_LINEUPS = 3
 MOST_LINEUPS = 16
 
-_SHOWN = ("position", "final_position", "landmark_position", "landmark_path", "goal", "message", "reward", "length")
+_SHOWN = (
+    *("position", "final_position", "rotation", "goal", "message", "reward", "length"),
+    *("landmark_position", "landmark_path", "landmark_rotation", "landmark_visible"),
+)
 
 
 def usual_lineups(dataset: xr.Dataset, count: int = USUAL_LINEUPS) -> list[str]:

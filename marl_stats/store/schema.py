@@ -95,6 +95,9 @@ VARIABLES = _by_name(
     Variable("landmark_path", (*STEP, "landmark", "xy"), "Where each landmark stood, in worlds that move them"),
     Variable("rotation", (*STEP, "agent"), "In VMAS: the agent's angle when the action was chosen, in radians"),
     Variable("landmark_rotation", (*STEP, "landmark"), "In VMAS, where some are not round: each landmark's angle"),
+    Variable(
+        "landmark_visible", (*STEP, "landmark"), "In VMAS: 0 where it is hidden, as eaten food or a wall's gap is"
+    ),
     # What a policy says beside its action.
     Variable("value", (*STEP, "agent"), "The return that an actor-critic expected, in its trainer's own scale"),
     Variable("action_std", (*STEP, "agent", "control"), "The standard deviation of a Gaussian policy's action"),

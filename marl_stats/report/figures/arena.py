@@ -68,29 +68,30 @@ class Arena:
             start, radius = episode["landmark_position"].values[index], episode["landmark_radius"].values[index]
             layer = 4 if radius < 0.1 else 1  # A small landmark stays visible under an agent that has reached it.
             body = body_patch(episode, "landmark", index, color=colours[_kind_of(name)], linewidth=0, zorder=layer)
-            place(body, start, self._angle("landmark_rotation", 0, index))
+            place(body, start, self._at("landmark_rotation", 0, index))
             self._landmarks.append(axes.add_patch(body))
             seekers = np.flatnonzero(goals == index)
             if len(seekers):
                 colour = COLOURS[seekers[0] % len(COLOURS)] if len(seekers) == 1 else "black"
                 axes.plot(*start, markersize=11, markeredgecolor=colour, zorder=4, **_STAR)
 
-    def _angle(self, variable: str, step: int, index: int) -> float:
-        """Angles are not stored for the state after the last step, so that shows the one before."""
+    def _at(self, variable: str, step: int, index: int, usual: float = 0.0) -> float:
+        """One body's value. It is not stored for the state after the last step, so that shows the one before."""
         if variable not in self.episode:
-            return 0.0
+            return usual
         return self.episode[variable].values[min(step, len(self.path) - 2), index]
 
     def show(self, step: int) -> list[Artist]:
         step = min(step, len(self.path) - 1)
         for seat, (trail, body) in enumerate(zip(self._trails, self._bodies, strict=True)):
             trail.set_data(*self.path[: step + 1, seat].T)
-            place(body, self.path[step, seat], self._angle("rotation", step, seat))
+            place(body, self.path[step, seat], self._at("rotation", step, seat))
         if "landmark_path" not in self.episode:
             return [*self._trails, *self._bodies]
         places = self.episode["landmark_path"].values[min(step, len(self.path) - 2)]
         for index, (landmark, position) in enumerate(zip(self._landmarks, places, strict=True)):
-            place(landmark, position, self._angle("landmark_rotation", step, index))
+            place(landmark, position, self._at("landmark_rotation", step, index))
+            landmark.set_alpha(self._at("landmark_visible", step, index, usual=1.0))
         return [*self._landmarks, *self._trails, *self._bodies]
 
 

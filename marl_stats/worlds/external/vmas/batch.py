@@ -19,7 +19,7 @@ _ENTANGLED = (
     "Episodes are not independent, and lineups may not share their luck, since random numbers were drawn that were "
     "not each episode's own. Intervals may be too narrow. The trial episodes did not show this of"
 )
-_STATE = ("position", "velocity", "rotation", "communication", "landmark_path", "landmark_rotation")
+_STATE = ("position", "velocity", "rotation", "communication", "landmark_path", "landmark_rotation", "landmark_visible")
 
 
 class VmasBatch(Batch):
@@ -83,7 +83,8 @@ class VmasBatch(Batch):
     def _native(self, seat: Seat, controls: Tensor) -> Tensor:
         space = seat.action_space
         if space.discrete:
-            return controls.argmax(1, keepdim=True)
+            # NumPy is several times as fast as torch over so few columns.
+            return torch.from_numpy(controls.numpy().argmax(1)[:, None])
         # A policy may give anything for an episode that has ended, and VMAS refuses NaN.
         sent = torch.where(torch.from_numpy(self._running)[:, None], controls, 0).float()
         low, high = torch.tensor(space.low), torch.tensor(space.high)

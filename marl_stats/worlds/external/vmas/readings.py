@@ -40,6 +40,7 @@ def state_of(env: Any, observations: Sequence[Any]) -> Reading:
     if landmarks := landmarks_of(env):
         reading["landmark_path"] = torch.stack([landmark.state.pos for landmark in landmarks], 1)
         reading["landmark_rotation"] = torch.cat([landmark.state.rot for landmark in landmarks], 1)
+        reading["landmark_visible"] = torch.stack([landmark.is_rendering for landmark in landmarks], 1).float()
     if said := [agent.state.c for agent in env.agents if symbols_of(env, agent)]:
         reading["communication"] = torch.stack(said, 1)
     return reading

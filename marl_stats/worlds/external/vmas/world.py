@@ -63,7 +63,7 @@ class VmasWorld(World):
         names = [*_EACH_STEP, *_EACH_EPISODE]
         if "landmark" in coordinates:
             # A scenario can move any landmark at any time, even if it did not in the survey.
-            names += ["landmark_position", "landmark_path"]
+            names += ["landmark_position", "landmark_path", "landmark_visible"]
         if "landmark_length" in coordinates:
             names.append("landmark_rotation")
         if "speaker" in coordinates:
