@@ -5,7 +5,6 @@ from typing import Any
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.options import whole
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed, require_few_agents
@@ -34,8 +33,10 @@ def vmas_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     named = Maker.of(request.env or _recorded_environment(sources))
     settings = _settings(request, sources, named.name)
     limit = settings.pop("max_steps", None)
-    if limit is not None:
-        limit = whole(1, defaults.MOST_STEPS).check("env_args", limit)
+    if limit is not None and (type(limit) is not int or not 1 <= limit <= defaults.MOST_STEPS):
+        raise MarlStatsError(
+            f"`env_args` max_steps takes a whole number from 1 to {defaults.MOST_STEPS:,}, not {limit!r}."
+        )
     continuous = settings.pop("continuous_actions", not _wants_discrete(request, sources))
     if not isinstance(continuous, bool):
         raise MarlStatsError(f"`env_args` continuous_actions takes true or false, not {continuous!r}.")
@@ -89,7 +90,10 @@ def _settings(request: Request, sources: Sequence[Source], name: str) -> dict[st
     for source in sources:
         elsewhere = source.checkpoint.environment or source.checkpoint.scenario
         if elsewhere and source not in trained_here:
-            warn(f"{source.full_label} records that it was trained on {elsewhere}, but plays {name}.")
+            warn(
+                f"{source.full_label} records that it was trained on {elsewhere}, but plays {name}. "
+                "Any settings that it records are not used; give them with `env_args`."
+            )
     if not trained_here:
         return dict(request.env_args)
 

@@ -13,6 +13,7 @@ from marl_stats.worlds.external import pettingzoo
 from marl_stats.worlds.external.adapter import Adapter
 from marl_stats.worlds.external.gymnasium import Gymnasium
 from marl_stats.worlds.external.list_interface import ListInterface
+from marl_stats.worlds.external.vmas.maker import is_scenario
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Factory:
         env = self.function(**self.arguments)
         if isinstance(env, Adapter):
             return env
+        if is_scenario(env):
+            raise MarlStatsError(f"`env` {self.name} is a VMAS scenario. Put vmas: before its name.")
         if hasattr(env, "possible_agents"):
             return pettingzoo.adapted(env)
         if isinstance(getattr(env, "action_space", None), list | tuple):

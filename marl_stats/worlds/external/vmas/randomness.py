@@ -5,6 +5,7 @@ VMAS draws for all worlds at once from one generator, so a world's numbers would
 
 import inspect
 import pickle
+import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,6 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.external.adapter import OwnRandomness
 from marl_stats.worlds.external.vmas.maker import vmas_package
 
 # These have frames of their own only before Python 3.12.
@@ -127,15 +127,19 @@ class OwnGenerators:
     def __init__(self) -> None:
         self._common = vmas_package().simulator.environment.Environment.vmas_random_state
         self._states = list(self._common)
-        self._outside = OwnRandomness(0)
+        self._callers = torch.get_rng_state(), np.random.get_state(), random.getstate()
 
     @contextmanager
     def active(self) -> Iterator[None]:
         others, self._common[:] = list(self._common), self._states
         try:
-            # VMAS does not give the caller's generators back when a scenario raises.
-            with torch.random.fork_rng(devices=[]), self._outside.active():
-                yield
+            yield
+        except BaseException:
+            # VMAS gives the global generators back after each call, except when a scenario raises.
+            torch.set_rng_state(self._callers[0])
+            np.random.set_state(self._callers[1])
+            random.setstate(self._callers[2])
+            raise
         finally:
             self._states, self._common[:] = list(self._common), others
 

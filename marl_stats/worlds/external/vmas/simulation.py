@@ -86,7 +86,8 @@ class _Environment:
 
     def step(self, actions: Sequence[Tensor]) -> None:
         self._step += 1
-        seen, *results = self._run(partial(self.env.step, [action[self._worlds] for action in actions]))
+        own = [action.index_select(0, self._worlds) for action in actions]
+        seen, *results = self._run(partial(self.env.step, own))
         self._keep(state_of(self.env, seen) | results_of(*results))
 
     def _run(self, call: Callable[[], Any]) -> Any:
@@ -134,7 +135,8 @@ class Simulation:
                 return one.reading[name]
             return torch.full((len(one.rows), *examples[name].shape[1:]), torch.nan)
 
-        return {name: torch.cat([part(one, name) for one in self.environments])[self._order] for name in examples}
+        joined = {name: torch.cat([part(one, name) for one in self.environments]) for name in examples}
+        return {name: values.index_select(0, self._order) for name, values in joined.items()}
 
 
 def _started(maker: Maker, method: Method, draws: Draws, groups: Sequence[np.ndarray]) -> Iterator[_Environment]:
