@@ -13,6 +13,7 @@ from marl_stats.planning.source import Source
 from marl_stats.planning.trials import shapes_of
 from marl_stats.planning.worlds.particle import scenario_name
 from marl_stats.planning.worlds.single_agent import is_single_agent
+from marl_stats.planning.worlds.vmas import is_in_vmas
 from marl_stats.worlds.particle.rules import MPE2, RULES
 
 
@@ -24,6 +25,8 @@ def loaded_policies(request: Request) -> list[LoadedPolicy | None]:
         raise MarlStatsError(f"That path holds {len(sources)} checkpoints, and `load` takes one: {there}.")
     (source,) = sources
     checkpoint = source.checkpoint
+    if is_in_vmas(request, sources):
+        return _seated(request, source)
     if is_single_agent(request, sources):
         # Only the bounds of its actions need an environment, which may not be installed.
         return _seated(request, source) if checkpoint.scales_actions or request.env_args else _unseated(source)

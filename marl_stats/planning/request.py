@@ -27,6 +27,7 @@ from marl_stats.options import (
     whole,
 )
 from marl_stats.policies.player import Player
+from marl_stats.worlds.external.vmas.maker import is_scenario
 
 ALL_STAGES = "all"
 # Stages by number, then ALL_STAGES and FINAL where those are asked for.
@@ -57,7 +58,7 @@ def _guest(name: str, value: Any) -> str | Player:
 
 
 def _environment(name: str, value: Any) -> Any:
-    return value if callable(value) else NAME.check(name, value)
+    return value if callable(value) or is_scenario(value) else NAME.check(name, value)
 
 
 @dataclass(frozen=True)
@@ -102,14 +103,14 @@ class Request:
     )
     seed: int = _option(whole(0), "Decides the starts, and every other random draw.")
     rules: str | None = _option(
-        NAME, "The rule set: openai, iqbal, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"
+        NAME, "The rule set: openai, iqbal, mappo, pettingzoo-1.22, pettingzoo-1.23 or mpe2.", "NAME", "inferred"
     )
     env_args: Mapping[str, Any] = _option(
         SETTINGS, "A setting of the world, such as N=4.", "KEY=VALUE", flags=("--env-arg",)
     )
     env: str | Callable[..., Any] | None = _option(
         Values(_environment),
-        "A Gymnasium id (MODULE:ID imports it first), or a function that makes the environment.",
+        "A Gymnasium id (MODULE:ID imports it first), vmas:SCENARIO, or a function that makes the environment.",
         "ID|MODULE:FACTORY",
     )
     engine: str = _option(

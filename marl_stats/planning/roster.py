@@ -24,6 +24,7 @@ from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
 from marl_stats.planning.worlds.particle import is_for_the_asked_world, particle_choice, particle_worlds
 from marl_stats.planning.worlds.single_agent import environment_of, is_single_agent, single_agent_choice
+from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice, vmas_world_of
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.external.gymnasium import id_in
@@ -102,10 +103,13 @@ def _by_world(request: Request, hosts: Sequence[Source]) -> list[Sequence[Source
     if len(hosts) < 2 or request.mixed or request.env:
         return [hosts]
     try:
-        if is_single_agent(request, hosts):
-            worlds: Mapping[Source, Hashable] = {host: environment_of(host, request.scenario) for host in hosts}
-        else:
-            worlds = particle_worlds(request, hosts)
+        worlds: dict[Source, Hashable] = {}
+        for host in hosts:
+            if is_in_vmas(request, [host]):
+                worlds[host] = vmas_world_of(request, host)
+            elif is_single_agent(request, [host]):
+                worlds[host] = environment_of(host, request.scenario)
+        worlds |= particle_worlds(request, [host for host in hosts if host not in worlds])
     except MarlStatsError:
         return [hosts]  # Choosing their world gives the reason.
     groups: list[Sequence[Source]] = list(groupby(worlds.get, hosts).values())
@@ -117,7 +121,9 @@ def _by_world(request: Request, hosts: Sequence[Source]) -> list[Sequence[Source
 
 def choose_world(request: Request, sources: Sequence[Source]) -> WorldChoice:
     """The one world in which these sources play."""
-    if is_single_agent(request, sources):
+    if is_in_vmas(request, sources):
+        choice = vmas_choice(request, sources)
+    elif is_single_agent(request, sources):
         choice = single_agent_choice(request, sources)
     elif request.frame_skip not in (None, 1):
         raise MarlStatsError("`frame_skip` is for an environment with a Gymnasium id. Drop it here.")

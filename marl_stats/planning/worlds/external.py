@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -115,10 +115,10 @@ def choice_of(
         scenario=str(named or factory.name.partition(":")[0].rpartition(".")[2]),
         rules=factory.name,
         rules_reason=reason,
-        env_args=json.loads(json.dumps(dict(sorted(settings.items())), default=_described)),
+        env_args=recorded_settings(settings),
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
         engine=EXTERNAL,
-        policies={source: _seated(source, world.seats, factory.name) for source in sources},
+        policies={source: seated_in(source, world.seats, factory.name) for source in sources},
         fingerprint=_fingerprint(found, definition),
     )
 
@@ -131,12 +131,18 @@ def _fingerprint(found: Survey, definition: str) -> str:
     return f"{found.fingerprint}+{hashlib.sha256(marks.encode()).hexdigest()[:16]}"
 
 
+def recorded_settings(settings: Mapping[str, object]) -> dict[str, object]:
+    """An environment's settings as a store holds them: JSON values, in the order of their names."""
+    return json.loads(json.dumps(dict(sorted(settings.items())), default=_described))
+
+
 def _described(value: object) -> str:
     """Without its address in memory, which would make every collect another plan."""
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-def _seated(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy | None]:
+def seated_in(source: Source, seats: Sequence[Seat], environment: str) -> list[Policy | None]:
+    """A source's policy in each seat of an external world."""
     checkpoint = source.checkpoint
 
     def misfit(cause: str) -> MarlStatsError:

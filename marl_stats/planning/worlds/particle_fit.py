@@ -195,7 +195,7 @@ def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsEr
     readings = [*appended_readings(source, usual), *(as_env_args(fit.scenario, usual) for fit in fits[:6])]
     others = [name for name in scenarios_for(source, list(SCENARIOS.values())) if name != usual.name]
     readings += [f"`scenario={name!r}`" for name in others]
-    way_out = "Its sizes fit none of the built-in scenarios. For a world of your own, give `env`; for other inputs, a `Player`."
+    way_out = "Its sizes fit none of the built-in scenarios. Give your own world as `env`, or seat it as a `Player`."
     if readings:
         way_out = f"Its sizes fit {'; or '.join(readings)}. Add what its training had."
     setting = f" ({fitting.describe(vars(usual))})" if vars(usual) else ""
