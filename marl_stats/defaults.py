@@ -2,6 +2,8 @@
 
 PARTICLE_STEPS = 25
 SEED = 1
+# The action modes that send a vector of probabilities in place of a choice.
+SOFT_MODES = ("soft", "gumbel")
 REACH_RADIUS = 0.1
 FPS = 10.0
 PLOTS = {

@@ -12,7 +12,7 @@ from toolz import groupby
 from marl_stats.checkpoints.folders import FINAL_FILE, OTHER_FILES, Clues, home_of, laid_out
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.model_names import by_its_words, models_apart, run_in
-from marl_stats.checkpoints.runs import ONLY_RUN, CheckpointFiles, Run, folder_identity
+from marl_stats.checkpoints.runs import ONLY_RUN, CheckpointFiles, Run, folder_identity, with_a_final_stage
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed, natural_key, run_name
 
@@ -37,7 +37,7 @@ def models_under(models: Path, clues: Clues) -> Models:
         if uses[run.scenario, run.model] > 1 and run.model_folder.startswith(f"{root}{os.sep}"):
             run = replace(run, model=Path(run.model_folder).relative_to(root).as_posix())
         runs.append(run)
-    if not usual and not clues.contents(models).is_laid_out:
+    if clues.claimed(models) or not (usual or clues.contents(models).is_laid_out):
         runs += _runs_in(_absolute(models), clues)
     if not runs:
         raise MarlStatsError(
@@ -53,6 +53,8 @@ def _model_key(run: Run) -> tuple[str | None, str, str]:
 
 
 def _runs_by_place(models: Path, folder: Path, clues: Clues) -> list[Run]:
+    if claimed := clues.claimed(folder):
+        return list(claimed)
     parts, is_laid_out = list(folder.relative_to(models).parts), clues.contents(folder).is_laid_out
     named = next((index for index, part in enumerate(parts) if clues.scenario_in(part)), None)
     if named is None and not (is_laid_out and len(parts) <= _USUAL_DEPTH):
@@ -137,7 +139,8 @@ def _absolute(path: Path) -> Path:
 
 def _stands_alone(file: Path, home: Path, clues: Clues, is_the_only: bool) -> bool:
     """Whether a file is a run of its own: a whole team outside any layout, or one that was asked for by itself."""
-    if any(file in own.files for own in laid_out(home, clues).values()):
+    known = [*laid_out(home, clues).values(), *(own for run in clues.claimed(home) for own in run.files.values())]
+    if any(file in own.files for own in known):
         return False
     if file.parent == home and clues.holds_team(file):
         return True
@@ -150,7 +153,8 @@ def _runs_under(folder: Path, clues: Clues, must_hold_some: bool) -> list[Run]:
     if clues.contents(folder).is_laid_out:
         return _runs_in(folder, clues)
     folders = [folder, *_run_folders(folder, clues)]
-    if any(inner.parent == folder and clues.contents(inner).is_laid_out for inner in folders):
+    beside = [inner for inner in folders if inner.parent == folder and not clues.claimed(inner)]
+    if any(clues.contents(inner).is_laid_out for inner in beside):
         if others := [inner for inner in folders if inner.parent != folder and clues.contents(inner).series]:
             note(f"Passed over the checkpoints in {listed(others, most=3)}, beside the runs in {folder}.")
         folders = [inner for inner in folders if inner.parent == folder]
@@ -183,6 +187,8 @@ def _says_something(name: str) -> bool:
 def _with_series(named: Run, folder: Path, clues: Clues) -> list[Run]:
     """A run for each series in the folder. Their own words and numbers tell them apart, where there are several."""
     contents, runs = clues.contents(folder), []
+    if contents.runs:
+        return list(contents.runs)
     several_models = len({series.words for series in contents.series}) > 1
     for series in contents.series:
         run = replace(named, files=series.stages, passed_over=contents.passed_over)
@@ -193,9 +199,7 @@ def _with_series(named: Run, folder: Path, clues: Clues) -> list[Run]:
         if series.run:
             run = replace(run, name=run_name(series.run) if run.name == ONLY_RUN else f"{run.name}_{series.run}")
         # maddpg-pytorch saves its final checkpoint when it ends, so a run without one is unfinished.
-        if not contents.is_laid_out and series.latest is not None:
-            run = replace(run, files={**series.stages, None: series.stages[series.latest]}, latest=series.latest)
-        runs.append(run)
+        runs.append(run if contents.is_laid_out else with_a_final_stage(run))
     return runs
 
 
@@ -208,11 +212,14 @@ def _runs_with(chosen: Sequence[Path], home: Path, clues: Clues) -> list[Run]:
         for stage, own in run.files.items():
             parts = {key: file for key, file in own.parts.items() if {file, *file.parents[:2]} & wanted}
             # In a trainer's layout, one agent's file stands for its whole team.
-            if parts and own != layout.get(stage):
+            if parts and own != layout.get(stage) and not clues.claimed(home):
                 files[stage] = CheckpointFiles(own.path if len(parts) > 1 else next(iter(parts.values())), parts)
             elif parts or {own.path, *own.path.parents[:2]} & wanted:
                 files[stage] = own
         stages = [stage for stage in files if stage is None or stage != run.latest]
+        # A folder that holds all of a run's stages, such as a seat's, picks none of them.
+        if len(files) == len(run.files) and len(chosen) == 1 and chosen[0].is_dir():
+            stages = [None] if None in files else stages
         passed_over = _left_by_choice(run, files, wanted)
         every_stage = {**run.files, **files} if all(files[one] == run.files[one] for one in files) else files
         runs += [replace(run, files=every_stage, stage=stage, passed_over=passed_over) for stage in stages]

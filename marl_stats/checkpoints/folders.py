@@ -1,5 +1,6 @@
 """Look into one folder: which files may hold weights, which folders are a part of it, and which runs they make."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from pathlib import Path
 from marl_stats.checkpoints.containers.reading import may_be_checkpoint
 from marl_stats.checkpoints.format import Format, parts_in
 from marl_stats.checkpoints.labels import WEIGHT_SUFFIXES, read_label
-from marl_stats.checkpoints.runs import CheckpointFiles
+from marl_stats.checkpoints.runs import CheckpointFiles, Run, with_a_final_stage
 from marl_stats.checkpoints.series import HoldsTeam, Series, sort_files
 from marl_stats.errors import MarlStatsError
 
@@ -29,6 +30,8 @@ class Contents:
     passed_over: dict[str, list[Path]]
     # Those that are no part of its series, and may hold runs of their own.
     folders: Sequence[Path]
+    # Its runs, where a format has found and named them.
+    runs: Sequence[Run] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,14 @@ class Clues:
     scenario_in: Callable[[str], str | None]
     same_scenario: Callable[[str, str], bool]
     _seen: dict[Path, Contents] = field(default_factory=dict)
+    _claimed: dict[Path, Sequence[Run]] = field(default_factory=dict)
+
+    def claimed(self, folder: Path) -> Sequence[Run]:
+        """The runs that a format finds in a folder."""
+        if folder not in self._claimed:
+            found = (one.runs(Path(os.path.abspath(folder))) for one in self.formats)  # noqa: PTH100 - keeps links
+            self._claimed[folder] = list(map(with_a_final_stage, next(filter(None, found), ())))
+        return self._claimed[folder]
 
     def contents(self, folder: Path) -> Contents:
         if folder not in self._seen:
@@ -64,12 +75,18 @@ def laid_out(folder: Path, clues: Clues) -> dict[int | None, CheckpointFiles]:
 def home_of(path: Path, clues: Clues) -> Path:
     """The folder of the run that a file or a folder belongs to: the nearest that is not just a seat's or a stage's."""
     home = path if path.is_dir() else path.parent
+    for folder in [home, *home.parents[:_MOST_NESTING]]:
+        files = (file for run in clues.claimed(folder) for own in run.files.values() for file in own.files)
+        if any(file.is_relative_to(path) for file in files):
+            return folder
     while home.name == "incremental" or (home.name and _is_seat_or_stage(home, clues)):
         home = home.parent
     return home
 
 
 def _contents(folder: Path, clues: Clues) -> Contents:
+    if runs := clues.claimed(folder):
+        return Contents([Series("", "", run.files) for run in runs], True, {}, [], runs)
     stages = laid_out(folder, clues)
     entries = list(_entries(folder, clues, _MOST_NESTING))
     folders = [path for path, is_folder in entries if is_folder]
@@ -103,7 +120,7 @@ def _entries(folder: Path, clues: Clues, depth: int) -> Iterator[tuple[Path, boo
             yield path, False
         elif path.name.startswith(".") or path.suffix == ".zarr" or (path / "pyvenv.cfg").exists():
             continue
-        elif depth and _is_a_part(path, clues):
+        elif depth and not clues.claimed(path) and _is_a_part(path, clues):
             yield from _entries(path, clues, depth - 1)
         else:
             yield path, True

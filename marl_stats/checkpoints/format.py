@@ -10,12 +10,15 @@ from typing import Any
 from marl_stats import defaults
 from marl_stats.checkpoints.containers.reading import contents_of
 from marl_stats.checkpoints.networks import Layers
+from marl_stats.checkpoints.runs import Run
 from marl_stats.checkpoints.weights import Malformed
 from marl_stats.policies.policy import Policy
 from marl_stats.registry import Registry
 
 # In place of a trainer's usual rule set, where there is no telling.
 ANY_RULES = ""
+# The reason for a rule set that the user has said a checkpoint was trained under.
+STATED = "said of the checkpoint"
 
 
 class CheckpointPath:
@@ -102,6 +105,8 @@ class Actor:
     discrete: bool = False
     # How its logits become an action, where that is not the user's to choose.
     fixed_mode: str | None = None
+    # The sizes of several choices that it makes at once, whose logits lie end to end: (5, 10).
+    parts: tuple[int, ...] = ()
     # What follows the observation in its input: "last_action", "id" or both, in order. Each is one-hot.
     append: tuple[str, ...] = ()
     # Whether it takes observations padded with zeros to the widest seat's, and gives outputs for the widest.
@@ -139,9 +144,15 @@ class Description:
     # What the file itself records of its world.
     scenario: str | None = None
     rules: str | None = None
+    rules_reason: str = "recorded in the checkpoint"
+    steps: int | None = None
     env_args: Mapping[str, Any] = field(default_factory=dict)
     # What the user is told was assumed, each under the option or the key of `policy_args` that would settle it.
     assumptions: Mapping[str, str] = field(default_factory=dict)
+    # The trainer's settings that decide how these weights are run, such as the activation. They go into the plan.
+    configured: Mapping[str, str] = field(default_factory=dict)
+    # One line on how to get the number in the trainer's own logs, where that is not our mean return.
+    own_logs: str = ""
     # Names a correction to how these weights are played, so that stores from before it are kept apart.
     revision: str = ""
 
@@ -159,6 +170,8 @@ class Format:
     settings: Mapping[str, Any] = field(default_factory=dict)
     # Given any folder: the files in it that make one checkpoint, each under a key.
     parts: Callable[[Path], Mapping[str, Path]] = lambda folder: {}
+    # Given any folder: the runs whose own folder it is, where the trainer's layout or configuration names them.
+    runs: Callable[[Path], Sequence[Run]] = lambda folder: ()
 
 
 FORMATS: Registry[Format] = Registry(

@@ -48,7 +48,7 @@ class Checkpoint(Description):
     file_digests: Mapping[str, str] = field(default_factory=dict)
     # Changes when a user's own format is edited, and with a revision.
     fingerprint: str = ""
-    # The user's words that decide how it is run.
+    # The user's words, and the trainer's settings, that decide how it is run.
     reading: Mapping[str, str] = field(default_factory=dict)
     # The actors whose weights are still as they were made.
     fresh_actors: Sequence[str] = ()
@@ -73,7 +73,13 @@ class Checkpoint(Description):
 
 def formats_for(policy_args: Mapping[str, Any]) -> list[Format]:
     """The one format that the user has named, or else all."""
+    if _asks_for_plain(policy_args):
+        return []
     return [FORMATS.named(str(policy_args["format"]))] if "format" in policy_args else list(FORMATS.values())
+
+
+def _asks_for_plain(policy_args: Mapping[str, Any]) -> bool:
+    return str(policy_args.get("format")).lower() in (PLAIN, "plain")
 
 
 def load_checkpoint(
@@ -89,13 +95,14 @@ def load_checkpoint(
     With `for_particles`, what a format takes for a single agent, or for other agents, is read as plain actors.
     """
     given, formats = {key.lower(): value for key, value in (policy_args or {}).items()}, formats_for(policy_args or {})
-    is_named = given.pop("format", None) is not None
+    as_plain = _asks_for_plain(given)
+    is_named = given.pop("format", None) is not None and not as_plain
     if isinstance(files, Path):
         files = CheckpointFiles(files, parts_in(files, formats) if files.is_dir() else {})
     try:
         saved, beside = CheckpointPath(files.path, files.parts), policy_file_for(files.path)
         picks_layers = {"key", "layers"} & {*beside.words, *(() if plain_only else given)}
-        format_ = None if picks_layers and not is_named else format_of(saved, formats)
+        format_ = None if as_plain or (picks_layers and not is_named) else format_of(saved, formats)
         if format_ is None and is_named:
             raise saved.loaded[1] or Malformed(f"is not in the {formats[0].name} format")
         if format_:
@@ -192,7 +199,7 @@ def _read(
     try:
         usual = format_.read(saved, **settings) if format_ else read_plain(saved, reading)
         limit_agents(len(usual.actors))
-        description = replace(reading.applied_to(usual), **beside.world)
+        description = reading.applied_to(replace(usual, **beside.world))
         built = [_built(*pair) for pair in zip(description.actors, _owners(description), strict=True)]
     # An entry that is missing, or of another type, can surface as any of these.
     except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
@@ -209,10 +216,10 @@ def _read(
         policies=policies,
         sha256=saved.sha256,
         file_digests=saved.file_digests | beside.digests,
-        weights_digest=_weights_digest(actors, changed, fingerprint, is_described),
+        weights_digest=_weights_digest(actors, changed, fingerprint, is_described or bool(description.configured)),
         settings=changed,
         fingerprint=fingerprint,
-        reading=reading.said if is_described else {},
+        reading={**description.configured, **(reading.said if is_described else {})},
         fresh_actors=fresh,
     )
     return checkpoint.revised(description.revision)
@@ -247,7 +254,7 @@ def _built(actor: Actor, owner: str) -> tuple[Actor, Policy]:
     if isinstance(actor.network, Policy):
         return actor, actor.network
     network = build_whole(actor.weights, actor.network, owner)
-    return actor, replace(network, discrete=actor.discrete, fixed_mode=actor.fixed_mode)
+    return actor, replace(network, discrete=actor.discrete, fixed_mode=actor.fixed_mode, parts=actor.parts)
 
 
 def _weights_digest(actors: Sequence[Actor], settings: Mapping[str, Any], fingerprint: str, is_described: bool) -> str:

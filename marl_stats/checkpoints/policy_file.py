@@ -46,6 +46,8 @@ def policy_file_for(checkpoint: Path) -> PolicyFile:
         Reading.of(words)
     except MarlStatsError as error:
         raise MarlStatsError(f"{path}: {error}") from error
+    if "rules" in said:
+        words["trained_under"] = said.pop("rules")
     return PolicyFile(path, words, {key: value for key, value in said.items() if key in _WORLD})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from marl_stats.checkpoints.format import Actor, Description
+from marl_stats.checkpoints.format import STATED, Actor, Description
 from marl_stats.checkpoints.networks import Layer, Layers
 from marl_stats.checkpoints.weights import Malformed, Unsaid
 from marl_stats.errors import MarlStatsError, unknown
@@ -54,6 +54,8 @@ class Reading:
     norm: str | None = None
     key: str | None = None
     layers: tuple[str, ...] = ()
+    # The rule set that its actions are meant for. In a world with another, they are translated.
+    trained_under: str | None = None
 
     @staticmethod
     def of(words: Mapping[str, Any]) -> "Reading":
@@ -72,7 +74,9 @@ class Reading:
         blanks = {layer for actor in description.actors for layer in _layers(actor) if isinstance(layer, str)}
         if missing := [key for key in ("activation", "head") if f"<{key}>" in blanks and not getattr(self, key)]:
             raise _unsaid(missing, description.actors)
-        if self == Reading():
+        if self.trained_under:
+            description = replace(description, rules=self.trained_under, rules_reason=STATED)
+        if self == Reading(trained_under=self.trained_under):
             return description
         scales = (description.scales_actions and self.head in (None, "tanh")) or self.head == "stretched_tanh"
         return replace(description, actors=list(map(self._actor, description.actors)), scales_actions=scales)
@@ -157,5 +161,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "pad": lambda value: _choice("`policy_args` pad", value, ("true", "false")) == "true",
     "norm": lambda value: _choice("`policy_args` norm", value, ("before", "after")),
     "key": str,
+    "trained_under": str,
     "layers": _several,
 }

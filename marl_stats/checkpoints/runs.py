@@ -1,7 +1,8 @@
 """A run, and the files of its checkpoints, as they lie on disk."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -56,6 +57,16 @@ class Run:
     def identity(self) -> frozenset[Path]:
         """The same for one run at any stage, whatever path or link led to it."""
         return self.files[None if None in self.files else self.incremental_stages[-1]].identity
+
+
+def with_a_final_stage(run: Run) -> Run:
+    """Where no final checkpoint was saved, the last stage that has the usual number of files stands for it."""
+    if None in run.files:
+        return run
+    counts = Counter(len(own.files) for own in run.files.values())
+    usual = max(counts, key=lambda count: (counts[count], count))
+    latest = max(stage for stage in run.incremental_stages if len(run.files[stage].files) >= usual)
+    return replace(run, files={**run.files, None: run.files[latest]}, latest=latest)
 
 
 def folder_identity(model_folder: Path) -> str:

@@ -1,6 +1,5 @@
 """Sort the files of one folder into series: the checkpoints of one run, by stage and by seat."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,15 +23,6 @@ class Series:
     words: str
     run: str
     stages: Mapping[int | None, CheckpointFiles]
-
-    @property
-    def latest(self) -> int | None:
-        """The stage that stands for a final one: the last that has the usual number of seats."""
-        if None in self.stages:
-            return None
-        counts = Counter(len(files.files) for files in self.stages.values())
-        usual = max(counts, key=lambda count: (counts[count], count))
-        return max(stage or 0 for stage, files in self.stages.items() if len(files.files) >= usual)
 
 
 @dataclass

@@ -90,8 +90,9 @@ class LoadedPolicy:
                 return torch.as_tensor(draws.uniform(f"{purpose}/{step}", width))
 
             decision = policy.decide(seen[:, step].nan_to_num(), memory, noise)
-            action = choose(decision.output, "greedy", noise) if policy.gives_logits else decision.output
+            action = choose(decision.output, "greedy", noise, policy.parts) if policy.gives_logits else decision.output
             memory = policy.after_action(decision.memory, action)
+            action = policy.in_world(action)
             actions.append(self.action_space.laid_out(action) if self.action_space else action)
         # After an episode's end, a store has NaN for observations and for actions.
         return torch.stack(actions, 1).masked_fill(seen.isnan().any(2, keepdim=True), torch.nan)

@@ -78,7 +78,7 @@ def _plan(request: Request, roster: Roster, device: str) -> Plan:
     variables = recorded_variables(offered, request.record)
     if request.listening:
         variables += listening_variables(world.seats)
-    has_choice = any(policy.discrete or "action_std" in policy.logs for own in policies for policy in own)
+    has_choice = any(policy.discrete or policy.has_a_spread for own in policies for policy in own)
     manifest = Manifest(
         scenario=choice.scenario,
         model="+".join(dict.fromkeys(source.run.model for source in roster.hosts or playing)) or RANDOM,

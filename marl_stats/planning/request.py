@@ -118,7 +118,7 @@ class Request:
     )
     frame_skip: int | None = _option(whole(1), "Repeat each action, in Gymnasium.", usual="1; in Atari 4")
     actions: str | None = _option(
-        one_of("greedy", "sample", "soft"), "How logits become actions.", usual="the format's usual"
+        one_of("greedy", "sample", "soft", "gumbel"), "How logits become actions.", usual="the format's usual"
     )
     policy_args: Mapping[str, Any] = _option(
         SETTINGS, "What the file does not say, such as its activation or head.", "KEY=VALUE", flags=("--policy-arg",)
@@ -155,4 +155,7 @@ REQUEST_OPTIONS = {one.name: one.metadata["option"] for one in fields(Request)}
 def matches_of(path: Path) -> list[Path]:
     """The paths that a pattern stands for. One without any is kept, to be reported as missing."""
     found = [] if path.exists() else sorted(glob.glob(str(path)), key=natural_key)  # noqa: PTH207 - it may be absolute
+    # TensorFlow names a checkpoint by the beginning that its files share.
+    if not (found or path.exists()) and (index := Path(f"{path}.index")).exists():
+        return [index]
     return [Path(name) for name in found] or [path]

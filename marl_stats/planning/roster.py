@@ -28,7 +28,7 @@ from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice, vmas_world_
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
 from marl_stats.worlds.external.gymnasium import id_in
-from marl_stats.worlds.interface import PolicyShape, Seat, World
+from marl_stats.worlds.interface import PolicyShape, Seat
 from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
 
@@ -135,7 +135,7 @@ def choose_world(request: Request, sources: Sequence[Source]) -> WorldChoice:
 
 def _roster(request: Request, hosts: Sequence[Source], guests: Guests) -> Roster:
     choice = choose_world(request, _all(hosts, guests))
-    revised = {source: _revised(source, choice.world) for source in _all(hosts, guests)}
+    revised = {source: _revised(source, choice) for source in _all(hosts, guests)}
     hosts = [revised[host] for host in hosts]
     guests = {name: [revised[one] if one else None for one in own] for name, own in guests.items()}
     choice = replace(choice, policies={revised[source]: own for source, own in choice.policies.items()})
@@ -194,16 +194,23 @@ def _note_assumptions(request: Request, sources: Sequence[Source]) -> None:
     settled = {key.lower() for key in request.policy_args}
     if request.frame_skip or not is_single_agent(request, sources):
         settled.add("frame_skip")
+    settled |= {name for name in ("scenario", "rules", "steps", "env_args") if getattr(request, name)}
     assumptions = dict.fromkeys(pair for source in sources for pair in source.checkpoint.assumptions.items())
     for option, assumption in assumptions:
         if option not in settled:
             note(assumption)
+    for line in dict.fromkeys(source.checkpoint.own_logs for source in sources if source.checkpoint.own_logs):
+        note(line)
 
 
-def _revised(source: Source, world: World) -> Source:
-    """A source whose stack of frames is restarted is other evidence than one that was played without that."""
+def _revised(source: Source, choice: WorldChoice) -> Source:
+    """The source with what this world changes about the way that it is played."""
+    if own := choice.trained_under.get(source):
+        reading = {**source.checkpoint.reading, "translated_from": own}
+        return replace(source, checkpoint=replace(source.checkpoint.revised(f"from {own}"), reading=reading))
+    # One whose stack of frames is restarted is other evidence than one that was played without that.
     for policy in source.checkpoint.policies:
-        if policy.stack_padding and world.is_changed_by(policy.stack_padding):
+        if policy.stack_padding and choice.world.is_changed_by(policy.stack_padding):
             return replace(source, checkpoint=source.checkpoint.revised(f"stack of {policy.stack_padding}"))
     return source
 

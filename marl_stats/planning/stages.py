@@ -7,6 +7,7 @@ from typing import Any
 
 from toolz import unique
 
+from marl_stats.checkpoints.folders import FINAL_FILE
 from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.checkpoints.runs import Run
 from marl_stats.errors import MarlStatsError, counted, note, warn
@@ -111,7 +112,7 @@ def _stages(run: Run, asked: Stages) -> list[int | None]:
 def _lacks(run: Run, stages: Sequence[int | None]) -> str:
     if not stages:
         return f"{run.name} has no incremental checkpoints."
-    if run.is_laid_out:
+    if any(own.path.name == FINAL_FILE or own.path.parent.name == "incremental" for own in run.files.values()):
         absent = listed("model.pt" if stage is None else f"incremental/model_ep{stage}.pt" for stage in stages)
     else:
         absent = f"stage {listed(FINAL if stage is None else stage for stage in stages)}"

@@ -30,7 +30,7 @@ def _traits(plan: Plan) -> list[str]:
     manifest, seats = plan.manifest, plan.game.world.seats
     settings = [f"{key}={value}" for key, value in manifest.env_args.items()]
     moves = dict.fromkeys(name for seat in seats for name in seat.control_names[1:2] if not name.startswith("say"))
-    return [manifest.scenario, manifest.rules, *settings, *moves]
+    return [manifest.scenario, manifest.rules, *settings, f"{manifest.steps}steps", *moves]
 
 
 def _default_out(plan: Plan) -> Path:

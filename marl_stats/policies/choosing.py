@@ -1,8 +1,12 @@
 """How logits become an action."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import torch
 from torch import Tensor
 
+from marl_stats.defaults import SOFT_MODES
 from marl_stats.policies.policy import Noise
 
 
@@ -19,11 +23,12 @@ def greedy(logits: Tensor) -> Tensor:
     return contenders.eq_(contenders.amax(0)).T
 
 
-def choose(logits: Tensor, mode: str, noise: Noise) -> Tensor:
-    """An action from logits: the largest, a sample from their softmax, or the softmax itself."""
-    if mode == "soft":
-        return logits.softmax(1)
-    if mode == "sample":
-        gumbel = -(-noise("choice", logits.shape[1]).log()).log()
-        return greedy(logits + gumbel.float())
-    return greedy(logits)
+def choose(logits: Tensor, mode: str, noise: Noise, parts: Sequence[int] = ()) -> Tensor:
+    """An action from logits: the largest, a sample from their softmax, the softmax, or that of a noisy sample.
+
+    `parts` are the sizes of several choices whose logits lie end to end.
+    """
+    if mode in ("sample", "gumbel"):
+        logits = logits - (-noise("choice", logits.shape[1]).log()).log().float()
+    one = partial(torch.softmax, dim=1) if mode in SOFT_MODES else greedy
+    return torch.cat([one(part) for part in logits.split(list(parts), 1)], 1) if parts else one(logits)

@@ -36,6 +36,7 @@ class Network(Policy):
     discrete: bool = False
     image_shape: tuple[int, ...] | None = None
     fixed_mode: str | None = None
+    parts: tuple[int, ...] = ()
     # Whether its operations take its last action after the observation. That starts as zeros.
     sees_last_action: bool = False
     # More than one where each equal share of the rows has its own weights.
@@ -106,7 +107,8 @@ class Network(Policy):
         """What networks must share to be stacked, or None if this one cannot be."""
         if not all(isinstance(one, _STACKABLE) for one in self.operations):
             return None
-        return self.discrete, self.fixed_mode, self.sees_last_action, [_outline(one) for one in self.operations]
+        manner = self.discrete, self.fixed_mode, self.parts, self.sees_last_action
+        return manner, [_outline(one) for one in self.operations]
 
 
 def _outline(part: Any) -> Any:

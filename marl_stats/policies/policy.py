@@ -49,6 +49,8 @@ class Policy(ABC):
     fixed_mode: str | None = None
     # The variables in its decisions' `logged`. With "action_std", its output is the mean of a Gaussian.
     logs: tuple[str, ...] = ()
+    # The sizes of several choices that it makes at once, such as a move and a symbol.
+    parts: tuple[int, ...] = ()
 
     @property
     def gives_logits(self) -> bool:
@@ -62,6 +64,19 @@ class Policy(ABC):
 
     @abstractmethod
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision: ...
+
+    @property
+    def has_a_spread(self) -> bool:
+        """Whether its continuous action can be sampled."""
+        return "action_std" in self.logs
+
+    def sampled(self, decision: Decision, noise: Noise) -> Tensor:
+        """A draw around its continuous action, for a policy that has a spread."""
+        return decision.output + decision.logged["action_std"] * normal(noise, "choice", self.outputs)
+
+    def in_world(self, action: Tensor) -> Tensor:
+        """Its action as the world takes it."""
+        return action
 
     def after_action(self, memory: Any, action: Tensor) -> Any:
         """The memory to go on with, once this action (row, output) has been chosen from its output."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.policies.choosing import choose
-from marl_stats.policies.policy import Noise, Policy, PolicyFailed, normal
+from marl_stats.policies.policy import Noise, Policy, PolicyFailed
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Batch, World
 
@@ -94,7 +94,7 @@ class SeatPolicies:
         # A sampled action follows the softmax, which is what a soft action is.
         mode = "greedy" if (policy.fixed_mode or self._mode) == "greedy" else "soft"
         if policy.gives_logits:
-            outputs = [choose(output, mode, noise) for output in outputs]
+            outputs = [choose(output, mode, noise, policy.parts) for output in outputs]
         chances = torch.stack(outputs).double()
         nats = torch.special.entr(chances.mean(0)).sum(-1) - torch.special.entr(chances).sum(-1).mean(0)
         return (nats / math.log(2)).clamp(min=0).float()
@@ -107,14 +107,14 @@ class SeatPolicies:
         share.memory, output = decision.memory, decision.output
         if policy.logs:
             share.logged.append(decision.logged)
-        if self._mode == "sample" and "action_std" in policy.logs:
-            output = output + decision.logged["action_std"] * normal(noise, "choice", policy.outputs)
+        if self._mode == "sample" and policy.has_a_spread:
+            output = policy.sampled(decision, noise)
         if not math.isfinite(output.sum()):
             broken = ~output.isfinite().all(1) & (True if acting is None else acting)
             if broken.any():
                 raise PolicyFailed("put out NaN or infinity", int(broken.nonzero()[0]))
         if policy.gives_logits:
             legal = output if allowed is None else output.masked_fill(~allowed, -torch.inf)
-            output = choose(legal, policy.fixed_mode or self._mode, noise).float()
+            output = choose(legal, policy.fixed_mode or self._mode, noise, policy.parts).float()
         share.memory = policy.after_action(share.memory, output)
-        return self._world.to_controls(self._seat, output)
+        return self._world.to_controls(self._seat, policy.in_world(output))

@@ -73,7 +73,6 @@ def test_a_setting_that_the_rules_do_not_have(refused):
     [
         ({"sizes": [(24, 5)] * 4}, "different settings (N=3"),
         ({"sizes": [(18, 2)] * 3, "discrete": False}, "different kinds of action"),
-        ({"record": {"rules": "mpe2"}}, "one has the iqbal rules"),
     ],
 )
 def test_runs_that_cannot_play_together(refused, second, expected):

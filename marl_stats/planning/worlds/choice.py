@@ -1,7 +1,7 @@
 """The world that a request's checkpoints belong in, and their policies in its seats."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from marl_stats import defaults
@@ -30,6 +30,8 @@ class WorldChoice:
     policies: Mapping[Source, Sequence[Policy | None]]
     # Changes when an external environment is edited.
     fingerprint: str = ""
+    # The rule set of each source that learned under another than the world's.
+    trained_under: Mapping[Source, str] = field(default_factory=dict)
 
 
 def agreed(sources: Sequence[Source], what: str, find: Callable[[Source], Any], words: Callable[[Any], str]) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from marl_stats.defaults import SOFT_MODES
 from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import listed
@@ -95,7 +96,7 @@ def choice_of(
     """Seat the sources in an external world. `reason` says why this world was chosen."""
     factory, found = world.factory, world.found
     require_few_agents(len(world.seats))
-    if request.actions == "soft" and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
+    if request.actions in SOFT_MODES and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
         raise MarlStatsError(f"{factory.name} takes one choice at a time, and no soft action. Use `actions='sample'`.")
     if not (found.step_limit or request.steps):
         note(

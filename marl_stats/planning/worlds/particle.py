@@ -4,12 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 
 from marl_stats import defaults
-from marl_stats.errors import MarlStatsError, note, warn
-from marl_stats.naming import plain_scenario
+from marl_stats.errors import MarlStatsError, note, silenced, warn
+from marl_stats.naming import joined, plain_scenario
 from marl_stats.planning.request import Request
 from marl_stats.planning.source import Source
 from marl_stats.planning.trials import shapes_of
 from marl_stats.planning.worlds.choice import WorldChoice, agreed, require_few_agents
+from marl_stats.planning.worlds.meeting import in_world, report_meetings
 from marl_stats.planning.worlds.particle_fit import (
     Fit,
     appended_readings,
@@ -45,7 +46,8 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     require_few_agents(len(scenario.agents))
     if sources:
         scenario = agreed(sources, "settings", lambda one: fits[one].scenario, lambda fit: fitting.describe(vars(fit)))
-    rules, reason = chosen_rules(request.rules, names, fits)
+    chosen = chosen_rules(request.rules, names, fits)
+    rules = chosen.rules
     if "local_ratio" in given and not rules.blends_team_reward:
         raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop it from `env_args`, or change `rules`.")
     if sources:
@@ -56,16 +58,19 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         fit.seating.report(f"{source.run.model}/{source.run.name}")
         if (recorded := source.checkpoint.scenario) and plain_scenario(recorded) != kind.name:
             warn(f"{source.full_label} records that it was trained on {recorded}, but plays {kind.name}.")
+    policies = {source: in_world(source, fit, chosen.own[source], rules) for source, fit in fits.items()}
+    report_meetings(fits, chosen, policies)
     return WorldChoice(
         world=(ParticleWorld if request.engine == "builtin" else Mpe2World)(scenario, rules),
         scenario=kind.name,
         rules=rules.name,
-        rules_reason=reason,
+        rules_reason=chosen.reason,
         env_args=fitting.settings_of(scenario, rules),
-        usual_steps=defaults.PARTICLE_STEPS,
+        usual_steps=_usual_steps(request, sources),
         engine=request.engine,
         fingerprint=fingerprint,
-        policies={source: fit.seating.policies for source, fit in fits.items()},
+        policies=policies,
+        trained_under={source: own.name for source, own in chosen.own.items() if own != rules},
     )
 
 
@@ -75,12 +80,15 @@ def particle_worlds(request: Request, sources: Sequence[Source]) -> dict[Source,
     fits = _fits(request, names)
     inferred = {} if request.rules else {source: one.rules for source, one in inferred_rules(names, fits).items()}
     usual = rules_named(request.rules) if request.rules else next(iter(inferred.values()), MPE2)
+    with silenced():
+        own = chosen_rules(request.rules, names, fits).own if request.rules else inferred
     worlds: dict[Source, Hashable] = {}
     for source, fit in fits.items():
         world = ParticleWorld(fit.scenario, rules := inferred.get(source, usual))
-        shapes = shapes_of(fit.seating.policies, world.seats, source.full_label)
+        shapes = shapes_of(in_world(source, fit, own.get(source, rules), rules), world.seats, source.full_label)
         seats = world.played_by([[shape] if shape else [] for shape in shapes]).seats
-        worlds[source] = fit.scenario, rules, tuple(seat.control_names for seat in seats)
+        steps = request.steps or source.checkpoint.steps or defaults.PARTICLE_STEPS
+        worlds[source] = fit.scenario, rules, steps, tuple(seat.control_names for seat in seats)
     return worlds
 
 
@@ -129,6 +137,18 @@ def _fits(request: Request, names: Mapping[Source, ScenarioName]) -> dict[Source
         fits[source] = fitted(source, kind, fitting.checked_settings(kind, request.env_args), first_of.get(kind))
         first_of.setdefault(kind, fits[source].scenario)
     return {source: fits[source] for source in names}
+
+
+def _usual_steps(request: Request, sources: Sequence[Source]) -> int:
+    """The episode length that the first source trained with."""
+    lengths = {source.checkpoint.steps or defaults.PARTICLE_STEPS: source for source in reversed(sources)}
+    steps = (sources[0].checkpoint.steps if sources else None) or defaults.PARTICLE_STEPS
+    if len(lengths) > 1 and not request.steps:
+        there = joined(f"{source.full_label} with {length}" for length, source in reversed(lengths.items()))
+        warn(
+            f"These trained with episodes of different lengths: {there}. All play {steps} steps; `steps` changes that."
+        )
+    return steps
 
 
 def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequence[Source]) -> None:

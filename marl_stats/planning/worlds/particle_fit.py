@@ -61,7 +61,11 @@ def fitted(source: Source, kind: type[Scenario], given: Settings, others: Scenar
             return _as_a_team(source, kind, given)
         except MarlStatsError:
             # Files or keys for each agent can be those of one side, or be misnamed.
-            if (checkpoint.names or checkpoint.path.is_dir()) and (fit := _in_whole_sides(entrants, usual)):
+            if (
+                (checkpoint.names or checkpoint.path.is_dir())
+                and not checkpoint.scenario
+                and (fit := _in_whole_sides(entrants, usual))
+            ):
                 return fit
             raise
     if fit := (others and _in_whole_sides(entrants, others)) or _in_whole_sides(entrants, usual):

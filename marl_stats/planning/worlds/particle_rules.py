@@ -1,9 +1,11 @@
 """Work out which rule set checkpoints were trained under."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from marl_stats.checkpoints.format import STATED
+from marl_stats.checkpoints.readings import words_for
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed
 from marl_stats.planning.source import Source, last_of_each_run
@@ -23,17 +25,22 @@ class Inferred:
     finding: str = ""
 
 
-def chosen_rules(
-    given: str | None, names: Mapping[Source, ScenarioName], fits: Mapping[Source, Fit]
-) -> tuple[Rules, str]:
-    """The rule set for these sources together, and the reason for it."""
+@dataclass(frozen=True)
+class RulesChoice:
+    """The world's rule set, the reason for it, and the one that each source learned under."""
+
+    rules: Rules
+    reason: str
+    own: Mapping[Source, Rules]
+
+
+def chosen_rules(given: str | None, names: Mapping[Source, ScenarioName], fits: Mapping[Source, Fit]) -> RulesChoice:
+    """The given rule set, or else that of the first source that says anything of its own."""
     if given:
         rules = rules_named(given)
-        if recorded := {source.checkpoint.rules for source in fits} - {None, rules.name}:
-            warn(f"`rules={rules.name!r}` overrides the {min(map(str, recorded))} rules that the checkpoints record.")
-        return rules, "given by --rules"
+        return RulesChoice(rules, "given by --rules", _own_under(rules, list(fits)))
     if not fits:
-        return MPE2, "the newest, since there is no checkpoint"
+        return RulesChoice(MPE2, "the newest, since there is no checkpoint", {})
     if not (inferred := inferred_rules(names, fits)):
         raise MarlStatsError(
             f"Nothing says which version of the particle world {next(iter(fits)).checkpoint.path} was trained in, and "
@@ -41,20 +48,30 @@ def chosen_rules(
             "and openai the original. `marl-stats inspect` tries each against random play."
         )
     first, chosen = next(iter(inferred.items()))
-    for source, other in inferred.items():
-        if other.rules != chosen.rules:
-            raise MarlStatsError(
-                f"{first.full_label} and {source.full_label} cannot play together: one has the {chosen.rules.name} "
-                f"rules ({chosen.reason}) and the other {other.rules.name} ({other.reason}). Collect them apart, or "
-                "choose one with `rules`."
-            )
     for doubt in dict.fromkeys(one.doubt for one in inferred.values() if one.doubt):
         warn(doubt)
     for finding in dict.fromkeys(one.finding for one in inferred.values() if one.finding):
         note(finding)
     if silent := [source.full_label for source in fits if source not in inferred]:
-        note(f"{listed(silent, most=3)} does not say its rule set, and plays under that of {first.full_label}.")
-    return chosen.rules, chosen.reason
+        note(
+            f"Nothing says the rule set of {listed(silent, most=3)}, so it is taken to be that of {first.full_label}. "
+            f"For another, add {words_for('trained_under', 'RULES')}."
+        )
+    return RulesChoice(chosen.rules, chosen.reason, {source: inferred.get(source, chosen).rules for source in fits})
+
+
+def _own_under(given: Rules, sources: Sequence[Source]) -> dict[Source, Rules]:
+    """For one trainer's checkpoints, `rules` says what they learned under. Where trainers meet, it picks the world."""
+    origins = {(source.checkpoint.format, source.checkpoint.rules) for source in sources}
+    own = {source: rules_named(source.checkpoint.rules or given.name) for source in sources}
+    if len(origins) > 1 or any(source.checkpoint.rules_reason == STATED for source in sources):
+        return own
+    if recorded := {rules.name for rules in own.values()} - {given.name}:
+        warn(
+            f"`rules={given.name!r}` overrides the {min(recorded)} rules that the checkpoints record, and their "
+            f"actions are sent as they are. To have them translated, add {words_for('trained_under', min(recorded))}."
+        )
+    return dict.fromkeys(sources, given)
 
 
 def inferred_rules(names: Mapping[Source, ScenarioName], fits: Mapping[Source, Fit]) -> dict[Source, Inferred]:
@@ -63,7 +80,7 @@ def inferred_rules(names: Mapping[Source, ScenarioName], fits: Mapping[Source, F
     for source, name in names.items():
         checkpoint = source.checkpoint
         if checkpoint.rules:
-            inferred[source] = Inferred(rules_named(checkpoint.rules), "recorded in the checkpoint")
+            inferred[source] = Inferred(rules_named(checkpoint.rules), checkpoint.rules_reason)
         elif possible := name.possible_rules():
             inferred[source] = Inferred(possible[0], f"from the version in {name.text}")
             if len(possible) > 1 and not all(policy.discrete for policy in checkpoint.policies):

@@ -40,7 +40,7 @@ def vmas_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     continuous = settings.pop("continuous_actions", not _wants_discrete(request, sources))
     if not isinstance(continuous, bool):
         raise MarlStatsError(f"`env_args` continuous_actions takes true or false, not {continuous!r}.")
-    if request.actions == "soft" and not continuous:
+    if request.actions in defaults.SOFT_MODES and not continuous:
         raise MarlStatsError(f"{named.name} takes one choice at a time, and no soft action. Use `actions='sample'`.")
     maker = named.with_settings(settings, continuous=continuous)
     own_code = () if maker.is_packaged else (maker.scenario,)

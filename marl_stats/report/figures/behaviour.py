@@ -11,6 +11,7 @@ from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.picking import agent_named, pick_episode
 from marl_stats.analysis.study import Study
+from marl_stats.defaults import SOFT_MODES
 from marl_stats.report import wording
 from marl_stats.report.figures.arena import arenas
 from marl_stats.report.figures.style import COLOURS, HEAT, FigureOptions, label, legend, panels
@@ -90,7 +91,7 @@ def actions(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
         one.set_xticks(range(len(controls)), [label(name) for name in controls], rotation=60 if crowded else 0)
         one.set_title(label(means["agent"].values[seat]))
     gaussian = study.dataset(cohort, "action_std") is not None
-    continuous = gaussian or cohort.conditions.action_mode in ("continuous", "soft")
+    continuous = gaussian or cohort.conditions.action_mode in ("continuous", *SOFT_MODES)
     figure.supylabel("mean control" if continuous else "share of steps")
     legend(figure, [(bar[0], group) for bar, group in zip(bars, groups, strict=True)])
     return figure

@@ -66,6 +66,14 @@ PETTINGZOO_1_23 = replace(
 MPE2 = replace(PETTINGZOO_1_23, name="mpe2", continuous_sign=-1)
 
 RULES = {rules.name: rules for rules in (OPENAI, IQBAL, MAPPO, PETTINGZOO_1_22, PETTINGZOO_1_23, MPE2)}
+REWARD_RULES = (
+    "sums_team_reward",
+    "blends_team_reward",
+    "penalises_self_contact",
+    "distance_power",
+    "tag_shaping",
+    "food_distance_weight",
+)
 
 
 def rules_named(name: str) -> Rules:
@@ -77,13 +85,5 @@ def rules_named(name: str) -> Rules:
 
 def paid_like_mpe2(rules: Rules) -> Rules:
     """A rule set's actions and motion with mpe2's starts and rewards, which puts all rule sets on one scale."""
-    borrowed = (
-        "narrows_landmark_range",
-        "sums_team_reward",
-        "blends_team_reward",
-        "penalises_self_contact",
-        "distance_power",
-        "tag_shaping",
-        "food_distance_weight",
-    )
+    borrowed = ("narrows_landmark_range", *REWARD_RULES)
     return replace(rules, **{name: getattr(MPE2, name) for name in borrowed})

@@ -155,4 +155,4 @@ def test_an_unknown_format_is_refused_with_its_keys(refused):
     saved({"epoch": 3, "q_net": {}}, "model.pt")
     line = refused("collect", "--checkpoint", "model.pt")
     assert "the keys epoch, q_net" in line
-    assert "maddpg-pytorch, MADDPG for PettingZoo" in line
+    assert "none of the formats" in line
