@@ -9,7 +9,7 @@ import marl_stats
 from marl_stats.checkpoints.runs import EXAMPLES
 from pipelines.refresh_docs import refreshed
 from tests.analysis.handmade import team_rows
-from tests.support import ROOT
+from tests.support import ROOT, reference
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
@@ -63,3 +63,17 @@ def test_the_commands_run_and_print_what_is_shown(cli, name):
     for code in blocks(name, "python"):
         if "dask_jobqueue" not in code:
             exec(code, {})
+
+
+def test_the_messages_lead_from_an_unknown_file_to_a_table(cli, refused):
+    """The tutorial's way, in which the user knows only what their own code does."""
+    command = ["collect", "--checkpoint", reference("public/nathanael-fijalkow/reference_agents_source/prey_model.pth")]
+    known = {"tanh", "logits", "mpe2"}
+    for key, choices in re.findall(r"--policy-arg (\w+)=([\w|]+)", refused(*command)):
+        command += ["--policy-arg", f"{key}={next(word for word in choices.split('|') if word in known)}"]
+    command += ["--scenario", re.search(r"--scenario.* its sizes fit (\w+)\.", refused(*command))[1]]
+    command += ["--rules", *known.intersection(re.search(r"--rules (\S+):", refused(*command))[1].split("|"))]
+    command += ["--seat", re.search(r"--seat (\w+=random)", refused(*command))[1]]
+    assert " ".join(command[3:]) in PAGES["tutorial.md"].read_text(encoding="utf-8")
+    cli(*command)
+    assert re.search(r"agent_0.* -5\.1 ", cli("summarize", "--metric", "return").stdout)
