@@ -76,4 +76,4 @@ def test_the_messages_lead_from_an_unknown_file_to_a_table(cli, refused):
     command += ["--seat", re.search(r"--seat (\w+=random)", refused(*command))[1]]
     assert " ".join(command[3:]) in PAGES["tutorial.md"].read_text(encoding="utf-8")
     cli(*command)
-    assert re.search(r"agent_0.* -5\.1 ", cli("summarize", "--metric", "return").stdout)
+    assert re.search(r"agent_0.* -5\.12 ", cli("summarize", "--metric", "return").stdout)
