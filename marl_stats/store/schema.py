@@ -78,6 +78,7 @@ VARIABLES = _by_name(
     Variable("final_communication", (*EPISODE, "speaker", "symbol"), "The channel after the last step"),
     Variable("final_observation", (*EPISODE, "agent", "feature"), "Observation after the last step"),
     Variable("landmark_position", (*EPISODE, "landmark", "xy"), "Where each landmark stands"),
+    Variable("obstacle_position", (*EPISODE, "obstacle", "xy"), "Where each obstacle that is no landmark stands"),
     Variable("goal", (*EPISODE, "agent"), "The landmark that this agent is scored on reaching; -1 for none", INDEX),
     Variable("goal_position", (*EPISODE, "agent", "xy"), "Where this agent's goal stands; NaN for none"),
     Variable(
@@ -184,6 +185,8 @@ COORDINATES = _by_name(
     ),
     Variable("movable", ("agent",), "Whether the agent can move", "bool"),
     Variable("agent_radius", ("agent",), "Two bodies touch when nearer than the sum of their radii", "float64"),
+    Variable("obstacle", ("obstacle",), "Obstacles that the world keeps apart from its landmarks", LABEL),
+    Variable("obstacle_radius", ("obstacle",), "Radius of the obstacle", "float64"),
     Variable("landmark_radius", ("landmark",), "Radius of the landmark", "float64"),
     Variable("agent_length", ("agent",), "In VMAS: the length of a box or a line, whose radius is NaN", "float64"),
     Variable("agent_width", ("agent",), "In VMAS: the width of a box; 0 for a line", "float64"),
