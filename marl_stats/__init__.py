@@ -17,11 +17,13 @@ from marl_stats.api.summarize import summarize
 from marl_stats.api.verify import verify
 from marl_stats.api.write_report import write_report
 from marl_stats.errors import MarlStatsError, MarlStatsWarning
+from marl_stats.measures.own_metric import Metric
 from marl_stats.policies.player import Player
 
 __all__ = [
     "MarlStatsError",
     "MarlStatsWarning",
+    "Metric",
     "Player",
     "collect",
     "communication",

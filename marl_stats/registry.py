@@ -29,8 +29,11 @@ class Registry(Mapping[str, Entry]):
     Installed packages add theirs at the entry points of the group marl_stats.<noun>s.
     """
 
-    def __init__(self, noun: str, package: str, is_entry: Callable[[Any], bool]) -> None:
-        self._noun, self._package, self._is_entry = noun, package, is_entry
+    def __init__(
+        self, noun: str, package: str, is_entry: Callable[[Any], bool], adapt: Callable[[Any], Any] = lambda one: one
+    ) -> None:
+        """`adapt` turns what a package offers in a simpler form into an entry."""
+        self._noun, self._package, self._is_entry, self._adapt = noun, package, is_entry, adapt
 
     def __getitem__(self, name: str) -> Entry:
         return self._entries[name]
@@ -48,14 +51,12 @@ class Registry(Mapping[str, Entry]):
             if plain_name(text) not in by_plain_name:
                 raise unknown(self._noun, text, self)
             return by_plain_name[plain_name(text)]
-        entry = imported(f"The {self._noun}", text, Path.cwd())
+        entry = importable(f"The {self._noun}", text)
         if not self._is_entry(entry):
             raise MarlStatsError(
                 f"{text} is no {self._noun}: its type is {type(entry).__name__}. See docs/extending.md."
             )
         self._require_own_name(entry, self._entries, text)
-        # A cluster's workers need not have the module.
-        cloudpickle.register_pickle_by_value(sys.modules[_module_of(text)])
         return entry
 
     def fingerprint(self, entry: Any, code: Any) -> str:
@@ -89,7 +90,7 @@ class Registry(Mapping[str, Entry]):
         if isinstance(offer, ModuleType):
             values = [value for value in vars(offer).values() if not isinstance(value, ModuleType)]
             return [entry for value in values for entry in self._entries_in(value)]
-        return list(filter(self._is_entry, offer if isinstance(offer, tuple | list) else [offer]))
+        return list(filter(self._is_entry, map(self._adapt, offer if isinstance(offer, tuple | list) else [offer])))
 
     def _require_own_name(self, entry: Any, taken: Mapping[str, Entry], who: str) -> None:
         """Results are pooled and labelled by name, so two entries must never share one."""
@@ -110,6 +111,13 @@ def imported(what: str, spec: str, folder: Path) -> Any:
             f"{what} {spec} cannot be imported ({type(error).__name__}: {error}). "
             "Give MODULE:NAME, for a module that is installed or lies in the working folder."
         ) from error
+
+
+def importable(what: str, spec: str) -> Any:
+    """The object that MODULE:NAME stands for. It goes to a cluster whole, so workers need not have the module."""
+    found = imported(what, spec, Path.cwd())
+    cloudpickle.register_pickle_by_value(sys.modules[_module_of(spec)])
+    return found
 
 
 def _module_of(spec: str) -> str:

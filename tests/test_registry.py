@@ -128,14 +128,10 @@ def test_an_edit_makes_another_plan_and_is_not_pooled(edit, warning):
         ({"lab_format": (', Linear("out")]', "]")}, "also has out.bias, out.weight"),
         ({"lab_format": ('config["activation"]', '"swoosh"')}, "described with 'swoosh'"),
         ({"lab_format": ('(saved.path / "team.npz").exists()', "1 / 0")}, "lab format raised ZeroDivisionError"),
-        ({"lab_metric": ('"top_speed"', '"Return"')}, "takes the name of another metric"),
-        ({"lab_metric": ('"top_speed"', '"seed"')}, "The name seed is already"),
-        ({"lab_metric": ("    speed = ", "    chunk['velocity'][:] = 0\n    speed = ")}, "read-only"),
-        ({"lab_metric": ('("velocity",)', '("agent_radius",)')}, "Take it from chunk.world"),
+        ({"lab_metric": ('"lower"', '"lower", name="seed"')}, "The name seed is already"),
         ({"lab_format": ("usual_rules", "usual_rule")}, "unexpected keyword argument 'usual_rule'"),
         ({"lab_metric": ("TOP_SPEED = ", "TOP_SPEED = 3\n")}, "is no metric: its type is int"),
-        ({"lab_metric": ("axis=0", "axis=1")}, r"top_speed gave the shape \(25, 20\), and should give \(2, 20\)"),
-        ({"lab_metric": ('chunk["velocity"]', 'chunk["speed"]')}, r"top_speed raised KeyError\('speed'\)"),
+        ({"lab_metric": ('"lower"', '"low"')}, "Unknown direction 'low'"),
     ],
 )
 def test_mistakes_are_named(edit, expected):

@@ -200,7 +200,9 @@ def _agreement_findings(pairs: list[dict[str, Any]], voices: list[_Voice]) -> It
 
 def listening_metrics() -> list[Metric]:
     """The metrics that are made from the variables of the listening tests."""
-    return [metric for metric in METRICS.values() if set(metric.recipes[0].needs) & set(LISTENING_TESTS)]
+    return [
+        metric for metric in METRICS.values() if metric.recipes and set(metric.recipes[0].needs) & set(LISTENING_TESTS)
+    ]
 
 
 def _listening(study: Study, by_lineup: bool) -> pd.DataFrame:

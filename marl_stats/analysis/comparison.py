@@ -19,6 +19,7 @@ from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
 from marl_stats.errors import NotComparable, Unavailable, warn
 from marl_stats.measures.metric import NEITHER, metric_named
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import listed
 from marl_stats.stats import aggregates
 from marl_stats.store.manifest import WorldKind
@@ -32,7 +33,9 @@ _WHY_NOT_COMPARABLE = {
 }
 
 
-def comparison_of(study: Study, metric: str, bounds: Mapping[str, tuple[float, float]], seed: int = 0) -> pd.DataFrame:
+def comparison_of(
+    study: Study, metric: MetricLike, bounds: Mapping[str, tuple[float, float]], seed: int = 0
+) -> pd.DataFrame:
     """The rows of `compare`."""
     metric_named(metric)  # Refuses "all" and "headline".
     study = study.of_single_models()
@@ -68,7 +71,7 @@ def _dream_as_a_model(cohort: Cohort) -> Cohort:
     return replace(cohort, conditions=replace(conditions, model=model, rules=rules, env_args="{}"))
 
 
-def learning_rows(study: Study, metric: str) -> list[dict[str, Any]]:
+def learning_rows(study: Study, metric: MetricLike) -> list[dict[str, Any]]:
     """Each stage's score, for the models that have more than one stage."""
     staged = study.only(cohort for cohorts in study.courses if len(cohorts) > 1 for cohort in cohorts)
     entries = list(_entries(staged, metric))
@@ -76,7 +79,7 @@ def learning_rows(study: Study, metric: str) -> list[dict[str, Any]]:
     return [entry.row(LEARNING) for entry in entries if points[entry.task, entry.model] > 1]
 
 
-def _entries(study: Study, metric: str) -> Iterator[Entry]:
+def _entries(study: Study, metric: MetricLike) -> Iterator[Entry]:
     if not study.cohorts:
         return
     scores = study.scores(metric)

@@ -13,6 +13,7 @@ from marl_stats.analysis.groups import GAP, Group, groups_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, lineup_row, row_of
 from marl_stats.errors import Unavailable, warn
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
 from marl_stats.stats.intervals import Series, share_their_starts
 from marl_stats.stats.seat_effects import seat_effects
@@ -21,7 +22,7 @@ MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
 _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")
 
 
-def cross_play_of(study: Study, metric: str) -> pd.DataFrame:
+def cross_play_of(study: Study, metric: MetricLike) -> pd.DataFrame:
     """The rows of `crossplay`."""
     study = study.only(cohort for cohort in study.cohorts if len(places_of(cohort)) > 1)
     if not study.cohorts:

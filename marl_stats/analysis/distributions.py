@@ -12,6 +12,7 @@ from marl_stats.analysis.tallies import Tally, tallies
 from marl_stats.errors import Unavailable
 from marl_stats.measures.kernels import Chunk
 from marl_stats.measures.metric import METRICS, metric_named
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column, attributes_of, columns_of
 
 ARENA = 1.5
@@ -82,7 +83,7 @@ def action_means(study: Study, cohort: Cohort) -> xr.DataArray:
     )
 
 
-def over_steps(study: Study, cohort: Cohort, name: str) -> tuple[str, dict[Column, dict[str, np.ndarray]]]:
+def over_steps(study: Study, cohort: Cohort, name: MetricLike) -> tuple[str, dict[Column, dict[str, np.ndarray]]]:
     """The curve's label, and for each column and group its mean over episodes (lineup, step)."""
     metric, scenario = metric_named(name), cohort.conditions.scenario
     if not (metric.curve and metric.applies_to(scenario)):

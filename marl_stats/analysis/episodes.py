@@ -9,6 +9,7 @@ from marl_stats.analysis.cohorts import Cohort, Part, PlayedLineup
 from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import listed
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE
@@ -16,7 +17,7 @@ from marl_stats.store.schema import EPISODE
 _SOURCES = {"source_model": "model", "source_run": "run", "source_checkpoint": "stage", "source_weights": "weights"}
 
 
-def episodes_of(study: Study, *metrics: str) -> xr.Dataset:
+def episodes_of(study: Study, *metrics: MetricLike) -> xr.Dataset:
     """A row for each lineup and seed. Episodes that several stores hold appear once."""
     worlds = {f"{one.conditions.scenario} ({', '.join(one.agents)})": one for one in study.cohorts}
     if len(worlds) > 1 or len({one.sides for one in study.cohorts}) > 1:

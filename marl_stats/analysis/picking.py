@@ -9,6 +9,7 @@ from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, Unavailable, unknown, warn
 from marl_stats.measures.choosing import chosen_metrics, usable_metric
 from marl_stats.measures.chunks import facts_of
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import columns_of, episode_table
 from marl_stats.naming import as_known, listed
 from marl_stats.options import warn_of_unused
@@ -49,7 +50,7 @@ def pick_episode(
     dataset: xr.Dataset,
     episode: int | str,
     lineups: Sequence[str] = (),
-    metric: str = "return",
+    metric: MetricLike = "return",
     agent: str | None = None,
     radius: float = defaults.REACH_RADIUS,
 ) -> xr.Dataset:
@@ -73,7 +74,7 @@ def pick_episode(
     return compute(dataset, chosen[[name for name in _SHOWN if name in chosen]].sel(episode=int(episode)))[0]
 
 
-def _ranked(lineup: xr.Dataset, rank: str, name: str, agent: str | None, radius: float) -> int:
+def _ranked(lineup: xr.Dataset, rank: str, name: MetricLike, agent: str | None, radius: float) -> int:
     ((metric, *others),) = chosen_metrics([usable_metric(name, [lineup])], [lineup])
     if others:
         warn(f"`metric={name!r}` stands for several metrics, so episodes are ranked by the first, {metric.name}.")

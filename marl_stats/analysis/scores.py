@@ -9,6 +9,7 @@ from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind
 from marl_stats.analysis.duplicates import warn_of_unlike_duplicates
 from marl_stats.measures.choosing import chosen_metrics
 from marl_stats.measures.chunks import reporting_tasks
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column, columns_of, episode_table
 from marl_stats.progress import progress_bar
 from marl_stats.stats.intervals import Series
@@ -21,7 +22,7 @@ class Scores:
         self,
         datasets: Sequence[xr.Dataset],
         cohorts: Sequence[Cohort],
-        metrics: Sequence[str],
+        metrics: Sequence[MetricLike],
         radius: float,
         progress: bool,
     ) -> None:

@@ -16,6 +16,7 @@ from marl_stats.analysis.scores import Scores
 from marl_stats.errors import unknown, warn
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.kernels import WorldFacts
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import natural_key, plain_scenario
 from marl_stats.options import Runs, as_list
 from marl_stats.store.datasets import datasets_of
@@ -115,7 +116,7 @@ class Study:
                 )
         return self.only(chosen)
 
-    def scores(self, *metrics: str) -> Scores:
+    def scores(self, *metrics: MetricLike) -> Scores:
         """The per-episode metrics of these cohorts. What was read for a wider selection is not read again."""
         used = frozenset(datasets_behind(self.cohorts))
         for (names, datasets), scores in self._scores.items():

@@ -11,6 +11,7 @@ from marl_stats.analysis.groups import Group, group_of, groups_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.measures.metric import SHARE
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
 from marl_stats.stats.intervals import Series
 
@@ -23,7 +24,7 @@ COLUMNS = (
 _NUMBERS = ("estimate", "low", "high", "standard_error")
 
 
-def summary_of(study: Study, *metrics: str, by_lineup: bool = False) -> pd.DataFrame:
+def summary_of(study: Study, *metrics: MetricLike, by_lineup: bool = False) -> pd.DataFrame:
     """The rows of `summarize`."""
     return frame_of(_rows(study.cohorts, study.scores(*metrics), by_lineup), COLUMNS)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from marl_stats import defaults
 from marl_stats.api.shared import BOUNDS, METRIC, STUDY, Stores
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.options import Names, Option, Runs, satisfying, takes
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _SEED = satisfying(
 @takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=Option(_SEED, "Seeds the bootstrap across scenarios."))
 def compare(
     *stores: Stores,
-    metric: str = "return",
+    metric: MetricLike = "return",
     bounds: Mapping[str, tuple[float, float]] | None = None,
     seed: int = 0,
     scenario: str | None = None,

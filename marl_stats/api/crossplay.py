@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from marl_stats import defaults
 from marl_stats.api.shared import METRIC, STUDY, Stores
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.options import Names, Runs, takes
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 @takes(**STUDY, metric=METRIC)
 def crossplay(
     *stores: Stores,
-    metric: str = "return",
+    metric: MetricLike = "return",
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,

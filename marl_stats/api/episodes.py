@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from marl_stats import defaults
 from marl_stats.api.shared import METRICS, SCHEDULER, STUDY, Stores
 from marl_stats.cluster import client_for
-from marl_stats.options import Names, Runs, takes
+from marl_stats.measures.own_metric import MetricsLike
+from marl_stats.options import Names, Runs, as_list, takes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 @takes(**STUDY, metric=METRICS, scheduler=SCHEDULER)
 def episodes(
     *stores: Stores,
-    metric: Names = "all",
+    metric: MetricsLike = "all",
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
@@ -48,4 +49,4 @@ def episodes(
     from marl_stats.analysis.study import Study
 
     with client_for(scheduler):
-        return episodes_of(Study.of(stores, scenario, model, exclude_run, radius, progress), *metric)
+        return episodes_of(Study.of(stores, scenario, model, exclude_run, radius, progress), *as_list(metric))

@@ -5,8 +5,9 @@ from pathlib import Path
 from marl_stats import defaults
 from marl_stats.api.shared import METRICS, STUDY, Stores
 from marl_stats.errors import MarlStatsError
+from marl_stats.measures.own_metric import MetricsLike
 from marl_stats.naming import DEFAULT_FOLDER, PathLike, user_path
-from marl_stats.options import PATH, Names, Option, Runs, one_of, takes, warn_of_unused
+from marl_stats.options import PATH, Names, Option, Runs, as_list, one_of, takes, warn_of_unused
 
 _FILES = {"csv": "episodes.csv", "parquet": "episodes.parquet", "marl-eval": "marl_eval.json"}
 
@@ -21,7 +22,7 @@ def export(
     *stores: Stores,
     format: str | None = None,
     out: PathLike | None = None,
-    metric: Names = "all",
+    metric: MetricsLike = "all",
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
@@ -63,10 +64,10 @@ def export(
         warn_of_unused({"metric": metric != ("all",), "radius": radius != defaults.REACH_RADIUS}, "the .npy format")
         return export_arrays(datasets_of(*stores), target)
     study = Study.of(stores, scenario, model, exclude_run, radius, progress)
-    scores, target = study.scores(*metric), target or DEFAULT_FOLDER / _FILES[kind]
+    scores, target = study.scores(*as_list(metric)), target or DEFAULT_FOLDER / _FILES[kind]
     with replacing(target) as draft:
         if kind == "marl-eval":
-            write_marl_eval(study, scores, draft, list(metric))
+            write_marl_eval(study, scores, draft, as_list(metric))
         else:
             {"csv": write_csv, "parquet": write_parquet}[kind](study, scores, draft)
     return target

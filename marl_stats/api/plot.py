@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from marl_stats import defaults
 from marl_stats.api.shared import BOUNDS, PICTURE, STUDY, Stores
 from marl_stats.errors import MarlStatsError
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import PathLike, listed, user_path
 from marl_stats.options import ANYTHING, PATH, TRUTH, Names, Option, Runs, as_list, number, one_of, takes
 
@@ -27,7 +28,7 @@ _KIND = Option(one_of(*defaults.PLOTS), "The kind of figure.", "KIND", positiona
 def plots(
     kind: str,
     *stores: Stores,
-    metric: str = "return",
+    metric: MetricLike = "return",
     agent: str | None = None,
     episode: int | str = "median",
     lineup: Names | None = None,

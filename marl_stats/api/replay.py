@@ -5,6 +5,7 @@ from pathlib import Path
 from marl_stats import defaults
 from marl_stats.api.shared import FPS, PICTURE, PROGRESS, STUDY, Store
 from marl_stats.errors import MarlStatsError
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import PathLike, listed, user_path
 from marl_stats.options import ANYTHING, PATH, TRUTH, Names, Option, as_list, takes, warn_of_unused
 
@@ -23,7 +24,7 @@ def replay(
     *,
     episode: int | str = "median",
     lineup: Names | None = None,
-    metric: str = "return",
+    metric: MetricLike = "return",
     agent: str | None = None,
     fps: float = defaults.FPS,
     out: PathLike | None = None,

@@ -39,8 +39,13 @@ STUDY = {
     ),
     "progress": PROGRESS,
 }
-METRIC = Option(ANYTHING, "A metric's name, or MODULE:NAME for your own. `marl-stats metrics` lists them.", "NAME")
-METRICS = Option(several(ANYTHING), "A metric's name, MODULE:NAME for your own, 'headline' or 'all'.", "NAME")
+_OWN = "Also a function of a Dataset, or a `Metric`."
+METRIC = Option(
+    ANYTHING, "A metric's name, or MODULE:NAME for your own. `marl-stats metrics` lists them.", "NAME", in_python=_OWN
+)
+METRICS = Option(
+    several(ANYTHING), "A metric's name, MODULE:NAME for your own, 'headline' or 'all'.", "NAME", in_python=_OWN
+)
 BY = Option(one_of("lineup"), "Show each lineup on its own.")
 SCHEDULER = Option(ANYTHING, "Run on the Dask cluster at this address.", "ADDRESS", "an active Dask client, else here")
 BOUNDS = Option(

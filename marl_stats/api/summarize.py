@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from marl_stats import defaults
 from marl_stats.api.shared import BY, METRICS, SCHEDULER, STUDY, Stores
 from marl_stats.cluster import client_for
-from marl_stats.options import Names, Runs, takes
+from marl_stats.measures.own_metric import MetricsLike
+from marl_stats.options import Names, Runs, as_list, takes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 @takes(**STUDY, metric=METRICS, by=BY, scheduler=SCHEDULER)
 def summarize(
     *stores: Stores,
-    metric: Names = "all",
+    metric: MetricsLike = "all",
     by: str | None = None,
     scenario: str | None = None,
     model: Names | None = None,
@@ -44,4 +45,4 @@ def summarize(
 
     with client_for(scheduler):
         study = Study.of(stores, scenario, model, exclude_run, radius, progress)
-        return summary_of(study, *metric, by_lineup=by == "lineup")
+        return summary_of(study, *as_list(metric), by_lineup=by == "lineup")

@@ -5,17 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from marl_stats import defaults
-from marl_stats.api.shared import STUDY, Stores
+from marl_stats.api.shared import METRICS, STUDY, Stores
 from marl_stats.errors import MarlStatsWarning, spelling, warn
+from marl_stats.measures.own_metric import MetricsLike
 from marl_stats.naming import DEFAULT_FOLDER, PathLike, user_path
 from marl_stats.options import ANYTHING, PATH, Names, Option, Runs, as_list, takes
 
 
-@takes(**STUDY, out=Option(PATH, "The .html file to write.", "FILE"), title=Option(ANYTHING, "The report's heading."))
+@takes(
+    **STUDY,
+    metric=replace(METRICS, help="A further metric to report, beside the headline ones."),
+    out=Option(PATH, "The .html file to write.", "FILE"),
+    title=Option(ANYTHING, "The report's heading."),
+)
 def write_report(
     *stores: Stores,
     out: PathLike = DEFAULT_FOLDER / "report.html",
     title: str = "Evaluation report",
+    metric: MetricsLike | None = None,
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
@@ -46,7 +53,7 @@ def write_report(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MarlStatsWarning)
         study = Study.of(stores, scenario, model, exclude_run, radius)
-        report = report_of(study, as_list(exclude_run), progress=progress)
+        report = report_of(study, as_list(exclude_run), as_list(metric), progress=progress)
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
     for caution in cautions:
         warn(caution)

@@ -13,6 +13,8 @@ from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError, counted, note, warn
+from marl_stats.measures.metric import SELECTIONS, metric_named
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import FINAL, as_unicode, listed, natural_key
 
 
@@ -27,7 +29,7 @@ class _Evaluation:
     score: float | None
 
 
-def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[str] = ()) -> None:
+def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[MetricLike] = ()) -> None:
     """Write environment > task > algorithm > run > step_<k> or absolute_metrics > metric > episodes.
 
     `metrics` holds the names that were asked for.
@@ -94,7 +96,7 @@ def _refuse_two_settings(evaluations: Sequence[_Evaluation]) -> None:
             )
 
 
-def _shared_columns(rules: str, evaluations: Sequence[_Evaluation], metrics: Sequence[str]) -> list[str]:
+def _shared_columns(rules: str, evaluations: Sequence[_Evaluation], metrics: Sequence[MetricLike]) -> list[str]:
     """marl-eval looks for its first run's metrics in every task, run and step of an environment."""
     columns = dict.fromkeys(name for one in evaluations for name in one.values)
     shared = [name for name in columns if all(name in one.values for one in evaluations)]
@@ -105,7 +107,11 @@ def _shared_columns(rules: str, evaluations: Sequence[_Evaluation], metrics: Seq
     if dropped := [name for name in columns if name not in shared]:
         kept = {name.partition(".")[0] for name in shared}
         lost = {name.partition(".")[0] for name in dropped} - kept
-        say = note if lost.isdisjoint(metrics) else warn
+        say = (
+            note
+            if lost.isdisjoint(name if name in SELECTIONS else metric_named(name).name for name in metrics)
+            else warn
+        )
         say(f"{reason}, which leaves out {listed(dropped)}. {way_out}")
     return shared
 

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 import xarray as xr
+from toolz import unique
 
 from marl_stats.errors import MarlStatsError, Unavailable, note, warn
 from marl_stats.measures.chunks import facts_of
+from marl_stats.measures.functions import MetricFailed, fitted_to
 from marl_stats.measures.metric import METRICS, SELECTIONS, Metric, metric_named
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.schema import COORDINATES
 
@@ -30,17 +33,30 @@ def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
     return None
 
 
-def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list[list[Metric]]:
+def chosen_metrics(names: Sequence[MetricLike], datasets: Sequence[xr.Dataset]) -> list[list[Metric]]:
     """For each dataset, the wanted metrics that it can give. A named one that none can give is refused."""
-    named = [metric_named(name) for name in names if name not in SELECTIONS]
-    taken = Counter([*_LABELS, *(metric.name for metric in {*named, *METRICS.values()})])
+    named = _named(names)
+    # A user's own metric takes the place of one of ours with its name.
+    others = [metric for metric in METRICS.values() if metric in named or all(one.name != metric.name for one in named)]
+    taken = Counter([*_LABELS, *(metric.name for metric in {*named, *others})])
     if clashes := [name for name, uses in taken.items() if uses > 1]:
-        raise MarlStatsError(f"The name {clashes[0]} is already a metric's or a label's. Rename your metric.")
+        raise MarlStatsError(
+            f"The name {clashes[0]} is already a metric's or a label's. Rename your metric, or give a `Metric` a name."
+        )
+    fitted: dict[tuple[Metric, int], Metric | str] = {}
+
+    def of(metric: Metric, dataset: xr.Dataset) -> Metric | str:
+        if (metric, id(dataset)) not in fitted:
+            fitted[metric, id(dataset)] = _for_dataset(metric, dataset)
+        return fitted[metric, id(dataset)]
+
     for metric in named:
         # A store of another scenario is simply not meant, unless there is no other.
         meant = [dataset for dataset in datasets if metric.applies_to(manifest_of(dataset).scenario)] or datasets
         reasons = [
-            f"{name_of(data)} cannot give {metric.name}: {why}." for data in meant if (why := why_not(metric, data))
+            f"{name_of(data)} cannot give {metric.name}: {why}."
+            for data in meant
+            if isinstance(why := of(metric, data), str)
         ]
         if len(reasons) == len(meant):
             raise Unavailable(f"{reasons[0]} `marl-stats metrics` lists the metrics.")
@@ -48,12 +64,13 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
             warn(f"{reason} It is left out of that metric.")
 
     def wanted(scenario: str) -> list[Metric]:
-        headlines = [metric for metric in METRICS.values() if "headline" in names and metric.is_headline_in(scenario)]
-        rest = [metric for metric in METRICS.values() if "all" in names and not metric.only_by_name]
+        headlines = [metric for metric in others if "headline" in names and metric.is_headline_in(scenario)]
+        rest = [metric for metric in others if "all" in names and not metric.only_by_name]
         return list(dict.fromkeys([*headlines, *named, *rest]))
 
     chosen = [
-        [metric for metric in wanted(manifest_of(data).scenario) if not why_not(metric, data)] for data in datasets
+        [one for metric in wanted(manifest_of(data).scenario) if isinstance(one := of(metric, data), Metric)]
+        for data in datasets
     ]
     # Imported arrays can lack every headline metric.
     return [
@@ -62,7 +79,22 @@ def chosen_metrics(names: Sequence[str], datasets: Sequence[xr.Dataset]) -> list
     ]
 
 
-def usable_metric(name: str, datasets: Sequence[xr.Dataset]) -> str:
+def _named(names: Sequence[MetricLike]) -> list[Metric]:
+    distinct = unique(names, key=lambda name: name if isinstance(name, str) else id(name))
+    return [metric_named(name) for name in distinct if name not in SELECTIONS]
+
+
+def _for_dataset(metric: Metric, dataset: xr.Dataset) -> Metric | str:
+    """The metric as it is computed on this dataset, or the reason that it cannot be."""
+    if not metric.function:
+        return why_not(metric, dataset) or metric
+    try:
+        return fitted_to(metric, dataset)
+    except MetricFailed as failure:
+        return str(failure).removesuffix(".")
+
+
+def usable_metric(name: MetricLike, datasets: Sequence[xr.Dataset]) -> MetricLike:
     """The return is every command's default. For stores without rewards, the first metric that they have."""
     if name != "return" or any("reward" in dataset for dataset in datasets):
         return name

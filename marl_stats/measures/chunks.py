@@ -10,7 +10,7 @@ from dask.callbacks import Callback
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
-from marl_stats.measures.kernels import WorldFacts
+from marl_stats.measures.kernels import PLACES, WorldFacts
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE, VARIABLES
 
@@ -62,14 +62,24 @@ def chunked_inputs(dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str])
     if "length" not in dataset:
         shape = tuple(dataset.sizes[dim] for dim in EPISODE)
         dataset = dataset.assign(length=(EPISODE, np.full(shape, world.steps, np.float32)))
+    if set(PLACES) & set(needs):
+        indices = xr.broadcast(*(xr.DataArray(np.arange(dataset.sizes[dim]), dims=dim) for dim in EPISODE))
+        chunks = dict(next((one.chunksizes for one in dataset.data_vars.values() if one.chunks), {}))
+        chunks = {dim: chunks[dim] for dim in EPISODE if dim in chunks}
+        dataset = dataset.assign({name: one.chunk(chunks) for name, one in zip(PLACES, indices, strict=True)})
     arrays = {}
     for name in dict.fromkeys(["length", *needs]):
         if not set(EPISODE) <= set(dataset[name].dims):
             raise MarlStatsError(f"A recipe needs {name}, which does not vary by episode. Take it from chunk.world.")
-        dims = VARIABLES[name].dims if name in VARIABLES else dataset[name].dims
-        array = dataset[name].reset_coords(drop=True).transpose(*dims)
-        arrays[name] = array.chunk(dict.fromkeys(dims[len(EPISODE) :], -1)) if array.chunks else array
+        array = in_order(dataset, name)
+        arrays[name] = array.chunk(dict.fromkeys(array.dims[len(EPISODE) :], -1)) if array.chunks else array
     return arrays
+
+
+def in_order(dataset: xr.Dataset, name: str) -> xr.DataArray:
+    """A variable without its coordinates, and with its dimensions in the store's order."""
+    dims = VARIABLES[name].dims if name in VARIABLES else (*EPISODE, ...)
+    return dataset[name].reset_coords(drop=True).transpose(*dims)
 
 
 def episodes_last(rows: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 POSITIONS = ("position", "final_position")
+# What any recipe can need in order to know its episodes: each one's index along the lineups, and along the episodes.
+PLACES = ("lineup_place", "episode_place")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class WorldFacts:
         return self.sides == "good"
 
 
+class Unread(Exception):
+    """A metric wants a variable that its recipe does not list yet."""
+
+    def __init__(self, metric: str, variable: str) -> None:
+        super().__init__(metric, variable)
+        self.metric, self.variable = metric, variable
+
+
 class Chunk:
     """A chunk of a dataset as NumPy arrays whose last axis is the episode."""
 
@@ -39,6 +49,9 @@ class Chunk:
 
     def __getitem__(self, name: str) -> np.ndarray:
         return _read_only(self._arrays[name])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
 
     @cached_property
     def played(self) -> np.ndarray:

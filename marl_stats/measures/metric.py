@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
 from typing import Any
@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.measures.kernels import Chunk, WorldFacts, every_agent
+from marl_stats.measures import own_metric
+from marl_stats.measures.kernels import PLACES, Chunk, WorldFacts, every_agent
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.options import refusal
-from marl_stats.registry import Registry
+from marl_stats.registry import Registry, importable
 
 SHARE = (0.0, 1.0)
 NOT_NEGATIVE = (0.0, math.inf)
@@ -80,6 +82,8 @@ class Metric:
     hint: str = ""
     # Whether "all" leaves it out, as it does a metric that only restates another.
     only_by_name: bool = False
+    # A user's function of a Dataset. The metric gets its recipe when it meets a dataset.
+    function: Callable[[Any], Any] | None = None
 
     @property
     def better(self) -> str:
@@ -90,7 +94,11 @@ class Metric:
         return f"{self.direction} for {whom}" if whom else str(self.direction)
 
     def recipe_for(self, variables: Container[Any]) -> Recipe | None:
-        return next((recipe for recipe in self.recipes if all(name in variables for name in recipe.needs)), None)
+        possible = (one for one in self.recipes if all(name in variables or name in PLACES for name in one.needs))
+        return next(possible, None)
+
+    def needing(self, variable: str) -> "Metric":
+        return replace(self, recipes=tuple(replace(one, needs=(*one.needs, variable)) for one in self.recipes))
 
     def applies_to(self, scenario: str) -> bool:
         return self.scenarios is None or scenario in self.scenarios
@@ -99,13 +107,31 @@ class Metric:
         return self.headline_in is None or scenario in self.headline_in
 
 
-METRICS: Registry[Metric] = Registry("metric", "marl_stats.measures.metrics", lambda value: isinstance(value, Metric))
+def _as_metric(value: Any) -> Any:
+    if isinstance(value, own_metric.Metric):
+        return Metric(value.name, value.unit, Direction(value.direction), value.definition, (), function=value.function)
+    return value
 
 
-def metric_named(name: str) -> Metric:
-    """A registered metric, one that MODULE:NAME stands for, or the sum of an environment's info_KEY."""
+def _is_own(value: Any) -> bool:
+    return isinstance(value, own_metric.Metric) or (callable(value) and not isinstance(value, type))
+
+
+METRICS: Registry[Metric] = Registry(
+    "metric", "marl_stats.measures.metrics", lambda value: isinstance(value, Metric), _as_metric
+)
+
+
+def metric_named(name: MetricLike | Metric) -> Metric:
+    """A user's own metric, a registered one, one that MODULE:NAME stands for, or one of an environment's info."""
+    if isinstance(name, str) and ":" in name and _is_own(found := importable("The metric", name)):
+        name = found
+    if _is_own(name):
+        return _as_metric(name if isinstance(name, own_metric.Metric) else own_metric.Metric(name))  # type: ignore[arg-type]
+    if isinstance(name, Metric):
+        return name
     if not isinstance(name, str):
-        raise refusal("metric", "a name or MODULE:NAME", type(name))
+        raise refusal("metric", "a name, MODULE:NAME, a function or a `Metric`", name)
     if name in SELECTIONS:
         raise MarlStatsError(f"`metric={name!r}` stands for several metrics, and this takes one. Name it instead.")
     return _info_metric(name) if name.startswith("info_") and ":" not in name else METRICS.named(name)

@@ -11,7 +11,7 @@ import xarray as xr
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.measures.chunks import chunked_inputs, episodes_last, facts_of
-from marl_stats.measures.kernels import Chunk, WorldFacts
+from marl_stats.measures.kernels import Chunk, Unread, WorldFacts
 from marl_stats.measures.metric import Direction, Metric, Recipe
 from marl_stats.store.datasets import compute, manifest_of
 from marl_stats.store.schema import EPISODE
@@ -60,7 +60,12 @@ def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float)
         output_dtypes=[np.float64],
         dask_gufunc_kwargs={"output_sizes": {"column": sum(widths)}, "allow_rechunk": True},
     )
-    (measured,) = compute(dataset, lazy.data)
+    try:
+        (measured,) = compute(dataset, lazy.data)
+    except Unread as unread:
+        # A user's function can read more in some episodes than in those that it was tried on.
+        wider = [one.needing(unread.variable) if one.name == unread.metric else one for one in metrics]
+        return episode_table(dataset, wider, radius)
     dims, variables = (*EPISODE, "agent"), {}
     for metric, values in zip(recipes, np.split(measured, np.cumsum(widths)[:-1], axis=-1), strict=True):
         attributes = attributes_of(metric, manifest_of(dataset).scenario, world)
@@ -101,6 +106,8 @@ def _measure(recipes: Mapping[Metric, Recipe], world: WorldFacts, stored: Mappin
         wanted = (len(world.agents), episodes) if metric.seats else (episodes,)
         try:
             values = np.asarray(recipe.kernel(chunk), float)
+        except (Unread, MarlStatsError):
+            raise
         except Exception as error:
             raise MarlStatsError(f"The metric {metric.name} raised {error!r}. Check its recipe.") from error
         if values.shape != wanted:

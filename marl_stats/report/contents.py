@@ -11,11 +11,13 @@ from marl_stats import defaults
 from marl_stats.analysis.communication import communication_of
 from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.cross_play import cross_play_of
-from marl_stats.analysis.definitions import definitions_of
+from marl_stats.analysis.definitions import with_definitions_in
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import NotComparable, Unavailable, warn
+from marl_stats.measures.metric import SELECTIONS, metric_named
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.progress import progress_bar
 from marl_stats.report import findings, wording
 from marl_stats.report.animation.replay import gif_of
@@ -44,6 +46,12 @@ _CAPTIONS = {
     "actions": "Which actions are taken",
     "symbols": "Which symbols are sent",
 }
+_FURTHER_CAPTIONS = {
+    "intervals": "with intervals",
+    "learning": "over training",
+    "crossplay": "by who plays with whom",
+    "returns": "over episodes",
+}
 
 
 @dataclass(frozen=True)
@@ -69,12 +77,14 @@ class Report:
     cautions: Sequence[str] = ()
 
 
-def report_of(study: Study, excluded: Sequence[object], *, progress: bool) -> Report:
-    """Run every analysis that the study allows."""
+def report_of(
+    study: Study, excluded: Sequence[object], metrics: Sequence[MetricLike] = (), *, progress: bool
+) -> Report:
+    """Run every analysis that the study allows, on the return and on each of `metrics`."""
     with progress_bar("Report", len(_CAPTIONS) + 2, shown=progress) as advance:
-        sentences, tables, definitions = _tables(study)
+        sentences, tables, definitions = _tables(study, metrics)
         advance(1)
-        figures, animations = _figures(study, advance), _animations(study)
+        figures, animations = _figures(study, advance) + _further_figures(study, metrics), _animations(study)
         advance(1)
     written = f"Written by marl-stats {version('marl-stats')}, with a radius of {study.radius} for reaching a landmark."
     settings = [written, *(f"Left out: {run}." for run in excluded)]
@@ -87,9 +97,9 @@ def _single_models_if_any(study: Study) -> Study:
     return own if own.cohorts else study
 
 
-def _tables(study: Study) -> tuple[list[str], dict[str, list[Table]], list[Table]]:
+def _tables(study: Study, metrics: Sequence[MetricLike]) -> tuple[list[str], dict[str, list[Table]], list[Table]]:
     latest = study.latest()
-    summary = summary_of(latest, "headline")
+    summary = summary_of(latest, "headline", *metrics)
     sentences, sections = list(findings.summary_findings(summary)), {"Scores": summary_tables(summary)}
     with suppress(Unavailable):
         try:
@@ -99,13 +109,36 @@ def _tables(study: Study) -> tuple[list[str], dict[str, list[Table]], list[Table
             raise
         sentences += findings.comparison_findings(comparison)
         sections["Comparison"] = comparison_tables(comparison)
+        for metric in _singly(metrics):
+            with suppress(Unavailable):
+                sections["Comparison"] += comparison_tables(comparison_of(study, metric, {}))
     with suppress(Unavailable):
         sections["Cross-play"] = cross_play_tables(cross_play_of(latest, "return"))
+        for metric in _singly(metrics):
+            sections["Cross-play"] += cross_play_tables(cross_play_of(latest, metric))
     with suppress(Unavailable):
         spoken = communication_of(_single_models_if_any(latest))
         sentences += [*spoken.findings, *findings.listening_findings(spoken.listening)]
         sections["Communication"] = communication_tables(spoken)
-    return sentences, sections, definition_tables(definitions_of(), set(summary["metric"]))
+    defined = with_definitions_in(latest.scores("headline", *metrics).tables.values())
+    return sentences, sections, definition_tables(defined, set(summary["metric"]))
+
+
+def _singly(metrics: Sequence[MetricLike]) -> list[MetricLike]:
+    """The metrics that get comparisons and figures of their own."""
+    return [metric for metric in metrics if metric not in (*SELECTIONS, "return")]
+
+
+def _further_figures(study: Study, metrics: Sequence[MetricLike]) -> list[Picture]:
+    pictures = []
+    for metric in _singly(metrics):
+        for kind, caption in _FURTHER_CAPTIONS.items():
+            with suppress(Unavailable):
+                shown = study if kind in ("intervals", "crossplay") else _single_models_if_any(study)
+                text = f"{metric_named(metric).name}, {caption}."
+                figures = figures_of(shown, kind, FigureOptions(metric)).values()
+                pictures += [Picture(rendered(figure, "svg"), "image/svg+xml", text) for figure in figures]
+    return pictures
 
 
 def _figures(study: Study, advance: Callable[[int], None]) -> list[Picture]:

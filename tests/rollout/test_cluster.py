@@ -121,3 +121,13 @@ def test_the_workers_are_asked_for_the_gpu_and_not_the_client(refused):
             devices.require_device("cuda:99", client)
             with pytest.raises(marl_stats.MarlStatsError, match="no cuda:99 here"):
                 devices.require_device("cuda:99", None)
+
+
+@pytest.mark.slow
+def test_a_users_metric_runs_on_workers_that_lack_its_module():
+    Path("far_metric.py").write_text("def last(data):\n    return data.reward.isel(step=-1)\n")
+    store = marl_stats.collect(run=1, episodes=20)
+    with ExitStack() as stack:
+        address, _ = started(stack, ())
+        table = marl_stats.episodes(store, metric="far_metric:last", scheduler=address)
+    assert (table["last"].values == marl_stats.open(store).reward.values[:, :, -1]).all()

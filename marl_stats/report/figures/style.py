@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 
 from marl_stats import defaults
 from marl_stats.analysis.picking import agent_named
+from marl_stats.measures.own_metric import MetricLike
 from marl_stats.report import wording
 from marl_stats.report.tables.table import printable
 from marl_stats.report.wording import Row
@@ -54,7 +55,7 @@ _SETTINGS: Any = {
 class FigureOptions:
     """What the user can choose about a figure."""
 
-    metric: str = "return"
+    metric: MetricLike = "return"
     agent: str | None = None
     episode: int | str = "median"
     lineups: Sequence[str] = ()
