@@ -287,7 +287,8 @@ def test_workers_replay_and_plots(cli):
     data = collected("vmas:simple_reference", out="one.zarr", **options)
     assert json.loads(data.plan)["block"] == [1, 2100]
     xr.testing.assert_equal(collected("vmas:simple_reference", out="two.zarr", workers=2, **options), data)
-    assert Image.open(marl_stats.replay("one.zarr")).n_frames == 4
+    with Image.open(marl_stats.replay("one.zarr")) as gif:
+        assert gif.n_frames == 4
     for kind in ("trajectories", "occupancy", "actions", "symbols"):
         assert kind in cli("plot", kind, "one.zarr").stdout
 

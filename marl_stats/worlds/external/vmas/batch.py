@@ -16,8 +16,8 @@ from marl_stats.worlds.external.vmas.simulation import Method, Simulation
 from marl_stats.worlds.interface import Batch, Seat, WorldFailed
 
 _ENTANGLED = (
-    "Episodes are not independent, and lineups may not share their luck, since random numbers were drawn that were "
-    "not each episode's own. Intervals may be too narrow. The trial episodes did not show this of"
+    "Episodes are not independent and intervals may be too narrow, since a scenario drew random numbers that were "
+    "not each episode's own. Draw with torch, and make the worlds the first axis of each draw, in"
 )
 _STATE = ("position", "velocity", "rotation", "communication", "landmark_path", "landmark_rotation", "landmark_visible")
 
