@@ -112,4 +112,4 @@ def _block_shape(game: Game, offered: Layout, episodes: int) -> tuple[int, int]:
     most = BLOCK_EPISODES
     if game.world.one_by_one:
         most = _SHORT_COPIES if game.steps <= _SHORT_STEPS else _LONG_COPIES
-    return block_shape(len(game.labels), episodes, episode_bytes, most)
+    return block_shape(len(game.labels), episodes, episode_bytes, most, game.world.block_factor)

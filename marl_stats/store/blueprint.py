@@ -93,13 +93,15 @@ def _mixes_runs(sources: Sequence[StoredSource]) -> bool:
     return len(runs) > 1 and len(weights) > 1
 
 
-def block_shape(lineups: int, episodes: int, episode_bytes: int, most: int = BLOCK_EPISODES) -> tuple[int, int]:
+def block_shape(
+    lineups: int, episodes: int, episode_bytes: int, most: int = BLOCK_EPISODES, factor: int = 1
+) -> tuple[int, int]:
     """The lineups and episodes in a block. Blocks are nearly equal, and do not depend on the number of workers.
 
     >>> block_shape(lineups=9, episodes=1000, episode_bytes=4000)
     (3, 1000)
     """
-    room = max(1, min(most, BLOCK_BYTES // episode_bytes))
+    room = max(1, min(factor * most, factor * BLOCK_BYTES // episode_bytes))
     width = _even_share(episodes, room)
     return _even_share(lineups, room // width), width
 

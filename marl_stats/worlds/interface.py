@@ -124,6 +124,8 @@ class World(ABC):
     holds_the_gil = False
     # A world that steps its episodes one by one gets small blocks.
     one_by_one = False
+    # A world whose every step has a large fixed cost gets blocks of this many times the usual size.
+    block_factor = 1
 
     @abstractmethod
     def layout(self, steps: int) -> Layout:

@@ -283,9 +283,9 @@ def test_bodies_are_drawn_in_their_shapes():
 
 @pytest.mark.slow
 def test_workers_replay_and_plots(cli):
-    options = {"seats": {"team": "random"}, "episodes": 4200, "steps": 3}
+    options = {"seats": {"team": "random"}, "episodes": 16400, "steps": 3}
     data = collected("vmas:simple_reference", out="one.zarr", **options)
-    assert json.loads(data.plan)["block"] == [1, 2100]
+    assert json.loads(data.plan)["block"] == [1, 8200]
     xr.testing.assert_equal(collected("vmas:simple_reference", out="two.zarr", workers=2, **options), data)
     with Image.open(marl_stats.replay("one.zarr")) as gif:
         assert gif.n_frames == 4

@@ -31,6 +31,7 @@ class VmasWorld(World):
         env = found.env
         self.maker, self.method, self.fingerprint = maker, found.method, found.fingerprint
         self.one_by_one = found.method.start is Start.ALONE
+        self.block_factor = 1 if self.one_by_one else 4
         self._infos, self._bodies = found.infos, readings.body_coordinates(env)
         controls_of = readings.continuous_controls if maker.continuous else readings.discrete_controls
         sides = _sides(env.agents, found.paid_alike, maker.is_packaged)
