@@ -16,7 +16,7 @@ from scipy import stats
 import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning, Player
 from marl_stats.analysis.picking import pick_episode
-from marl_stats.planning import roster
+from marl_stats.planning import stages
 from marl_stats.planning.roster import random_policy
 from marl_stats.report.figures.arena import Arena
 from marl_stats.rollout.play import Game, play
@@ -233,12 +233,8 @@ def test_the_kind_of_action_follows_the_checkpoints(outputs, discrete):
 
 def recording(monkeypatch, **description):
     """Have the checkpoints say this of themselves."""
-    load = roster.load_hosts
-
-    def load_hosts(request):
-        return [replace(one, checkpoint=replace(one.checkpoint, **description)) for one in load(request)]
-
-    monkeypatch.setattr(roster, "load_hosts", load_hosts)
+    load = stages.load_checkpoint
+    monkeypatch.setattr(stages, "load_checkpoint", lambda *args, **more: replace(load(*args, **more), **description))
 
 
 def test_a_checkpoint_can_name_the_scenario_and_its_settings(monkeypatch):
