@@ -27,6 +27,8 @@ def models_under(models: Path, clues: Clues) -> Models:
     """The runs of each scenario and model. A layout may lack the level of the scenario, the model or the run."""
     if not models.is_dir():
         raise MarlStatsError(f"There is no models folder at {models}. Give the right one with `models`.")
+    if (home := home_of(_absolute(models), clues)) != _absolute(models) and clues.claimed(home):
+        return groupby(lambda run: (run.scenario or "", run.model), runs_at([models], clues))
     folders = list(_run_folders(models, clues))
     placed = [run for folder in folders for run in _runs_by_place(models, folder, clues)]
     usual = [run for run in placed if run.is_laid_out]

@@ -111,6 +111,8 @@ class Actor:
     append: tuple[str, ...] = ()
     # Whether it takes observations padded with zeros to the widest seat's, and gives outputs for the widest.
     pads: bool = False
+    # Whether a padded choice that its seat lacks becomes the first. Otherwise it is never made.
+    spills: bool = False
     # The seats that it is for, as its file or key calls them: adversary_0, adversary or 0.
     label: str = ""
     # Its layers in words, for messages.
@@ -137,6 +139,9 @@ class Description:
     may_pad: bool = False
     # Who plays the prey where the trainer has no policy for it.
     stand_in: Policy | None = None
+    stand_in_does: str = "plays at random"
+    # A sentence on who held the seats that it has no actor for, and how to seat them again.
+    vacancy: str = ""
     usual_actions: str = "greedy"
     # Whether outputs in [-1, 1] are to be stretched to the environment's bounds.
     scales_actions: bool = False
@@ -151,6 +156,8 @@ class Description:
     assumptions: Mapping[str, str] = field(default_factory=dict)
     # The trainer's settings that decide how these weights are run, such as the activation. They go into the plan.
     configured: Mapping[str, str] = field(default_factory=dict)
+    # The configuration that fixes its scenario and every count, to be named where the weights do not fit those.
+    world_from: Path | None = None
     # One line on how to get the number in the trainer's own logs, where that is not our mean return.
     own_logs: str = ""
     # Names a correction to how these weights are played, so that stores from before it are kept apart.

@@ -11,6 +11,7 @@ from marl_stats.checkpoints.labels import WEIGHT_SUFFIXES, read_label
 from marl_stats.checkpoints.networks import build_whole
 from marl_stats.checkpoints.plain.reader import NAME as PLAIN
 from marl_stats.checkpoints.plain.reader import holds_layers, read_plain
+from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
 from marl_stats.checkpoints.policy_file import PolicyFile, policy_file_for
 from marl_stats.checkpoints.readings import KEYS, Reading
 from marl_stats.checkpoints.runs import CheckpointFiles
@@ -199,7 +200,8 @@ def _read(
     try:
         usual = format_.read(saved, **settings) if format_ else read_plain(saved, reading)
         limit_agents(len(usual.actors))
-        description = reading.applied_to(replace(usual, **beside.world))
+        unsettled = {key: text for key, text in usual.assumptions.items() if key not in (*reading.said, *beside.world)}
+        description = reading.applied_to(replace(usual, assumptions=unsettled, **beside.world))
         built = [_built(*pair) for pair in zip(description.actors, _owners(description), strict=True)]
     # An entry that is missing, or of another type, can surface as any of these.
     except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
@@ -208,6 +210,11 @@ def _read(
         raise Malformed(f"has the outline of the {name} format, but not its contents{cause}") from error
     actors, policies = zip(*built, strict=True)
     is_described = list(map(_how_it_runs, usual.actors)) != list(map(_how_it_runs, description.actors))
+    if is_described and usual.configured and "activation" in typed and not as_it_is:
+        warn(
+            f"`policy_args` overrides the activation that {name} was trained with. If the word is for another "
+            f"checkpoint, put it in a {POLICY_FILE} beside that one instead."
+        )
     fresh = [owner for owner, actor in zip(_owners(description), actors, strict=True) if looks_untrained(actor)]
     checkpoint = Checkpoint(
         **vars(replace(description, actors=actors)),

@@ -186,7 +186,7 @@ def _require_actors(
             raise MarlStatsError(
                 f"{source.checkpoint.path} has no actor for {seats[seat].name}, only for "
                 f"{listed(one.name for one in has)}. Give that seat away with `seats={{'{name}': 'random'}}`, or to "
-                f"another checkpoint with `seats={{'{name}': PATH}}`."
+                f"another checkpoint with `seats={{'{name}': PATH}}`. {source.checkpoint.vacancy}".strip()
             )
 
 

@@ -11,6 +11,7 @@ from marl_stats.errors import note, warn
 from marl_stats.naming import joined, listed, natural_key
 from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Policy
+from marl_stats.policies.translated import Spilling, Translated
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ def in_seat(entrant: Entrant, places: Sequence[Place], seat: int) -> Policy | No
         if sum(widths.values()) == policy.inputs:
             takes = place.outputs[policy.discrete]
             outputs = min(takes[0], policy.outputs) if actor.pads and policy.outputs not in takes else policy.outputs
+            if actor.spills and policy.discrete and outputs < policy.outputs:
+                unmasked = policy.seated(widths, place.inputs, group.index(place), policy.outputs)
+                return Translated(unmasked, Spilling(outputs), outputs)
             return policy.seated(widths, place.inputs, group.index(place), outputs)
     return None
 

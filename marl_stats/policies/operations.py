@@ -32,10 +32,11 @@ ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "softmax": lambda units: units.softmax(-2),
     "scaled_tanh": lambda units: units.tanh_().add_(1).div_(2),
 }
-# These finish a head whose first half a saved graph holds.
+# These finish a head whose first half a saved graph or a format holds.
 _ENDINGS: dict[str, Callable[..., Tensor]] = {
     "log": lambda units: units.clamp_(min=1e-30).log_(),
     "unit_interval": lambda units: units.add_(1).div_(2),
+    "unit_clip": lambda units: units.clamp_(0, 1),
 }
 _OTHER_NAMES = {"swish": "silu", "lrelu": "leaky_relu", "linear": "identity", "none": "identity"}
 _WITH_A_PARAMETER = ("leaky_relu", "elu")

@@ -1,11 +1,28 @@
 """A policy in a world whose actions are laid out otherwise than those that it learned."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from marl_stats.policies.policy import Decision, Noise, Policy
+
+
+@dataclass(frozen=True)
+class Spilling:
+    """Turns every choice past the first `choices` into the very first.
+
+    >>> Spilling(2)(torch.eye(3)).tolist()
+    [[1.0, 0.0], [0.0, 1.0], [1.0, 0.0]]
+    """
+
+    choices: int
+
+    def __call__(self, action: Tensor) -> Tensor:
+        first = action[:, :1] + action[:, self.choices :].sum(1, keepdim=True)
+        return torch.cat([first, action[:, 1 : self.choices]], 1)
 
 
 class Translated(Policy):

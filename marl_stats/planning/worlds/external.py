@@ -180,9 +180,8 @@ def _as_a_team(
             raise misfit(f"it is for {listed(checkpoint.names)}, not {listed(names)}")
         entrants.sort(key=lambda one: names.index(one.label))
     if checkpoint.stand_in and len(entrants) < len(seats):
-        note(
-            f"{source.full_label} has no policy for {listed(names[len(entrants) :])}, played at random as in training."
-        )
+        absent = listed(names[len(entrants) :])
+        note(f"{source.full_label} has no policy for {absent}, which {checkpoint.stand_in_does} as in training.")
     elif len(entrants) != len(seats):
         raise misfit(f"it has {counted(len(entrants), 'agent')} and the environment {len(seats)}")
     policies = [checkpoint.stand_in] * len(seats)

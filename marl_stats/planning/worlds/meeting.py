@@ -35,7 +35,8 @@ def report_meetings(
     for own, sources in groupby(choice.own.get, visitors).items():
         who = listed(dict.fromkeys(source.full_label for source in sources), most=3)
         played = [policy for source in sources for policy in policies[source] if policy]
-        how = "are translated" if any(isinstance(policy, Translated) for policy in played) else "mean the same"
+        is_changed = any(list(policies[source]) != list(fits[source].seating.policies) for source in sources)
+        how = "are translated" if is_changed else "mean the same"
         note(f"{who} learned under the {own.name} rules. Its actions {how} in this world's, {choice.rules.name}.")
         continuous = not all(policy.discrete for policy in played)
         if differences := lasting_differences(fits[sources[0]].scenario, own, choice.rules, continuous=continuous):

@@ -54,6 +54,22 @@ def settings_for(source: Source, kind: type[Scenario], given: Settings) -> dict[
 
 def fitted(source: Source, kind: type[Scenario], given: Settings, others: Scenario | None = None) -> Fit:
     """Actors that are no whole team play in the world of the `others`, where they fit it."""
+    checkpoint = source.checkpoint
+    if not checkpoint.world_from or plain_scenario(checkpoint.scenario or "") != kind.name:
+        return _fitted(source, kind, given, others)
+    recorded = kind(**settings_for(source, kind, {}))
+    try:
+        return _fitted(source, kind, given, others)
+    except MarlStatsError as error:
+        if kind(**settings_for(source, kind, given)) != recorded:
+            raise
+        raise MarlStatsError(
+            f"{checkpoint.world_from} contradicts the weights in {checkpoint.path}: it records {_named(recorded)}, but "
+            f"{_sizes(source, recorded)}. Check that they are from one run, in a world that was not edited."
+        ) from error
+
+
+def _fitted(source: Source, kind: type[Scenario], given: Settings, others: Scenario | None) -> Fit:
     checkpoint, given = source.checkpoint, settings_for(source, kind, given)
     entrants, usual = entrants_of(checkpoint), kind(**given)
     if checkpoint.whole_team:
@@ -146,8 +162,10 @@ def _as_a_team(source: Source, kind: type[Scenario], given: Settings) -> Fit:
     places = places_of(scenario)
     policies = [in_seat(one, places, seat) for seat, one in enumerate(entrants[: len(places)])]
     if not all(policies) or len(entrants) > len(places):
-        raise _misfit(source, scenario, [])
-    notes = ["it has no policy for the prey, which plays at random as it did in training."] if untrained else []
+        # `_misfit` would try the team in every scenario, and so come back here.
+        raise MarlStatsError(f"{who} does not fit {_named(scenario)}: {_sizes(source, scenario)}. Check `scenario`.")
+    absent = f"it has no policy for the prey, which {checkpoint.stand_in_does} as it did in training."
+    notes = [absent] if untrained else []
     return Fit(scenario, Seating([*policies, *[checkpoint.stand_in] * len(untrained)], notes))
 
 
@@ -193,17 +211,22 @@ def _nearby(kind: type[Scenario], given: Settings) -> Iterator[Scenario]:
                 yield kind(**given, **{one.name: count for one in fields})
 
 
-def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsError:
+def _named(scenario: Scenario) -> str:
+    return f"{scenario.name} ({fitting.describe(vars(scenario))})" if vars(scenario) else scenario.name
+
+
+def _sizes(source: Source, scenario: Scenario) -> str:
     takes = listed((f"{one} takes {one.policy.inputs}" for one in entrants_of(source.checkpoint)), most=6)
-    sees = listed((f"{place.name} {place.inputs}" for place in places_of(usual)), most=6)
+    sees = listed((f"{place.name} {place.inputs}" for place in places_of(scenario)), most=6)
+    appended = " and ".join(source.checkpoint.actors[0].append)
+    return f"{takes} numbers{appended and f' with {appended} appended'}, and the seats observe {sees}"
+
+
+def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsError:
     readings = [*appended_readings(source, usual), *(as_env_args(fit.scenario, usual) for fit in fits[:6])]
     others = [name for name in scenarios_for(source, list(SCENARIOS.values())) if name != usual.name]
     readings += [f"`scenario={name!r}`" for name in others]
     way_out = "Its sizes fit none of the built-in scenarios. Give your own world as `env`, or seat it as a `Player`."
     if readings:
         way_out = f"Its sizes fit {'; or '.join(readings)}. Add what its training had."
-    setting = f" ({fitting.describe(vars(usual))})" if vars(usual) else ""
-    return MarlStatsError(
-        f"{source.checkpoint.path} does not fit {usual.name}{setting}: {takes} numbers, and the seats observe "
-        f"{sees}. {way_out}"
-    )
+    return MarlStatsError(f"{source.checkpoint.path} does not fit {_named(usual)}: {_sizes(source, usual)}. {way_out}")
