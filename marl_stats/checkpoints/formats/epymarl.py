@@ -54,7 +54,8 @@ def _recognises(saved: CheckpointPath) -> bool:
     first_layers = ("fc1.weight", "agents.0.fc1.weight")
     is_laid_out = _RUN.fullmatch(saved.path.absolute().parent.parent.name)
     return bool(is_laid_out) or (
-        any(has_tensors(saved.contents, name) for name in first_layers) and any("rnn." in key for key in saved.contents)
+        any(has_tensors(saved.contents, name) for name in first_layers)
+        and any("rnn." in str(key) for key in saved.contents)
     )
 
 
@@ -244,7 +245,7 @@ def _runs(folder: Path) -> list[Run]:
     own = peek(found[0]) if (found := _configs_of_run(folder, of_experiment)) else {}
     name, seed, key = named.group("name", "seed", "key") if named else map(own.get, ("name", "seed", _KEY))
     # Only the runs that lie beside this one could be pooled with it.
-    beside = [run for run in folder.parent.iterdir() if run.name.startswith(f"{name}_seed") and f"_{key}_" in run.name]
+    beside = [run for run in folder.parent.glob("*") if run.name.startswith(f"{name}_seed") and f"_{key}_" in run.name]
     seeds = {match["seed"] for run in beside if (match := _RUN.fullmatch(run.name))}
     others = [one for one in map(peek, of_experiment) if str(one.get("seed")) in seeds]
     others += [one for one in map(peek, folder.parent.glob(f"*/{_CONFIG}")) if one.get("name") == name]

@@ -30,6 +30,7 @@ _KINDS = {
 # Evaluation draws no noise, and a state's value is added to all of its actions alike.
 _UNUSED = ("act.action_out.log_std", "log_std_layer.", "dueling_v.")
 _OWN_LOGS = "HARL's eval_average_episode_rewards is the sum over all agents: summarize with `metric='total_return'`."
+_NO_SAMPLES = "As in its evaluation, continuous actions are never sampled."
 
 
 def _recognises(saved: CheckpointPath) -> bool:
@@ -61,7 +62,7 @@ def _read(saved: CheckpointPath) -> Description:
         "pettingzoo-1.22",
         steps=world.max_cycles,
         configured={"algorithm": algorithm} | {key: str(value) for key, value in activations.items()},
-        own_logs=_OWN_LOGS,
+        own_logs=_OWN_LOGS if world.discrete else f"{_OWN_LOGS} {_NO_SAMPLES}",
         **world.described,
     )
 

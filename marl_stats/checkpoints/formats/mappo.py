@@ -176,7 +176,7 @@ def _runs(folder: Path) -> list[Run]:
     if "MPE" not in experiment.parts[-4:] and _FIRST_LAYER.encode() not in start_of(files.files[0]):
         return []
     own = peek(folder / "files" / _CONFIG)
-    others = (peek(run / "files" / _CONFIG) for run in folder.parent.iterdir() if own and _actors_of(run))
+    others = (peek(run / "files" / _CONFIG) for run in folder.parent.glob("*") if own and _actors_of(run))
     algorithm = own.get("algorithm_name") or (experiment.parent.name if scenario else "mappo")
     model = f"{algorithm}{variant(own, others, _INCIDENTAL.fullmatch)}"
     name = f"seed{own['seed']}" if "seed" in own else f"run_{wandb[1]}" if wandb else folder.name

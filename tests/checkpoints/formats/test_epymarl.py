@@ -158,6 +158,12 @@ def test_weights_of_the_same_width_from_another_scenario_are_refused(refused):
     assert "count of actions is 5 by the one and 50" in refused("collect", "--checkpoint", top)
 
 
+def test_one_side_is_not_given_an_id_for_its_opponent(refused):
+    state = torch.load(file := one(copy_of("epymarl", "mappo-tag-pretrained"), "agent.th"))
+    torch.save(state | {"fc1.weight": functional.pad(state["fc1.weight"], (0, 1))}, file)
+    assert "inputs is 19 by the one and 20" in refused("collect", "--checkpoint", "copy", "--seat", "good=random")
+
+
 def test_the_same_layers_under_another_name_are_a_plain_actor(refused):
     weights = one(reference("trainers/epymarl/qmix-spread"), "125/agent.th")
     shutil.copyfile(weights, "agent.th")
