@@ -44,7 +44,7 @@ def models_under(models: Path, clues: Clues) -> Models:
             f"{models} holds no <scenario>/<model>/run<N>/{FINAL_FILE}, and no other runs. "
             f"Give the folder above the scenarios with `models`, or one checkpoint's path{_such_as(models)}."
         )
-    found = groupby(lambda run: (run.scenario or "", run.model), models_apart(runs))
+    found = groupby(lambda run: (run.scenario or "", run.model), runs)
     return {key: sorted(own, key=lambda run: natural_key(run.name)) for key, own in found.items()}
 
 
@@ -104,7 +104,7 @@ def find_model(models: Path, scenario: str | None, model: str | None, clues: Clu
         is_a_run = _SEED_FOLDER.fullmatch(folder.name) and home_of(folder, clues) == folder
         if is_a_run and not clues.contents(folder).series and not any(_run_folders(folder, clues)):
             warn(f"{folder} holds no checkpoint yet, and is left out.")
-    return runs
+    return models_apart(runs)
 
 
 def _listed_models(keys: Sequence[tuple[str, str]]) -> str:
@@ -139,7 +139,10 @@ def _absolute(path: Path) -> Path:
 
 def _stands_alone(file: Path, home: Path, clues: Clues, is_the_only: bool) -> bool:
     """Whether a file is a run of its own: a whole team outside any layout, or one that was asked for by itself."""
-    known = [*laid_out(home, clues).values(), *(own for run in clues.claimed(home) for own in run.files.values())]
+    known = [
+        *(laid_out(home, clues).values() if clues.contents(home).is_laid_out else ()),
+        *(own for run in clues.claimed(home) for own in run.files.values()),
+    ]
     if any(file in own.files for own in known):
         return False
     if file.parent == home and clues.holds_team(file):
@@ -216,7 +219,8 @@ def _runs_with(chosen: Sequence[Path], home: Path, clues: Clues) -> list[Run]:
                 files[stage] = CheckpointFiles(own.path if len(parts) > 1 else next(iter(parts.values())), parts)
             elif parts or {own.path, *own.path.parents[:2]} & wanted:
                 files[stage] = own
-        stages = [stage for stage in files if stage is None or stage != run.latest]
+        in_order = sorted(files, key=lambda stage: (stage is None, stage))
+        stages = [stage for stage in in_order if stage is None or stage != run.latest]
         # A folder that holds all of a run's stages, such as a seat's, picks none of them.
         if len(files) == len(run.files) and len(chosen) == 1 and chosen[0].is_dir():
             stages = [None] if None in files else stages
@@ -250,6 +254,8 @@ def _run_folders(folder: Path, clues: Clues, depth: int = _DEEPEST) -> Iterator[
         numbered = runs
     if others := [child for child in runs if child not in numbered]:
         note(f"Passed over {listed(others, most=3)}, beside the numbered runs.")
+    if runs and (empty := [child for child in children if child not in runs and clues.contents(child).passed_over]):
+        note(f"Passed over {listed(empty, most=3)}, in which no file holds an actor.")
     yield from numbered
     for child in children:
         if depth > 1 and not clues.contents(child).is_laid_out:

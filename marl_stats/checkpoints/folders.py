@@ -1,5 +1,6 @@
 """Look into one folder: which files may hold weights, which folders are a part of it, and which runs they make."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -43,6 +44,7 @@ class Clues:
     scenario_in: Callable[[str], str | None]
     same_scenario: Callable[[str, str], bool]
     _seen: dict[Path, Contents] = field(default_factory=dict)
+    _staged: dict[Path, bool] = field(default_factory=dict)
     _claimed: dict[Path, Sequence[Run]] = field(default_factory=dict)
 
     def claimed(self, folder: Path) -> Sequence[Run]:
@@ -51,6 +53,11 @@ class Clues:
             found = (one.runs(Path(os.path.abspath(folder))) for one in self.formats)  # noqa: PTH100 - keeps links
             self._claimed[folder] = list(map(with_a_final_stage, next(filter(None, found), ())))
         return self._claimed[folder]
+
+    def numbers_stages(self, folder: Path) -> bool:
+        if folder not in self._staged:
+            self._staged[folder] = _numbers_stages(folder)
+        return self._staged[folder]
 
     def contents(self, folder: Path) -> Contents:
         if folder not in self._seen:
@@ -88,6 +95,13 @@ def _contents(folder: Path, clues: Clues) -> Contents:
     if runs := clues.claimed(folder):
         return Contents([Series("", "", run.files) for run in runs], True, {}, [], runs)
     stages = laid_out(folder, clues)
+    # Only where a trainer's checkpoint lies is the folder a run, whatever its name.
+    if (
+        read_label(folder.name).own_words
+        and (folder / FINAL_FILE).is_file()
+        and not clues.holds_team(folder / FINAL_FILE)
+    ):
+        stages = {}
     entries = list(_entries(folder, clues, _MOST_NESTING))
     folders = [path for path, is_folder in entries if is_folder]
     files = [path for path, is_folder in entries if not is_folder and _may_hold_weights(path)]
@@ -135,8 +149,10 @@ def _listing(folder: Path) -> list[Path]:
 
 def _is_a_part(folder: Path, clues: Clues) -> bool:
     label = read_label(folder.name)
-    if label.is_no_actor or _is_seat_or_stage(folder, clues):
-        return not label.own_words[1:] and not (label.is_no_actor and laid_out(folder, clues))
+    if _is_seat_or_stage(folder, clues):
+        return True
+    if re.fullmatch(r"(critic|target|optimi[sz]er)s?(_(actor|critic)s?)?", folder.name.lower()):
+        return not laid_out(folder, clues)
     if label.own_words or label.run or label.bare or label.role or not (label.words or label.mark):
         return False
     if not laid_out(folder, clues):
@@ -152,15 +168,18 @@ def _is_seat_or_stage(folder: Path, clues: Clues) -> bool:
         return True
     if label.role or (label.bare and "actor" in label.words):
         return not ((folder / FINAL_FILE).is_file() and clues.holds_team(folder / FINAL_FILE))
-    # Seeds are seldom large and round, and maddpg-pytorch's layout numbers its runs.
-    if len(label.bare) != 1 or label.bare[0] % 10 or (not label.words and laid_out(folder, clues)):
+    # maddpg-pytorch's layout numbers its runs.
+    if len(label.bare) != 1 or (not label.words and laid_out(folder, clues)):
         return False
-    return label.bare[0] >= 1000 or _neighbours_are_stages(folder.parent)
+    return clues.numbers_stages(folder.parent)
 
 
-def _neighbours_are_stages(folder: Path) -> bool:
-    numbers = [bare[0] for other in folder.glob("*/") if len(bare := read_label(other.name).bare) == 1]
-    return max(numbers, default=0) >= 1000 and not any(number % 10 for number in numbers)
+def _numbers_stages(folder: Path) -> bool:
+    """Whether the numbers of the folders in it are large and round, or many and evenly far apart. Seeds seldom are."""
+    numbers = sorted(bare[0] for other in folder.glob("*/") if len(bare := read_label(other.name).bare) == 1)
+    gaps = {second - first for first, second in itertools.pairwise(numbers)}
+    is_round = max(numbers, default=0) >= 1000 and not any(number % 10 for number in numbers)
+    return is_round or (len(numbers) > 10 and len(gaps) == 1 and min(gaps) > 1)
 
 
 def _may_hold_weights(file: Path) -> bool:
@@ -168,4 +187,7 @@ def _may_hold_weights(file: Path) -> bool:
     # macOS keeps a file's attributes in ._<name>.
     if file.suffix.lower() in _NO_WEIGHTS or file.name.startswith("._") or not file.is_file():
         return False
-    return file.suffix[1:].lower() in WEIGHT_SUFFIXES or may_be_checkpoint(file) or "actor" in file.name.lower()
+    is_named_so = file.suffix[1:].lower() in (*WEIGHT_SUFFIXES, "pkl", "npz") or (
+        not file.suffix and "actor" in file.name
+    )
+    return is_named_so or may_be_checkpoint(file)

@@ -115,7 +115,7 @@ class Actor:
     label: str = ""
     # Its layers in words, for messages.
     shown: str = ""
-    # The function that a saved graph ends in, such as "softmax".
+    # The function that its file says it ends in, such as "softmax".
     ends_in: str = ""
     # The slope that its library means by leaky_relu, where that is not torch's.
     leaky_slope: float | None = None
@@ -172,6 +172,8 @@ class Format:
     parts: Callable[[Path], Mapping[str, Path]] = lambda folder: {}
     # Given any folder: the runs whose own folder it is, where the trainer's layout or configuration names them.
     runs: Callable[[Path], Sequence[Run]] = lambda folder: ()
+    # Whether it is for one agent in an environment. It then claims nothing that is to play in a particle world.
+    single_agent: bool = False
 
 
 FORMATS: Registry[Format] = Registry(

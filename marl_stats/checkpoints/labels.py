@@ -31,10 +31,12 @@ _GENERAL_WORDS = {
 # A number after one of these is its value.
 _SETTING_WORDS = {
     *("lr", "gamma", "tau", "alpha", "beta", "noise", "hidden", "units", "dim", "size", "layers", "batch", "bs"),
-    *("n", "v", "agents", "landmarks", "obstacles", "ratio"),
+    *("n", "v", "agents", "landmarks", "obstacles", "ratio", "buffer", "clip"),
 }
 _ALGORITHM = re.compile(r"(ma|ha|i)?(ddpg|td3|sac|ppo|dqn|a2c|ql|ac)|w?qmix|vdn|coma|rmappo")
-_NO_ACTOR = re.compile(r"critics?[0-9]*|targets?|targ|tgt|opt|optim\w*|mixer|scheduler|replay|buffer")
+_NO_ACTOR = re.compile(r"\w*(critic|target)\w*|targ|tgt|opt|optim\w*|mixer|scheduler|replay|buffer[0-9]*")
+_SCORE_WORDS = {"reward", "rew", "score", "return", "r", "avg", "mean"}
+_GROUPED_STAGE = re.compile(rf"((?:{'|'.join(_STAGE_WORDS)})[_-]?)([0-9]{{1,3}}(?:[_,][0-9]{{3}})+)(?![0-9.])", re.I)
 MOST_SEAT_NUMBER = 49
 
 
@@ -58,6 +60,7 @@ class Label:
     # Whole numbers that no word explains. Only their neighbours can show what they count.
     bare: list[int] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
+    score: float | None = field(default=None, repr=False)
 
     @property
     def own_words(self) -> tuple[str, ...]:
@@ -83,16 +86,23 @@ class Label:
     def is_no_actor(self) -> bool:
         """Whether it names a critic, a target, an optimiser or the like. An actor-critic holds an actor."""
         found = {word for word in self.words if _NO_ACTOR.fullmatch(word)}
-        return bool(found - {"critic"} if "actor" in self.words else found)
+        return bool(found - {"actorcritic", *(["critic"] if "actor" in self.words else [])})
 
 
 def read_label(name: str) -> Label:
     """Take a name apart."""
-    label, tokens = Label(), list(_TOKEN.finditer(_SUFFIXES.sub("", name)))
+    name = _GROUPED_STAGE.sub(lambda match: match[1] + re.sub("[_,]", "", match[2]), _SUFFIXES.sub("", name))
+    label, tokens = Label(), list(_TOKEN.finditer(name))
     texts = [token[0].lower() for token in tokens]
     for place, text in enumerate(texts):
         before, after = texts[max(place - 2, 0) : place], texts[place + 1 : place + 3]
-        if text[0].isdigit():
+        start = tokens[place].start()
+        is_negative = re.search(r"(^|[\W_])-$", name[max(start - 2, 0) : start]) is not None
+        if text[0].isdigit() and (is_negative or _is_a_score(text, before, after)):
+            label.score = -float(text) if is_negative or name[start - 1] == "-" else float(text)
+            while label.words and label.words[-1] in _SCORE_WORDS:
+                label.words.pop()
+        elif text[0].isdigit():
             is_joined = place > 0 and tokens[place - 1].end() == tokens[place].start()
             _add_number(label, text, before[-1] if before else "", after, is_joined)
         elif text in _ROLES and not _is_in_a_scenario(text, before, after):
@@ -101,10 +111,16 @@ def read_label(name: str) -> Label:
             label.mark = _MARKS[text]
         elif not _belongs_to_a_number(text, before, after):
             label.words.append(text)
-    if label.stage is not None:
-        # A score beside a stage differs from file to file of one run.
-        label.words = [word for word in label.words if not (word[0].isdigit() and "." in word)]
     return label
+
+
+def is_named_as_statistics(label: Label) -> bool:
+    """Whether a name is one for the mean or the spread with which a trainer scales observations."""
+    words = set(label.words)
+    is_a_scaler = any(re.fullmatch(r"rms|scaler|(vec)?normali[sz]\w+", word) for word in words)
+    is_of_observations = words & {"obs", "ob", "observation", "state", "input"}
+    is_a_statistic = is_of_observations and words & {"mean", "std", "var", "norm", "stats", "scale"}
+    return bool(is_a_scaler or is_a_statistic) and not words & {"reward", "ret", "return", "value"}
 
 
 def stage_named(text: str) -> int | None:
@@ -133,6 +149,13 @@ def _add_number(label: Label, text: str, before: str, after: list[str], is_joine
         label.bare.append(int(text))
     else:
         label.words.append(text)
+
+
+def _is_a_score(text: str, before: list[str], after: list[str]) -> bool:
+    """A number after a word for one, or a fraction that no word of the model's own can be naming."""
+    last = before[-1] if before else ""
+    is_unnamed = last in _GENERAL_WORDS or last in _MARKS or _is_number([last] if last else [])
+    return last in _SCORE_WORDS or ("." in text and is_unnamed and not set(after[:1]) & set(_MULTIPLES))
 
 
 def _takes_a_number(word: str) -> bool:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.checkpoints.format import FORMATS, Actor, CheckpointPath, Description, Format, parts_in
-from marl_stats.checkpoints.labels import WEIGHT_SUFFIXES, read_label
+from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.networks import build_whole
 from marl_stats.checkpoints.plain.reader import NAME as PLAIN
-from marl_stats.checkpoints.plain.reader import holds_layers, read_plain
+from marl_stats.checkpoints.plain.reader import read_plain
 from marl_stats.checkpoints.policy_file import PolicyFile, policy_file_for
 from marl_stats.checkpoints.readings import KEYS, Reading
 from marl_stats.checkpoints.runs import CheckpointFiles
@@ -101,6 +101,8 @@ def load_checkpoint(
         files = CheckpointFiles(files, parts_in(files, formats) if files.is_dir() else {})
     try:
         saved, beside = CheckpointPath(files.path, files.parts), policy_file_for(files.path)
+        for_particles |= "scenario" in beside.world
+        formats = [one for one in formats if is_named or not (for_particles and one.single_agent)]
         picks_layers = {"key", "layers"} & {*beside.words, *(() if plain_only else given)}
         format_ = None if as_plain or (picks_layers and not is_named) else format_of(saved, formats)
         if format_ is None and is_named:
@@ -108,7 +110,7 @@ def load_checkpoint(
         if format_:
             try:
                 checkpoint = _read(saved, format_, given, beside, plain_only)
-                if is_named or not for_particles or _can_be_for_particles(checkpoint):
+                if is_named or not (for_particles and _names_no_seats(checkpoint)):
                     return checkpoint
             except UnknownNetwork as unknown_network:
                 # A fork can keep a trainer's keys around a network of its own.
@@ -128,34 +130,12 @@ def load_checkpoint(
         raise MarlStatsError(f"{error.file or files.path} {error}. {error.way_out or _REPLACE}") from error
 
 
-def _can_be_for_particles(checkpoint: Checkpoint) -> bool:
-    is_for_others = any(read_label(name).seat is None and not name[-1:].isdigit() for name in checkpoint.names or ())
-    return checkpoint.usual_rules is not None and not is_for_others
+def _names_no_seats(checkpoint: Checkpoint) -> bool:
+    return any(read_label(name).seat is None and not name[-1:].isdigit() for name in checkpoint.names or ())
 
 
-def holds_team(file: Path, formats: Sequence[Format]) -> bool | None:
-    """True for a trainer's whole checkpoint, False for another network, and None for a file without one."""
-    try:
-        saved = CheckpointPath(file, {})
-        if any(_claims(one, saved) for one in formats):
-            return True
-        return False if holds_layers(saved.read(file)) or _is_named_as_weights(file) else None
-    except (Malformed, OSError):
-        # It may be a damaged actor, which must be refused and not passed over.
-        return False if file.suffix[1:].lower() in WEIGHT_SUFFIXES or _names_an_actor(file) else None
-
-
-def _names_an_actor(file: Path) -> bool:
-    return bool({"actor", "policy"} & set(read_label(file.name).words)) and "loss" not in file.name.lower()
-
-
-def _is_named_as_weights(file: Path) -> bool:
-    """An actor's file without layers is refused. One that is called after anything else holds something else."""
-    label = read_label(file.name)
-    return _names_an_actor(file) or (not label.own_words and bool(label.role or label.words))
-
-
-def _claims(candidate: Format, saved: CheckpointPath) -> bool:
+def claims(candidate: Format, saved: CheckpointPath) -> bool:
+    """Whether a format recognises a checkpoint."""
     try:
         return candidate.recognises(saved)
     except Exception as error:
@@ -167,14 +147,14 @@ def _claims(candidate: Format, saved: CheckpointPath) -> bool:
 def format_of(saved: CheckpointPath, formats: Sequence[Format]) -> Format | None:
     """The one format that recognises a checkpoint, if any does."""
     own_files = dict(saved.opened)
-    claims = [candidate for candidate in formats if _claims(candidate, saved)]
+    claimants = [candidate for candidate in formats if claims(candidate, saved)]
     saved.opened = own_files
-    if len(claims) > 1:
+    if len(claimants) > 1:
         raise MarlStatsError(
-            f"{saved.path} fits the formats {listed(one.name for one in claims)}. "
+            f"{saved.path} fits the formats {listed(one.name for one in claimants)}. "
             "Choose one with `policy_args={'format': NAME}`."
         )
-    return claims[0] if claims else None
+    return claimants[0] if claimants else None
 
 
 def _read_instead(saved: CheckpointPath, given: Mapping[str, Any], beside: PolicyFile, first: Malformed) -> Checkpoint:

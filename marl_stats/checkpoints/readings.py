@@ -8,7 +8,7 @@ from typing import Any
 from marl_stats.checkpoints.format import STATED, Actor, Description
 from marl_stats.checkpoints.networks import Layer, Layers
 from marl_stats.checkpoints.weights import Malformed, Unsaid
-from marl_stats.errors import MarlStatsError, unknown
+from marl_stats.errors import MarlStatsError, unknown, warn
 from marl_stats.naming import joined, plain_name
 from marl_stats.policies.operations import ACTIVATIONS, Activation
 from marl_stats.policies.policy import Policy
@@ -87,15 +87,18 @@ class Reading:
         body, head = _body_and_head(actor.network)
         if self.activation:
             is_plain_leaky = self.activation == "leaky_relu" and actor.leaky_slope
-            activation = f"leaky_relu:{actor.leaky_slope}" if is_plain_leaky else self.activation
-            # Where a file states some of its activations, only the others are the user's to give.
-            has_blanks = SOME_ACTIVATION in body
-            body = [activation if _is_replaced(layer, has_blanks) else layer for layer in body]
+            activation = f"leaky_relu:{actor.leaky_slope:.10f}" if is_plain_leaky else self.activation
+            # What a plain actor's file states is a fact, and what a format gives is a default.
+            body = [activation if _is_replaced(layer, is_plain=SOME_HEAD in head) else layer for layer in body]
+            stated = {layer.partition(":")[0] for layer in body if isinstance(layer, str)}
+            if stated and activation.partition(":")[0] not in stated:
+                warn(f"A file says its activation is {joined(sorted(stated))}, so {self.activation} is not used there.")
         if self.head:
             heads = _AFTER.get(actor.ends_in, HEADS)
             if self.head not in heads:
                 raise Unsaid(f"ends in a {actor.ends_in}", f"Give {words_for('head', '|'.join(heads))}.")
-            head, discrete = list(heads[self.head]), self.head == "logits"
+            head = [*(head[:-1] if SOME_HEAD in head else ()), *heads[self.head]]
+            discrete = self.head == "logits"
             actor = replace(actor, discrete=discrete, fixed_mode=actor.fixed_mode if discrete else None)
         append = actor.append if self.append is None else self.append
         return replace(actor, network=[*body, *head], append=append, pads=actor.pads if self.pad is None else self.pad)
@@ -104,12 +107,18 @@ class Reading:
 KEYS = tuple(field.name for field in fields(Reading))
 
 
+def in_words(actor: Actor) -> str:
+    """Everything that an actor runs, in order."""
+    steps = [(layer.name or "its graph") if isinstance(layer, Layer) else layer for layer in _layers(actor)]
+    return ", ".join([*steps, *(["a choice"] if actor.discrete else [])])
+
+
 def _layers(actor: Actor) -> Layers:
     return () if isinstance(actor.network, Policy) else actor.network
 
 
-def _is_replaced(layer: Layer | str, has_blanks: bool) -> bool:
-    return layer == SOME_ACTIVATION if has_blanks else isinstance(layer, str)
+def _is_replaced(layer: Layer | str, is_plain: bool) -> bool:
+    return layer == SOME_ACTIVATION if is_plain else isinstance(layer, str)
 
 
 def _body_and_head(layers: Layers) -> tuple[list[Layer | str], list[Layer | str]]:

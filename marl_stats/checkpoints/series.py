@@ -1,18 +1,24 @@
 """Sort the files of one folder into series: the checkpoints of one run, by stage and by seat."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolz import groupby
 
-from marl_stats.checkpoints.labels import MOST_SEAT_NUMBER, Label, read_label
+from marl_stats.checkpoints.labels import MOST_SEAT_NUMBER, Label, is_named_as_statistics, read_label
 from marl_stats.checkpoints.runs import CheckpointFiles
 from marl_stats.naming import natural_key
 
 NO_ACTORS = "critics, targets, optimisers and the like"
-NO_NETWORK = "no network"
+NO_NETWORK = "no actor"
 ONLY_BEST = "the best so far, which plays if you give its path"
+LOWER_SCORES = "lower scores in their names than the one that plays"
+HALF_SAVED = "stages that lack some seats' actors"
+STATISTICS = "what may be the statistics of observations, without which the actor's numbers would be wrong"
+# The reasons that get a warning and not a note.
+DOUBTFUL = (STATISTICS,)
 
 
 @dataclass(frozen=True)
@@ -53,16 +59,55 @@ def sort_files(folder: Path, paths: Sequence[Path], holds_team: HoldsTeam) -> So
         if alike[0].label.is_no_actor:
             found.passed_over.setdefault(NO_ACTORS, []).extend(file.path for file in alike)
         elif (is_team := holds_team(alike[-1].path)) is None:
-            found.passed_over.setdefault(NO_NETWORK, []).extend(file.path for file in alike)
+            reason = STATISTICS if is_named_as_statistics(alike[0].label) else NO_NETWORK
+            found.passed_over.setdefault(reason, []).extend(file.path for file in alike)
         else:
             _explain_numbers([file.label for file in alike], is_team)
             actors += alike
-    for (words, run), own in _by_run(actors):
-        if best := [file for file in own if _is_best(file) and not all(map(_is_best, own))]:
-            found.passed_over.setdefault(ONLY_BEST, []).extend(file.path for file in best)
-        by_stage = groupby(_stage, [file for file in own if not (best and _is_best(file))])
-        found.series.append(Series(words, run, {stage: _together(folder, team) for stage, team in by_stage.items()}))
+    for (words, run), own in _joined_sides(dict(_by_run(actors))).items():
+        found.series.append(Series(words, run, _stages(folder, own, found)))
     return found
+
+
+def _stages(folder: Path, files: Sequence[_File], found: Sorted) -> dict[int | None, CheckpointFiles]:
+    def pass_over(reason: str, left: Sequence[_File]) -> None:
+        if left:
+            found.passed_over.setdefault(reason, []).extend(file.path for file in left)
+
+    if not all(map(_is_best, files)):
+        pass_over(ONLY_BEST, list(filter(_is_best, files)))
+        files = [file for file in files if not _is_best(file)]
+    teams: dict[int | None, list[_File]] = {}
+    for (stage, _), rivals in groupby(lambda file: (_stage(file), file.label.seat_name), files).items():
+        *lower, highest = sorted(rivals, key=lambda file: file.label.score or 0)
+        pass_over(LOWER_SCORES, lower)
+        teams.setdefault(stage, []).append(highest)
+    seats = {stage: frozenset(file.label.seat_name for file in team) for stage, team in teams.items()}
+    counts, everyone = Counter(seats.values()), frozenset().union(*seats.values())
+    if everyone not in counts and "" not in everyone:
+        # Seats that were saved at different times have no stage in common, so each plays its last.
+        in_order = [file for stage in sorted(teams, key=lambda one: (one is None, one)) for file in teams[stage]]
+        last = {file.label.seat_name: file for file in in_order}
+        pass_over(
+            "earlier stages of seats that were saved at different times",
+            [one for one in in_order if one is not last[one.label.seat_name]],
+        )
+        return {None: _together(folder, sorted(last.values(), key=lambda file: natural_key(file.name)))}
+    usual = max(counts, key=lambda own: (len(own) > 1, counts[own], len(own)))
+    pass_over(HALF_SAVED, [file for stage, team in teams.items() if seats[stage] < usual for file in team])
+    return {stage: _together(folder, team) for stage, team in teams.items() if not seats[stage] < usual}
+
+
+def _joined_sides(runs: dict[tuple[str, str], list[_File]]) -> dict[tuple[str, str], list[_File]]:
+    """Files with different words are one team where each seat has just one set of them: predator_dqn, prey_ppo."""
+    joined = {}
+    for run, keys in groupby(lambda key: key[1], runs).items():
+        seats = [seat for key in keys for seat in {file.label.seat_name for file in runs[key]}]
+        if len(keys) > 1 and all(seats) and len(set(seats)) == len(seats):
+            joined["", run] = [file for key in keys for file in runs[key]]
+        else:
+            joined |= {key: runs[key] for key in keys}
+    return joined
 
 
 def _path_label(name: str) -> Label:
@@ -125,7 +170,8 @@ def _clash(files: Sequence[_File]) -> bool:
     """Whether two are for one seat at one stage. A file that names no seat is for all of them."""
     for team in groupby(lambda file: (_stage(file), _is_best(file)), files).values():
         seats = {file.label.seat_name for file in team}
-        if len(seats) < len(team) or (len(team) > 1 and "" in seats):
+        places = {(file.label.seat_name, file.label.score) for file in team}
+        if len(places) < len(team) or (len(seats) > 1 and "" in seats):
             return True
     return False
 

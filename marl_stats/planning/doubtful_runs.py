@@ -3,6 +3,9 @@
 import itertools
 from collections.abc import Sequence
 
+from toolz import groupby
+
+from marl_stats.checkpoints.plain.reader import NAME as PLAIN
 from marl_stats.checkpoints.similarity import weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
@@ -21,10 +24,12 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
             f"Untrained, with weights that are still as they were drawn: {listed(fresh)}. "
             "Check that they were saved after training."
         )
+    _warn_of_unlike_runs(sources)
     similar, copies, alike = [], [], []
-    for first, second in itertools.combinations(sources, 2):
+    by_stage = groupby(lambda source: source.stage, sources).values()
+    for first, second in (pair for own in by_stage for pair in itertools.combinations(own, 2)):
         is_one_run = first.run == second.run or (first.run.files and first.run.files == second.run.files)
-        if is_one_run or first.stage != second.stage:
+        if is_one_run:
             continue
         pair = f"{first.run.model}/{first.run.name}", f"{second.run.model}/{second.run.name}"
         digests = [first.checkpoint.weights_digest, second.checkpoint.weights_digest]
@@ -36,6 +41,22 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
     warn_of_copies(copies)
     warn_of_shared_seeds(alike)
     return similar
+
+
+def _warn_of_unlike_runs(sources: Sequence[Source]) -> None:
+    """Only their folders have said that plain actors are runs of one model."""
+    plain = [source for source in sources if source.checkpoint.format == PLAIN]
+    for model, own in groupby(lambda source: source.run.model, plain).items():
+        kinds = {(_sizes(source), str(source.checkpoint.reading)): source.run.name for source in own}
+        if len(set(kinds.values())) > 1:
+            warn(
+                f"{joined(dict.fromkeys(kinds.values()))} are pooled as runs of {model}, but their networks differ. "
+                "If they are different models, collect each under its own name with `model`."
+            )
+
+
+def _sizes(source: Source) -> frozenset[tuple[int, ...]]:
+    return frozenset(tuple(tensor.shape) for actor in source.checkpoint.actors for tensor in actor.weights.values())
 
 
 def _fresh_part(source: Source) -> str:

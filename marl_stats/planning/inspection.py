@@ -41,7 +41,8 @@ def inspection_of(target: Path, scenario: str | None, policy_args: Mapping[str, 
     if is_store(target) or target.suffix in (".zarr", STAGING_SUFFIX):
         warn_of_unused({"policy_args": bool(policy_args)}, "a store")
         return _store(target)
-    clues, loader = clues_for(policy_args), Loader(policy_args, scenario)
+    loader = Loader(policy_args, scenario)
+    clues = clues_for(loader)
     if target.is_dir() and not clues.contents(target).series and home_of(target, clues) == target:
         is_one_model = any(clues.contents(folder).series for folder in clues.contents(target).folders)
         with suppress(MarlStatsError):

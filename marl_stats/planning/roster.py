@@ -4,12 +4,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from toolz import groupby
+from toolz import groupby, unique
 
 from marl_stats.checkpoints.loading import Undescribed
 from marl_stats.checkpoints.plain.reader import NAME as PLAIN
 from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
-from marl_stats.checkpoints.readings import KEYS
+from marl_stats.checkpoints.readings import KEYS, in_words
 from marl_stats.checkpoints.runs import Run
 from marl_stats.errors import MarlStatsError, note, silenced
 from marl_stats.naming import joined, listed
@@ -66,7 +66,7 @@ def load_sources(request: Request) -> tuple[list[Source], Guests]:
     """The hosts, and the guests that are given as paths."""
     runs = host_runs(request)
     fits = partial(is_for_the_asked_world, request)
-    loader = Loader(request.policy_args, request.scenario, bool(request.env), plain_only=True, fits=fits)
+    loader = replace(Loader.of(request), plain_only=True, fits=fits)
     if not (described := [key for key in request.policy_args if key.lower() in KEYS]):
         return _loaded(request, runs, loader)
     # Words that a plain actor needs must not change how a trainer's checkpoint beside it is played.
@@ -86,6 +86,9 @@ def load_sources(request: Request) -> tuple[list[Source], Guests]:
 def _loaded(request: Request, runs: Sequence[Run], loader: Loader) -> tuple[list[Source], Guests]:
     hosts = loader.sources(runs, request.incremental, request.runs) if runs else []
     guests: Guests = {}
+    loader = replace(
+        loader, has_rules=loader.has_rules or any(host.checkpoint.usual_rules is not None for host in hosts)
+    )
     for name, path in request.seats.items():
         if isinstance(path, str):
             guests[name] = load_guests(path, _all(hosts, guests), loader)
@@ -199,6 +202,9 @@ def _note_assumptions(request: Request, sources: Sequence[Source]) -> None:
     for option, assumption in assumptions:
         if option not in settled:
             note(assumption)
+    for source in unique(sources, key=lambda source: source.run.model):
+        if source.checkpoint.format == PLAIN:
+            note(f"{source.run.model} is run as: {in_words(source.checkpoint.actors[0])}.")
     for line in dict.fromkeys(source.checkpoint.own_logs for source in sources if source.checkpoint.own_logs):
         note(line)
 

@@ -1,19 +1,19 @@
 """Choose the runs that a request means, and load them."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from toolz import groupby, unique
 
 from marl_stats.checkpoints.discovery import find_model, models_under, require_runs, runs_at
 from marl_stats.checkpoints.folders import Clues
-from marl_stats.checkpoints.loading import formats_for, holds_team
+from marl_stats.checkpoints.loading import formats_for
 from marl_stats.checkpoints.model_names import told_apart
+from marl_stats.checkpoints.peeking import holds_team
 from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, PACKAGED, Run
 from marl_stats.errors import MarlStatsError, note
 from marl_stats.naming import RANDOM, as_known
@@ -27,10 +27,15 @@ DEFAULT_MODELS = Path("models")
 DEFAULT_EXAMPLE = ("simple_speaker_listener", "maddpg")
 
 
-def clues_for(policy_args: Mapping[str, Any]) -> Clues:
+def clues_for(loader: Loader) -> Clues:
     """What to search folders with."""
-    formats = formats_for(policy_args)
-    return Clues(formats, partial(holds_team, formats=formats), scenario_in, _same_scenario)
+
+    def is_for_particles(file: Path) -> bool:
+        return loader.is_for_particles(next(filter(None, map(scenario_in, reversed(file.absolute().parts[-5:]))), None))
+
+    formats = formats_for(loader.policy_args)
+    peek = partial(holds_team, formats=formats, is_for_particles=is_for_particles)
+    return Clues(formats, peek, scenario_in, _same_scenario)
 
 
 def host_runs(request: Request) -> list[Run]:
@@ -45,7 +50,7 @@ def _needs_hosts(request: Request) -> bool:
         return True
     if DEFAULT_MODELS.exists():
         with suppress(MarlStatsError):
-            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, clues_for(request.policy_args))}
+            there = {scenario for scenario, _ in models_under(DEFAULT_MODELS, clues_for(Loader.of(request)))}
             if not request.scenario or any(_same_scenario(name, request.scenario) for name in there):
                 return True
     if request.env:
@@ -61,7 +66,7 @@ def load_guests(path: str, present: Sequence[Source], loader: Loader) -> list[So
     if path == RANDOM:
         return [None]
     others = [one.run for one in present]
-    found = _as_already_named(told_apart(runs_at(matches_of(Path(path)), clues_for(loader.policy_args))), others)
+    found = _as_already_named(told_apart(runs_at(matches_of(Path(path)), clues_for(loader))), others)
     by_model = groupby(lambda run: run.model, found).values()
     guests = [guest for own in by_model for guest in _with_distinct_model(own, others)]
     runs = _with_distinct_names([*others, *guests])[len(others) :]
@@ -105,7 +110,7 @@ def _model_runs(request: Request) -> list[Run]:
         folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
     if scenario and ":" in scenario and not request.env:
         scenario = scenario_asked_for(scenario).kind.name
-    return find_model(folder, scenario, model, clues_for(request.policy_args))
+    return find_model(folder, scenario, model, clues_for(Loader.of(request)))
 
 
 def _same_scenario(first: str, second: str) -> bool:
@@ -117,10 +122,12 @@ def _same_scenario(first: str, second: str) -> bool:
 
 
 def _given_runs(request: Request) -> list[Run]:
-    found = runs_at(request.checkpoints, clues_for(request.policy_args), is_one_model=bool(request.model))
+    found = runs_at(request.checkpoints, clues_for(Loader.of(request)), is_one_model=bool(request.model))
     runs = list(unique(found, key=lambda run: (run.model, run.name, run.stage, run.identity)))
     if not request.model:
-        return _with_distinct_names(told_apart(runs))
+        # Runs of different scenarios never share a store, unless the user says that they are of one.
+        apart = groupby(lambda run: None if request.scenario else run.scenario, told_apart(runs))
+        return [run for own in apart.values() for run in _with_distinct_names(own)]
     return _with_distinct_names([run if run.model == request.model else _renamed(run, request.model) for run in runs])
 
 
@@ -179,4 +186,4 @@ def _is_a_path(name: str) -> bool:
     if read_name(name) or id_in(name) == name:
         return False
     path = Path(name)
-    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or clues_for({}).contents(path).is_laid_out))
+    return path.is_file() or (path.is_dir() and (len(path.parts) > 1 or clues_for(Loader()).contents(path).is_laid_out))

@@ -115,6 +115,8 @@ def _alone(entrant: Entrant, fitting: Mapping[int, Policy], places: Sequence[Pla
     plays, notes, warnings = _names(seats, places), [], []
     if named and not set(named) & set(seats):
         warnings.append(f"its name says {entrant.label}, but its size fits only {plays}, so it plays there.")
+    elif label.seat is not None and len(seats) > 1:
+        warnings.append(f"its one actor is called {entrant.label}, but plays {plays}. Are the others' files missing?")
     elif len(places) > 1:
         notes.append(f"its one actor plays {plays}.")
     return Seating([fitting[seat] if seat in seats else None for seat in range(len(places))], notes, warnings)

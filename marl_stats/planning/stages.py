@@ -10,9 +10,10 @@ from toolz import unique
 from marl_stats.checkpoints.folders import FINAL_FILE
 from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.checkpoints.runs import Run
+from marl_stats.checkpoints.series import DOUBTFUL
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import FINAL, listed
-from marl_stats.planning.request import ALL_STAGES, Stages
+from marl_stats.planning.request import ALL_STAGES, Request, Stages
 from marl_stats.planning.source import Source
 from marl_stats.worlds.particle.versions import read_name
 
@@ -24,16 +25,25 @@ class Loader:
     """How a request's checkpoints are read."""
 
     policy_args: Mapping[str, Any] = field(default_factory=dict)
-    # The scenario that the user named, and whether they named an environment.
+    # What is known of the world: its scenario, and whether it is an external one or has a rule set.
     scenario: str | None = None
     has_env: bool = False
+    has_rules: bool = False
     # Whether words that describe a network leave trainers' formats as they are.
     plain_only: bool = False
     # Whether a source is for the world that is asked for.
     fits: Callable[[Source], bool] = lambda source: True
 
+    @staticmethod
+    def of(request: Request) -> "Loader":
+        return Loader(request.policy_args, request.scenario, bool(request.env), bool(request.rules))
+
+    def is_for_particles(self, scenario_in_path: str | None) -> bool:
+        scenario = self.scenario or scenario_in_path or ""
+        return not self.has_env and (self.has_rules or ":" in scenario or read_name(scenario) is not None)
+
     def source(self, run: Run, stage: int | None) -> Source:
-        for_particles = not self.has_env and read_name(self.scenario or run.scenario or "") is not None
+        for_particles = self.is_for_particles(run.scenario)
         checkpoint = load_checkpoint(
             run.files[stage], self.policy_args, plain_only=self.plain_only, for_particles=for_particles
         )
@@ -125,7 +135,8 @@ def _report_passed_over(sources: Sequence[Source]) -> None:
         for reason, paths in source.run.passed_over.items():
             reasons.setdefault(reason, {}).update(dict.fromkeys(map(str, paths)))
     for reason, files in reasons.items():
-        note(f"Passed over {counted(len(files), 'file')} with {reason}: {listed(files, most=3)}.")
+        say = warn if reason in DOUBTFUL else note
+        say(f"Passed over {counted(len(files), 'file')} with {reason}: {listed(files, most=3)}.")
     standing_in = [one for one in sources if one.stage is None and one.run.latest is not None]
     for source in standing_in:
         if (count := len(stages := source.run.incremental_stages)) > 1:

@@ -11,6 +11,7 @@ from marl_stats.checkpoints.discovery import runs_at
 from marl_stats.checkpoints.folders import Clues
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.planning.runs import clues_for
+from marl_stats.planning.stages import Loader
 from tests.checkpoints.plain.actors import RELU_LOGITS, RELU_NONE, Mlp, assert_plays_as, save_mlps, saved
 from tests.support import SIZES, actors, save_checkpoint, save_runs
 
@@ -31,6 +32,7 @@ def played(**options):
         ("Agent1Actor_step_3000k.pth", "agent_1", 3_000_000, ()),
         ("simple_adversary_v3_prey_1.5M.pt", "prey", 1_500_000, ("simple", "adversary", "v3")),
         ("td3_500_episodes_-3.20.weights.h5", "", 500, ("td3",)),
+        ("actor_step_1_000_000_reward_-12.pt", "", 1_000_000, ()),
         ("actor_hidden_128.pt", "", None, ("hidden128",)),
     ],
 )
@@ -95,7 +97,7 @@ def test_stages_that_are_half_saved_or_left_over_do_not_play():
     save_mlps({files.format(seat, 3): 30 for seat in range(3)} | {files.format(0, 4): 30})
     with pytest.warns(MarlStatsWarning, match="left over from another scenario. 2 plays"):
         assert_plays_as(marl_stats.load("m", scenario="simple_spread", policy_args=RELU_NONE)[0], last)
-    with pytest.warns(MarlStatsWarning, match="stages 3, 4 of run1 are for another world"):
+    with pytest.warns(MarlStatsWarning, match="stages 3 of run1 are for another world"):
         assert played(checkpoint="m", incremental="all") == ["m run1@1", "m run1@2"]
 
 
@@ -114,7 +116,10 @@ def test_runs_that_end_at_different_stages_are_warned_of():
         ("a/test/actor.pt b/test/actor.pt", "a/test run1,b/test run1"),
         ("ppo_actor.pt dqn_actor.pt", "study/dqn run1,study/ppo run1"),
         ("actor_seed1.pt actor_seed2.pt", "study seed1,study seed2"),
-        ("model_-1.65.pt", "study run1"),
+        ("model_-1.65.pt model_-3.2.pt", "study run1"),
+        ("ours/model.pt base/model.pt", "base run1,ours run1"),
+        ("buffer_1000/actor.pt buffer_5000/actor.pt", "buffer_1000 run1,buffer_5000 run1"),
+        ("ent_0.1_ep10.pt ent_0.2_ep20.pt", "study/ent_0.1 run1,study/ent_0.2 run1"),
     ],
 )
 def test_different_models_are_never_pooled(files, expected):
@@ -152,7 +157,53 @@ def test_of_six_thousand_files_only_a_few_are_opened():
         for stage in range(1, 1001):
             for kind in ("actor", "critic"):
                 os.link(first, f"run/agent_{seat}/{stage}_{kind}_params.pkl")
-    opened, usual = [], clues_for({})
+    opened, usual = [], clues_for(Loader())
     clues = Clues(usual.formats, lambda file: bool(opened.append(file)), usual.scenario_in, usual.same_scenario)
     (run,) = runs_at([Path("run")], clues)
     assert (run.latest, len(run.files[None].files), len(opened)) == (1000, 3, 1)
+
+
+def test_pickled_modules_for_each_agent_are_a_team_and_not_a_single_agents_runs():
+    team = [Mlp(18, seed=seat) for seat in range(3)]
+    for seat, actor in enumerate(team):
+        saved(f"simple_spread/policy_model{seat}.pkl", actor)
+        saved(f"simple_spread/value_model{seat}.pkl", Mlp(69, 1))
+    for policy, actor in zip(marl_stats.load("simple_spread", policy_args=RELU_NONE), team, strict=True):
+        assert_plays_as(policy, actor)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "agent_0_best_ep100 agent_1_best_ep200 agent_2_best_ep300 agent_2_best_ep50",
+        "agent_0_ep5 agent_1_ep5 agent_2_ep5 agent_0_final",
+        "agent0_-10.5 agent1_-11.2 agent2_-9.8 agent2_-20.0",
+        "agent_0_dqn agent_1_ppo agent_2_ppo",
+    ],
+)
+def test_a_team_is_never_one_actor_cloned(names):
+    team = save_mlps({f"run/{name}.pt": 18 for name in names.split()})
+    for policy, actor in zip(
+        marl_stats.load("run", scenario="simple_spread", policy_args=RELU_NONE), team, strict=False
+    ):
+        assert_plays_as(policy, actor)
+
+
+def test_a_missing_file_is_no_smaller_world_and_a_cut_run_is_not_left_out(refused):
+    words = ["--scenario", "simple_spread", "--rules", "mpe2", "--policy-arg", "activation=relu"]
+    words += ["--policy-arg", "head=logits"]
+    save_mlps({"run/agent_0.pt": 18, "run/agent_2.pt": 18})
+    assert "no actor for agent_1" in refused("collect", "--checkpoint", "run", *words)
+    save_mlps({f"m/seed{seed}/dqn.pkl": 18 for seed in (1, 2)})
+    os.truncate("m/seed2/dqn.pkl", 700)
+    assert "seed2/dqn.pkl is truncated" in refused("collect", "--checkpoint", "m", *words)
+
+
+def test_statistics_in_a_file_of_their_own_and_unlike_runs_are_warned_of():
+    saved("m/seed1/actor.pt", Mlp(18).state_dict())
+    saved("m/seed2/actor.pt", Mlp(18, hidden=20).state_dict())
+    with pytest.warns(MarlStatsWarning, match="pooled as runs of m, but their networks differ"):
+        played(checkpoint="m")
+    saved("m/seed1/obs_rms.pt", {"mean": [0.0] * 18})
+    with pytest.warns(MarlStatsWarning, match="statistics of observations.*obs_rms.pt"):
+        played(checkpoint="m/seed1")

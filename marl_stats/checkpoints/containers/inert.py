@@ -174,7 +174,11 @@ def to_array(value: Any) -> np.ndarray | None:
     if not isinstance(value, Record):
         return None
     try:
-        _, shape, kind, fortran, raw = value.arguments[2] if value.kind == "_create_array" else value.state
+        if value.kind == "_frombuffer":  # Protocol 5.
+            raw, kind, shape, order = value.arguments
+            fortran = order == "F"
+        else:
+            _, shape, kind, fortran, raw = value.arguments[2] if value.kind == "_create_array" else value.state
         return _numbers(kind, raw).reshape(shape, order="F" if fortran else "C").astype(np.float64)
     except (ValueError, TypeError, IndexError, OverflowError):
         return None

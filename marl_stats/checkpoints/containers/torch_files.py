@@ -68,11 +68,21 @@ class _Storages:
         makers["torch._utils._rebuild_tensor_v3"] = self._typed_tensor
         parameters = ("_utils._rebuild_parameter", "_utils._rebuild_parameter_with_state", "nn.parameter.Parameter")
         makers |= {f"torch.{name}": lambda tensor, *_: tensor for name in parameters}
+        # In a plain pickle, each storage is a small file of torch's own.
+        makers["torch.storage._load_from_bytes"] = self._nested
         self.reader = Reader(makers, self._persistent)
 
     def fill(self, key: str, raw: bytes) -> None:
         target = self.found[key].view(torch.uint8).numpy()
         target.data[:] = raw
+
+    def _nested(self, data: Any) -> Tensor:
+        if isinstance(data, Record):  # Protocol 2 sends bytes as text.
+            data = data.arguments[0].encode("latin-1")
+        self._room -= len(data)
+        if self._room < 0 or not isinstance(storage := _from_older_container(data), Tensor):
+            raise ValueError("a storage that is none")
+        return storage
 
     def _persistent(self, identity: Any) -> Any:
         if identity[0] == "module":  # The older container's class, followed by its source, which is ignored.
@@ -135,8 +145,7 @@ def _from_older_container(data: bytes) -> Any:
     file, storages = io.BytesIO(data), _Storages(len(data))
     magic = storages.reader.read(file)
     if not isinstance(magic, int) or magic != _OLDER_MAGIC:
-        what = magic.name if isinstance(magic, Record) else type(magic).__name__
-        raise Malformed(f"is a plain pickle (of {what}) and not a file that torch.save wrote")
+        return magic  # A plain pickle is just the object.
     _, _, found, keys = (storages.reader.read(file) for _ in range(4))
     if not all(isinstance(key, str | int) for key in keys) or sorted(map(str, keys)) != sorted(storages.found):
         raise ValueError("other storages than the pickle names")

@@ -139,4 +139,4 @@ def _standardiser(statistics: Any) -> Standardiser:
     return found
 
 
-FORMAT = Format("a2c_ppo_acktr", _recognises, _read)
+FORMAT = Format("a2c_ppo_acktr", _recognises, _read, single_agent=True)

@@ -25,4 +25,6 @@ def _read(saved: CheckpointPath) -> Description:
     return Description([Actor(saved.contents, layers)], usual_rules=None, scales_actions=True)
 
 
-FORMAT = Format("DDPG", lambda saved: has_tensors(saved.contents, "linear1.weight", "mu.weight"), _read)
+FORMAT = Format(
+    "DDPG", lambda saved: has_tensors(saved.contents, "linear1.weight", "mu.weight"), _read, single_agent=True
+)

@@ -18,4 +18,4 @@ def _read(saved: CheckpointPath) -> Description:
     return Description([Actor(tensors, chain(["fc1", "fc2"]), discrete=True, fixed_mode="greedy")], usual_rules=None)
 
 
-FORMAT = Format("DQN", _recognises, _read)
+FORMAT = Format("DQN", _recognises, _read, single_agent=True)

@@ -70,4 +70,4 @@ def _read(saved: CheckpointPath, mode: str, history: int) -> Description:
     return Description([Actor(weights, policy)], usual_rules=None, usual_actions="sample", assumptions=assumptions)
 
 
-FORMAT = Format("pixel actor-critic", _recognises, _read, _SETTINGS)
+FORMAT = Format("pixel actor-critic", _recognises, _read, _SETTINGS, single_agent=True)

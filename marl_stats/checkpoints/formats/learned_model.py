@@ -99,4 +99,4 @@ def _layers(weights: Mapping[str, Tensor], prefix: str) -> list[str]:
     return [f"{prefix}.{depth}" for depth in (0, 2, 4) if f"{prefix}.{depth}.weight" in weights]
 
 
-FORMAT = Format("a learned model with a planner", _recognises, _read, _SETTINGS)
+FORMAT = Format("a learned model with a planner", _recognises, _read, _SETTINGS, single_agent=True)

@@ -72,4 +72,4 @@ def _dream_starts(saved: CheckpointPath) -> Tensor | None:
     return starts
 
 
-FORMAT = Format("World Models", lambda saved: has_keys(saved.contents, *_PARTS), _read, parts=_parts)
+FORMAT = Format("World Models", lambda saved: has_keys(saved.contents, *_PARTS), _read, parts=_parts, single_agent=True)

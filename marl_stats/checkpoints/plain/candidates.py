@@ -1,5 +1,6 @@
 """Find the networks among a file's layers that could be the actor."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from toolz import groupby
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.plain.inventory import Place, name_of
 from marl_stats.checkpoints.plain.layers import Found
-from marl_stats.checkpoints.plain.ordering import orders_of
+from marl_stats.checkpoints.plain.ordering import orders_of, stem_of
 
 # Heads beside the action's, which a deterministic action does not need.
 _SPREAD = re.compile(r"(log)?(std|stds|stdev|sigma|var|scale)")
@@ -66,8 +67,24 @@ def _chained(place: Place, layers: Sequence[Found], is_ordered: bool) -> Candida
     needed = [layer for layer in layers if not _is_beside_the_action(layer, layers, len(place))]
     for chosen in (needed, layers):
         if orders := orders_of(chosen, is_ordered):
-            return Candidate(place, orders[0], is_settled=len(orders) == 1)
+            is_settled = len(orders) == 1 and not _may_hold_a_critics_layer(orders[0], layers, is_ordered)
+            return Candidate(place, orders[0], is_settled)
     return None
+
+
+def _may_hold_a_critics_layer(chain: Sequence[Found], layers: Sequence[Found], is_ordered: bool) -> bool:
+    """Where a value head was left out, a square layer of the chain could be one that leads only to that head."""
+    maps = [layer for layer in chain if not layer.is_norm]
+    left = [layer for layer in layers if layer not in chain and not layer.is_norm]
+    if not any(layer.outputs == 1 for layer in left) or any(layer.inputs == maps[0].inputs for layer in left):
+        return False
+    for earlier, layer in itertools.pairwise(maps[:-1]):
+        if layer.inputs == layer.outputs and not layer.is_cell and any(one.inputs == layer.outputs for one in left):
+            is_saved_late = is_ordered and layers.index(layer) > layers.index(maps[-1])
+            is_named_as_the_actors = {"actor", "policy", "pi"} & set(read_label(name_of(layer.place)).words)
+            if is_saved_late or not (stem_of(layer) == stem_of(earlier) or is_named_as_the_actors):
+                return True
+    return False
 
 
 def _is_beside_the_action(layer: Found, layers: Sequence[Found], depth: int) -> bool:
@@ -103,7 +120,7 @@ def seats_of(candidates: Sequence[Candidate]) -> list[str] | None:
     # Numbered layers that do not chain, such as fc1 and fc2, are no agents.
     if any(len(one.layers) == 1 and not label.role for one, label in zip(candidates, labels, strict=True)):
         return None
-    if any(label.own_words and not label.role for label in labels):
+    if any((label.own_words or "q" in label.words) and not label.role for label in labels):
         return None
     seats = ["_".join(filter(None, [label.seat_name, *map(str, label.bare)])) for label in labels]
     return seats if all(seats) and len(set(seats)) == len(seats) else None

@@ -17,7 +17,7 @@ from marl_stats.checkpoints.weights import WRAPPED, Malformed
 Place = tuple[str, ...]
 
 _MOST_ENTRIES, _DEEPEST = 200_000, 16
-_MOST_TENSORS = 20_000
+_MOST_TENSORS, _NUMBERS_FOR_AN_ENTRY = 20_000, 1000
 
 
 @dataclass
@@ -26,8 +26,9 @@ class Inventory:
 
     tensors: dict[Place, Tensor] = field(default_factory=dict)
     modules: dict[Place, Module] = field(default_factory=dict)
-    # The critics, targets and optimisers that were left out.
-    left_out: list[Place] = field(default_factory=list)
+    # The critics, targets and optimisers that were left out, each with its tensor if it is one.
+    left_out: dict[Place, Tensor | None] = field(default_factory=dict)
+    leaves_out: bool = True
     keeps_order: bool = True
     visited: int = 0
 
@@ -37,9 +38,9 @@ class Inventory:
         return self.keeps_order and list(self.tensors) != sorted(self.tensors)
 
 
-def inventory_of(contents: Any) -> Inventory:
-    """Everything in a file's contents that is no critic, target or optimiser."""
-    inventory = Inventory()
+def inventory_of(contents: Any, whole: bool = False) -> Inventory:
+    """Everything in a file's contents that is no critic, target or optimiser; with `whole`, those too."""
+    inventory = Inventory(leaves_out=not whole)
     _add(inventory, contents, (), ())
     return inventory
 
@@ -64,7 +65,11 @@ def _add(inventory: Inventory, value: Any, place: Place, holders: tuple[int, ...
         raise Malformed("has too many entries to be searched for an actor")
     if (array := to_array(value)) is not None:
         value = torch.from_numpy(array)
+    elif isinstance(value, list) and value and all(type(number) is float for number in value):
+        value = torch.tensor(value)
     if isinstance(value, Tensor):
+        # Many names can point at one array, so the file's size does not bound this.
+        inventory.visited += value.numel() // _NUMBERS_FOR_AN_ENTRY
         if value.is_floating_point() and inventory.tensors.setdefault(place, value) is not value:
             raise Malformed(f"holds {name_of(place)} twice, under different wrappers")
         return
@@ -78,8 +83,10 @@ def _add(inventory: Inventory, value: Any, place: Place, holders: tuple[int, ...
         if not isinstance(key, str | int) or isinstance(entry, str | int | float | None):
             continue
         keys = place_named(str(key))
-        if any(read_label(one).is_no_actor for one in keys) or _is_an_optimiser(entry):
-            inventory.left_out.append((*place, *keys))
+        if (inventory.leaves_out and any(read_label(one).is_no_actor for one in keys)) or _is_an_optimiser(entry):
+            weight = inner.entries.get("weight") if (inner := as_module(entry)) else None
+            inventory.left_out[*place, *keys] = entry if isinstance(entry, Tensor) else None
+            inventory.left_out |= {(*place, *keys, "weight"): weight} if isinstance(weight, Tensor) else {}
         else:
             _add(inventory, entry, (*place, *keys), (*holders, id(value)))
 

@@ -28,7 +28,7 @@ def orders_of(layers: Sequence[Found], is_ordered: bool) -> list[list[Found]]:
 def _chains(maps: Sequence[Found], is_ordered: bool) -> list[list[Found]]:
     """Layers can be made in another order than they run in, so numbers such as fc1, fc2 count for more."""
     as_saved = is_ordered and all(first.outputs == second.inputs for first, second in itertools.pairwise(maps))
-    by_number = [_by_number(alike) for alike in groupby(_stem, maps).values()]
+    by_number = [_by_number(alike) for alike in groupby(stem_of, maps).values()]
     if as_saved and all(own == [layer for layer in maps if layer in own] for own in by_number):
         return [list(maps)]
     if numbered := _interleavings(by_number):
@@ -36,7 +36,8 @@ def _chains(maps: Sequence[Found], is_ordered: bool) -> list[list[Found]]:
     return [list(maps)] if as_saved else _interleavings([[layer] for layer in maps])
 
 
-def _stem(layer: Found) -> str:
+def stem_of(layer: Found) -> str:
+    """Its name without the numbers."""
     return re.sub(r"_?[0-9]+", "", name_of(layer.place))
 
 
@@ -80,24 +81,25 @@ def _norm_places(
     norms: Sequence[Found], takers: Sequence[Found], chain: Sequence[Found], saved: Sequence[Found]
 ) -> dict[Found, Found] | None:
     """The norm that comes before each of these layers, where the file shows it."""
-    is_one_stem = len(set(map(_stem, norms))) == 1
+    is_one_stem = len(set(map(stem_of, norms))) == 1
     if len(norms) == len(takers) and is_one_stem:
         return dict(zip(takers, _by_number(norms), strict=True))
     following = {second: first for first, second in itertools.pairwise(saved) if first in norms and second in takers}
-    if len(following) == len(norms):
-        return following
     # ln2 follows fc2, and rnn_norm or rnn.norm follows rnn.
     named = {}
     for first, second in itertools.pairwise(chain):
         if second in takers and len(own := [norm for norm in norms if _goes_with(norm, first)]) == 1:
             named[second] = own[0]
-    return named if len(set(named.values())) == len(named) == len(norms) else None
+    readings = [one for one in (following, named) if len(set(one.values())) == len(one) == len(norms)]
+    # bn1 can be the norm of fc1, or just the first norm.
+    is_named_as_norms = all(re.search("bn|ln|norm", name_of(norm.place).lower()) for norm in norms)
+    return readings[0] if readings and (readings[0] == readings[-1] or not is_named_as_norms) else None
 
 
 def _goes_with(norm: Found, layer: Found) -> bool:
     own, other = name_of(norm.place), name_of(layer.module)
     numbers = [[int(number) for number in re.findall("[0-9]+", name)] for name in (own, other)]
-    is_next_in_a_sequence = _stem(norm) == _stem(layer) and numbers[0][:-1] == numbers[1][:-1] and all(numbers)
+    is_next_in_a_sequence = stem_of(norm) == stem_of(layer) and numbers[0][:-1] == numbers[1][:-1] and all(numbers)
     if is_next_in_a_sequence:
         return numbers[0][-1] - numbers[1][-1] in (1, 2)
     return (bool(numbers[0]) and numbers[0] == numbers[1]) or own.startswith((f"{other}_", f"{other}."))

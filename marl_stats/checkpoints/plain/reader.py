@@ -1,17 +1,17 @@
 """Describe the plain actors in a file, or in a file for each agent."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolz import groupby
+from toolz import concat
 from torch import Tensor
 
 from marl_stats.checkpoints.containers.inert import Record
 from marl_stats.checkpoints.format import ANY_RULES, Actor, CheckpointPath, Description
 from marl_stats.checkpoints.labels import read_label
-from marl_stats.checkpoints.plain.candidates import Candidate, candidates_among, is_a_spread, seats_of
+from marl_stats.checkpoints.plain.candidates import Candidate, candidates_among, seats_of
+from marl_stats.checkpoints.plain.completeness import scope_of, statistics_in, unused_parts
 from marl_stats.checkpoints.plain.inventory import Inventory, Place, inventory_of, name_of, place_named
 from marl_stats.checkpoints.plain.layers import Found, layers_in
 from marl_stats.checkpoints.plain.steps import Sequences, Steps, steps_of
@@ -26,11 +26,7 @@ _NORM_ASSUMED = (
     f"For the other side, add {words_for('norm', 'after')}."
 )
 _NO_FORMAT = "is in none of the formats that we know"
-_RECORDS = {"reward", "rewards", "return", "returns", "score", "scores", "loss", "losses", "history", "noise", "rng"}
-_PARTS_OF_NETWORKS = {"weight", "bias", "kernel", "scale", "bound", "rms", "temperature"}
 _KERAS_LAYERS_SLOPE = 0.3
-# Keras's layers that have no weights, and compute something all the same.
-_OPERATION = re.compile(r"(lambda|add|subtract|multiply|average|concatenate|rescaling)(_[0-9]+)?|tf[._].*|tfoplambda")
 _LIST_THE_LAYERS = f"name the layers in the order in which they run, with {words_for('layers', 'NAME,NAME,...')}"
 
 
@@ -52,15 +48,18 @@ def read_plain(saved: CheckpointPath, reading: Reading) -> Description:
     return Description(actors, ANY_RULES, whole_team=False, assumptions=assumptions)
 
 
-def holds_layers(contents: Any) -> bool:
-    """Whether there is a network here, to be played or refused. A file of scores holds none."""
+def widths_of_outputs(contents: Any) -> list[int]:
+    """Of each layer that could be an actor's. A file of scores has none, and a graph has one of unknown width."""
     inventory = inventory_of(contents)
-    is_a_graph = any(module.runs_as for module in inventory.modules.values())
-    return is_a_graph or any(not layer.is_norm for layer in layers_in(inventory)[0])
+    if any(module.runs_as for module in inventory.modules.values()):
+        return [0]
+    return [layer.outputs for layer in layers_in(inventory)[0] if not layer.is_norm]
 
 
 def _actors(contents: Any, reading: Reading, assumptions: dict[str, str]) -> list[Actor]:
-    inventory = inventory_of(contents)
+    # Layers that the user has listed are taken whatever they are called.
+    is_listed = any(read_label(name).is_no_actor for name in reading.layers)
+    inventory = inventory_of(contents, whole=is_listed)
     root = inventory.modules.get(())
     if root and root.runs_as:
         ends_in = str(root.settings.get("last_operation", "")).lower()
@@ -85,17 +84,29 @@ def _actors(contents: Any, reading: Reading, assumptions: dict[str, str]) -> lis
         else:
             steps, is_assumed = steps_of(candidate.layers, sequences, reading.norm)
             assumptions |= {"norm": _NORM_ASSUMED} if is_assumed else {}
-        last = sequences.kinds(sequences.after.get(candidate.layers[-1].module, ()))
-        shown = ", ".join([str(candidate), *last])
-        actors.append(Actor(weights, [*steps, SOME_HEAD], label=seat, shown=shown, leaky_slope=_leaky_slope(inventory)))
+        ending = sequences.steps(sequences.after.get(candidate.layers[-1].module, ()))
+        stated = [step for step in ending if isinstance(step, str)]
+        actors.append(
+            Actor(
+                weights,
+                [*steps, *ending, SOME_HEAD],
+                label=seat,
+                shown=", ".join([str(candidate), *stated]),
+                ends_in=stated[-1] if stated else "",
+                leaky_slope=_leaky_slope(inventory),
+            )
+        )
     return actors
 
 
 def _leaky_slope(inventory: Inventory) -> float | None:
-    """In Keras, the leaky ReLU function and the layer have different slopes, and neither is torch's."""
+    """What the file means by a leaky ReLU. In Keras, the function and the layer have different slopes."""
     root = inventory.modules.get(())
     if root and any(name.startswith("leaky_re_lu") for name in root.settings.get("without_weights", ())):
         return _KERAS_LAYERS_SLOPE
+    slopes = {one.settings.get("negative_slope") for one in inventory.modules.values() if one.kind == "LeakyReLU"}
+    if len(slopes) == 1:
+        return slopes.pop()
     return root.settings.get("leaky_slope") if root else None
 
 
@@ -145,68 +156,48 @@ def _several(candidates: Sequence[Candidate]) -> Malformed:
 def _require_whole(
     candidate: Candidate, layers: Sequence[Found], loose: Mapping[Place, Tensor], inventory: Inventory, is_chosen: bool
 ) -> None:
-    """Played without a part that it was trained with, a network would give plausible wrong actions."""
     if not candidate.is_settled:
-        raise UnknownNetwork(f"does not show the order of its layers: {candidate}", f"Please {_LIST_THE_LAYERS}.")
-    scope = candidate.place
-    # What lies in the module around a Sequential belongs to the same network.
-    while scope and not is_chosen and not read_label(scope[-1]).role and _is_only_branch(scope, layers):
-        scope = scope[:-1]
-
-    def is_within(place: Place) -> bool:
-        return place[: len(scope)] == scope
-
-    unused = [name_of(place) for place in loose if is_within(place) and _may_matter(place, loose[place], candidate)]
-    unused += [str(one) for one in layers if one.is_norm and is_within(one.place) and one not in candidate.layers]
-    placed = {place for places in Sequences(inventory, candidate.layers).after.values() for place in places}
-    placed |= {layer.module for layer in candidate.layers}
-    unused += [
-        f"{name_of(place)} ({module.kind})"
-        for place, module in inventory.modules.items()
-        if is_within(place) and "Norm" in module.kind and place not in placed and not place[-1].isdecimal()
-    ]
-    for module in (module for place, module in inventory.modules.items() if is_within(place)):
-        unused += filter(_OPERATION.fullmatch, [module.kind.lower(), *module.settings.get("without_weights", ())])
+        raise UnknownNetwork(
+            f"does not show which of its layers give the action, or the order of its layers: {listed(layers, most=16)}",
+            f"Please {_LIST_THE_LAYERS}.",
+        )
+    scope, statistics = candidate.place if is_chosen else scope_of(candidate, layers), statistics_in(loose)
+    unused = list(dict.fromkeys([*unused_parts(candidate, scope, layers, loose, inventory), *statistics]))
     if unused:
-        way_out = f"{words_for('key', candidate.key)}, or " if scope != candidate.place else ""
-        names = ",".join(name_of(layer.place) for layer in candidate.layers)
+        # Without the start of their names, the layers are those of every seat's actor.
+        names = ",".join(name_of(layer.place[len(candidate.place) :] or layer.place) for layer in candidate.layers)
+        is_within = set(statistics) or scope == candidate.place or any(read_label(key).role for key in candidate.place)
+        way_out = "" if is_within else f"{words_for('key', candidate.key)}, or "
+        key = f" {words_for('key', candidate.key)}" if is_chosen else ""
         raise UnknownNetwork(
             f"holds a network that we do not know: beside {candidate} it has {listed(unused, most=6)}",
-            f"If the action does not depend on those, add {way_out}{words_for('layers', names)}.",
+            f"If the action does not depend on those, add {way_out}{words_for('layers', names)}{key}.",
         )
-
-
-def _may_matter(place: Place, tensor: Tensor, candidate: Candidate) -> bool:
-    """Whether a loose tensor could be a part of the network, such as the statistics of its observations."""
-    words = set(read_label(name_of(place)).words)
-    if is_a_spread(place) or words & _RECORDS:
-        return False
-    widths = {width for layer in candidate.layers for width in (layer.inputs, layer.outputs)}
-    return tensor.ndim > 1 or tensor.numel() in widths - {1} or bool(words & _PARTS_OF_NETWORKS)
-
-
-def _is_only_branch(place: Place, layers: Sequence[Found]) -> bool:
-    around = [layer for layer in layers if layer.place[: len(place) - 1] == place[:-1] and not layer.is_norm]
-    return all(layer.place[: len(place)] == place for layer in around)
 
 
 def _listed(names: Sequence[str], layers: Sequence[Found]) -> list[Candidate]:
     """The chains that the user has spelt out. Names may leave out a beginning that they share."""
     wanted = [place_named(name) for name in names if not Activation.named(name)]
-    by_start = groupby(
-        lambda pair: pair[0],
-        [(one.place[: -len(end)], one) for end in wanted for one in layers if one.place[-len(end) :] == end],
-    )
-    complete = {start: [one for _, one in own] for start, own in by_start.items() if len(own) == len(wanted)}
+    by_start: dict[Place, dict[Place, list[Found]]] = {}
+    for end in wanted:
+        for layer in layers:
+            # The name of a stack of cells stands for all of them.
+            if place := next((one for one in (layer.place, layer.module) if one[-len(end) :] == end), None):
+                by_start.setdefault(place[: -len(end)], {}).setdefault(end, []).append(layer)
+    complete = {start: list(concat(own.values())) for start, own in by_start.items() if len(own) == len(wanted)}
     if not complete or any(own[-1].is_norm for own in complete.values()):
         raise Unsaid(f"has no chain {','.join(names)}", f"Its layers are {listed(layers, most=20)}.")
     return [Candidate(start, own) for start, own in complete.items() if start == () or () not in complete]
 
 
 def _as_listed(names: Sequence[str], candidate: Candidate) -> Steps:
-    layers = iter(candidate.layers)
     if Activation.named(names[-1]):
         raise Unsaid(
             f"is described with {names[-1]} after its last layer", f"Give that as {words_for('head', 'NAME')}."
         )
-    return [name if Activation.named(name) else next(layers).layer for name in names]
+    steps: Steps = []
+    for name in names:
+        end = place_named(name)
+        own = [one.layer for one in candidate.layers if end in (one.place[-len(end) :], one.module[-len(end) :])]
+        steps += [name] if Activation.named(name) else own
+    return steps

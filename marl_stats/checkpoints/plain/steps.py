@@ -41,9 +41,6 @@ class Sequences:
     def steps(self, places: Sequence[Place]) -> Steps:
         return [step for place in places for step in _step(place, self._modules[place])]
 
-    def kinds(self, places: Sequence[Place]) -> list[str]:
-        return [self._modules[place].kind for place in places if self._modules[place].kind not in _IDLE]
-
     def _is_a_sequence(self, place: Place) -> bool:
         return place in self._modules and self._modules[place].kind == "Sequential"
 
@@ -63,7 +60,7 @@ def steps_of(chain: Sequence[Found], sequences: Sequences, norm: str | None) -> 
         block, following = chain[start:end], chain[end]
         own = _as_stated(block, following, sequences)
         is_stated = any(isinstance(step, str) for step in own) or sequences.next.get(block[-1].module) is not None
-        if not (is_stated or block[0].is_norm or block[0].is_cell):
+        if not (is_stated or block[0].is_norm or block[0].is_cell or _has_no_room(block, following, chain)):
             side = norm or (_side_by_numbers(block[0], block[1], following) if block[1:] else "before")
             is_assumed |= side is None
             own.insert(1 if side == "after" else len(own), SOME_ACTIVATION)
@@ -80,6 +77,16 @@ def _as_stated(block: Sequence[Found], following: Found, sequences: Sequences) -
     return steps
 
 
+def _has_no_room(block: Sequence[Found], following: Found, chain: Sequence[Found]) -> bool:
+    """Whether a Sequential's numbers leave no place for an activation here. A ModuleList's leave none anywhere."""
+    numbers = [
+        int(one.place[-1]) for one in chain if one.place[:-1] == following.place[:-1] and one.place[-1].isdecimal()
+    ]
+    own = [one for one in (*block, following) if one.place[:-1] == following.place[:-1] and one.place[-1].isdecimal()]
+    is_close = len(own) == len(block) + 1 and int(following.place[-1]) - int(block[0].place[-1]) == len(block)
+    return is_close and max(numbers) - min(numbers) >= len(numbers)
+
+
 def _side_by_numbers(linear: Found, norm: Found, following: Found) -> str | None:
     """In a Sequential's state dict, a gap in the numbers shows where a module without weights stands."""
     if linear.place[:-1] != norm.place[:-1] or not (linear.place[-1].isdecimal() and norm.place[-1].isdecimal()):
@@ -87,13 +94,15 @@ def _side_by_numbers(linear: Found, norm: Found, following: Found) -> str | None
     if int(norm.place[-1]) - int(linear.place[-1]) == 1:
         return "before"
     is_adjacent = following.place[:-1] != norm.place[:-1] or following.place[-1] == str(int(norm.place[-1]) + 1)
-    return "after" if is_adjacent or int(norm.place[-1]) - int(linear.place[-1]) == 2 else None
+    return "after" if is_adjacent else None
 
 
 def _step(place: Place, module: Module) -> Steps:
     kind, settings = module.kind, module.settings
     if kind in _IDLE:
         return []
+    if kind == "LogSoftmax":
+        return ["softmax", "log"]
     if kind == "LayerNorm" and not any(entry is not None for entry in module.entries.values()):
         return [LayerNorm(name_of(place), (), epsilon=float(settings.get("eps", EPSILON)))]
     text = "gelu_tanh" if settings.get("approximate") == "tanh" else kind

@@ -73,10 +73,12 @@ def fitted(source: Source, kind: type[Scenario], given: Settings, others: Scenar
     team_fits = [
         fit for world in _worlds_of_the_team(entrants, kind, given) if (fit := _in_whole_sides(entrants, world))
     ]
+    # A missing file is likelier than a world with fewer agents whose widths happen to be the usual ones.
+    if (seating := seat_actors(entrants, places_of(usual))) and not (team_fits and seating.warnings):
+        notes = [f"it would also be a whole team with {as_env_args(fit.scenario, usual)}." for fit in team_fits]
+        return Fit(usual, replace(seating, notes=[*seating.notes, *notes]))
     if len(team_fits) == 1:
         return team_fits[0]
-    if not team_fits and (seating := seat_actors(entrants, places_of(usual))):
-        return Fit(usual, seating)
     fits = team_fits or _nearby_fits(entrants, kind, given)
     if len(fits) == 1 and not appended_readings(source, usual):
         return fits[0]

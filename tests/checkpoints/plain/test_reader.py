@@ -1,5 +1,6 @@
 """What the reader of plain actors takes, and what it asks for."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -62,12 +63,14 @@ def test_a_dueling_network_is_not_taken_for_a_chain():
     assert "no single chain" in refusal(actor.state_dict())
 
 
-@pytest.mark.parametrize("statistics", [torch.zeros(4), np.zeros(4)])
+@pytest.mark.parametrize("statistics", [torch.zeros(4), np.zeros(4), [0.0] * 4, torch.ones(1)])
 def test_a_network_is_not_played_without_the_statistics_beside_it(statistics):
     actor = Mlp(4)
     contents = {"actor": actor.state_dict(), "obs_mean": statistics, "rewards": torch.zeros(4), "lr": torch.tensor(1.0)}
     assert "it has obs_mean. If" in refusal(contents)
-    assert_plays_as(loaded(contents, key="actor"), actor)
+    assert "obs_mean" in refusal(contents, key="actor")
+    assert "obs_mean" in refusal(contents | {"actor": [actor.state_dict(), Mlp(4, seed=1).state_dict()]})
+    assert_plays_as(loaded(contents, layers="fc1,fc2,fc3"), actor)
 
 
 @pytest.mark.parametrize("extra", [nn.Conv2d(1, 1, 2), nn.PReLU(12), nn.GRU(12, 6, bidirectional=True)])
@@ -104,7 +107,7 @@ def test_layers_that_were_made_in_another_order_go_by_their_numbers():
 def test_an_order_that_a_sorted_file_has_lost_is_asked_for():
     layers = {"first": nn.Linear(4, 8), "then": nn.Linear(8, 8), "later": nn.Linear(8, 8), "out": nn.Linear(8, 5)}
     save_file(nn.ModuleDict(layers).state_dict(), "a.safetensors")
-    with pytest.raises(MarlStatsError, match="does not show the order"):
+    with pytest.raises(MarlStatsError, match="or the order of its layers"):
         marl_stats.load("a.safetensors", policy_args=RELU_NONE)
     (policy,) = marl_stats.load("a.safetensors", policy_args=RELU_NONE | {"layers": list(layers)})
     assert_plays_as(policy, nn.Sequential(*(step for layer in layers.values() for step in (nn.ReLU(), layer)))[1:])
@@ -221,3 +224,45 @@ def test_a_network_that_is_no_chain_plays_through_onnx():
     data = marl_stats.open(marl_stats.collect("simple", checkpoint="actor.onnx", **options))
     expected = actor(torch.tensor(data.observation.values)).argmax(-1)
     np.testing.assert_array_equal(data.action.argmax("control"), expected)
+
+
+def state_of(**sizes):
+    kinds = {1: nn.BatchNorm1d, 2: nn.Linear}
+    return nn.ModuleDict({name: kinds[len(own)](*own) for name, own in sizes.items()}).state_dict()
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"fc1": (4, 8), "fc2": (8, 8), "pi": (8, 5), "fc3": (8, 8), "v": (8, 1)},
+        {"shared": (4, 8), "c1": (8, 8), "value": (8, 1), "a1": (8, 8), "action": (8, 5)},
+        {"fc1": (4, 8), "mixer": (8, 8), "out": (8, 5)},
+        {"fc1": (4, 8), "fc2": (8, 8), "bn1": (8,), "fc3": (8, 5)},
+    ],
+)
+def test_a_chain_that_the_file_leaves_open_is_asked_for(sizes):
+    assert "'layers'" in refusal(state_of(**sizes))
+
+
+def test_a_listed_layer_is_taken_whatever_it_is_called():
+    actor = Mlp(4)
+    state = {name.replace("fc2", "mixer"): tensor for name, tensor in actor.state_dict().items()}
+    assert_plays_as(loaded(state, layers="fc1,mixer,fc3"), actor)
+
+
+def test_what_a_file_states_is_not_overridden():
+    actor = nn.Sequential(nn.Linear(4, 8), nn.LeakyReLU(0.3), nn.Linear(8, 5), nn.Tanh())
+    assert_plays_as(loaded(actor, activation="leaky_relu", head="tanh"), actor)
+    with pytest.warns(MarlStatsWarning, match="activation is leaky_relu, so relu is not used"):
+        assert_plays_as(loaded(actor, head="scaled_tanh"), lambda seen: (actor(seen) + 1) / 2)
+    assert "ends in a tanh" in refusal(actor, activation="leaky_relu", head="sigmoid")
+    close = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 8), nn.Linear(8, 5))
+    assert_plays_as(loaded(close.state_dict()), close)
+
+
+@pytest.mark.parametrize("convert", [lambda tensor: tensor, lambda tensor: tensor.numpy()])
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_a_plain_pickle(convert, protocol):
+    actor = Mlp(4)
+    Path("a.pkl").write_bytes(pickle.dumps({name: convert(one) for name, one in actor.state_dict().items()}, protocol))
+    assert_plays_as(marl_stats.load("a.pkl", policy_args=RELU_NONE)[0], actor)
