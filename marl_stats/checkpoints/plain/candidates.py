@@ -76,7 +76,8 @@ def _may_hold_a_critics_layer(chain: Sequence[Found], layers: Sequence[Found], i
     """Where a value head was left out, a square layer of the chain could be one that leads only to that head."""
     maps = [layer for layer in chain if not layer.is_norm]
     left = [layer for layer in layers if layer not in chain and not layer.is_norm]
-    if not any(layer.outputs == 1 for layer in left) or any(layer.inputs == maps[0].inputs for layer in left):
+    has_its_own_layers = any(layer.inputs in (maps[0].inputs, layer.outputs) for layer in left)
+    if has_its_own_layers or not any(layer.outputs == 1 for layer in left):
         return False
     for earlier, layer in itertools.pairwise(maps[:-1]):
         if layer.inputs == layer.outputs and not layer.is_cell and any(one.inputs == layer.outputs for one in left):

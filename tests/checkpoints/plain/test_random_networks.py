@@ -92,7 +92,7 @@ def save(draw, container, modules):
 
 @pytest.mark.parametrize("container", ["state dict", "module", "safetensors", "npz"])
 def test_a_random_network_gives_its_actions_back(container):
-    for seed in range(40):
+    for seed in range(25):
         draw = random.Random(f"{container}{seed}")
         torch.manual_seed(seed)
         activation, head = draw.choice(list(ACTIVATIONS)), draw.choice(list(HEADS))

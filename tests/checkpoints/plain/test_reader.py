@@ -266,3 +266,10 @@ def test_a_plain_pickle(convert, protocol):
     actor = Mlp(4)
     Path("a.pkl").write_bytes(pickle.dumps({name: convert(one) for name, one in actor.state_dict().items()}, protocol))
     assert_plays_as(marl_stats.load("a.pkl", policy_args=RELU_NONE)[0], actor)
+
+
+def test_a_dueling_network_plays_its_advantages_where_the_streams_are_named():
+    actor = Mlp(4)
+    streams = {"value_stream": nn.Sequential(nn.Linear(12, 12), nn.ReLU(), nn.Linear(12, 1))}
+    streams["advantage"] = nn.Sequential(actor.fc2, nn.ReLU(), actor.fc3)
+    assert_plays_as(loaded(nn.ModuleDict({"feature": actor.fc1} | streams).state_dict()), actor)
