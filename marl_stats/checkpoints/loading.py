@@ -11,7 +11,6 @@ from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.networks import build_whole
 from marl_stats.checkpoints.plain.reader import NAME as PLAIN
 from marl_stats.checkpoints.plain.reader import read_plain
-from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
 from marl_stats.checkpoints.policy_file import PolicyFile, policy_file_for
 from marl_stats.checkpoints.readings import KEYS, Reading
 from marl_stats.checkpoints.runs import CheckpointFiles
@@ -53,6 +52,8 @@ class Checkpoint(Description):
     reading: Mapping[str, str] = field(default_factory=dict)
     # The actors whose weights are still as they were made.
     fresh_actors: Sequence[str] = ()
+    # The keys of `policy_args` that its files do not settle.
+    open_words: Sequence[str] = ()
 
     @property
     def is_untrained(self) -> bool:
@@ -87,12 +88,12 @@ def load_checkpoint(
     files: Path | CheckpointFiles,
     policy_args: Mapping[str, Any] | None = None,
     *,
-    plain_only: bool = False,
+    only_if_open: bool = False,
     for_particles: bool = False,
 ) -> Checkpoint:
     """The checkpoint in a file or a folder, in whichever format recognises it, or else as plain actors.
 
-    With `plain_only`, words that describe a network leave a trainer's format as it is.
+    With `only_if_open`, words that describe a network apply only where the file leaves them open.
     With `for_particles`, what a format takes for a single agent, or for other agents, is read as plain actors.
     """
     given, formats = {key.lower(): value for key, value in (policy_args or {}).items()}, formats_for(policy_args or {})
@@ -104,13 +105,13 @@ def load_checkpoint(
         saved, beside = CheckpointPath(files.path, files.parts), policy_file_for(files.path)
         for_particles |= "scenario" in beside.world
         formats = [one for one in formats if is_named or not (for_particles and one.single_agent)]
-        picks_layers = {"key", "layers"} & {*beside.words, *(() if plain_only else given)}
+        picks_layers = {"key", "layers"} & {*beside.words, *(() if only_if_open else given)}
         format_ = None if as_plain or (picks_layers and not is_named) else format_of(saved, formats)
         if format_ is None and is_named:
             raise saved.loaded[1] or Malformed(f"is not in the {formats[0].name} format")
         if format_:
             try:
-                checkpoint = _read(saved, format_, given, beside, plain_only)
+                checkpoint = _read(saved, format_, given, beside, only_if_open)
                 if is_named or not (for_particles and _names_no_seats(checkpoint)):
                     return checkpoint
             except UnknownNetwork as unknown_network:
@@ -169,16 +170,22 @@ def _read_instead(saved: CheckpointPath, given: Mapping[str, Any], beside: Polic
 
 
 def _read(
-    saved: CheckpointPath, format_: Format | None, given: Mapping[str, Any], beside: PolicyFile, as_it_is: bool = False
+    saved: CheckpointPath,
+    format_: Format | None,
+    given: Mapping[str, Any],
+    beside: PolicyFile,
+    only_if_open: bool = False,
 ) -> Checkpoint:
     """Without a format, as plain actors."""
     name, open_settings = (format_.name, format_.settings) if format_ else (PLAIN, {})
     typed = {key: value for key, value in given.items() if key in KEYS and key not in open_settings}
     settings, changed = chosen_settings(open_settings, {key: given[key] for key in given if key not in typed}, name)
-    reading = _reading({} if as_it_is else typed, beside)
     fingerprint = FORMATS.fingerprint(format_, format_.read) if format_ else ""
     try:
-        usual = format_.read(saved, **settings) if format_ else read_plain(saved, reading)
+        known = format_.read(saved, **settings) if format_ else None
+        open_words = [key for key in KEYS if known is None or key in known.assumptions]
+        reading = _reading({key: typed[key] for key in typed if key in open_words or not only_if_open}, beside)
+        usual = known or read_plain(saved, reading)
         limit_agents(len(usual.actors))
         unsettled = {key: text for key, text in usual.assumptions.items() if key not in (*reading.said, *beside.world)}
         description = reading.applied_to(replace(usual, assumptions=unsettled, **beside.world))
@@ -190,11 +197,8 @@ def _read(
         raise Malformed(f"has the outline of the {name} format, but not its contents{cause}") from error
     actors, policies = zip(*built, strict=True)
     is_described = list(map(_how_it_runs, usual.actors)) != list(map(_how_it_runs, description.actors))
-    if is_described and usual.configured and "activation" in typed and not as_it_is:
-        warn(
-            f"`policy_args` overrides the activation that {name} was trained with. If the word is for another "
-            f"checkpoint, put it in a {POLICY_FILE} beside that one instead."
-        )
+    if is_described and "activation" in usual.configured and "activation" in typed and not only_if_open:
+        warn(f"`policy_args` overrides the activation that {name} was trained with.")
     fresh = [owner for owner, actor in zip(_owners(description), actors, strict=True) if looks_untrained(actor)]
     checkpoint = Checkpoint(
         **vars(replace(description, actors=actors)),
@@ -208,6 +212,7 @@ def _read(
         fingerprint=fingerprint,
         reading={**description.configured, **(reading.said if is_described else {})},
         fresh_actors=fresh,
+        open_words=open_words,
     )
     return checkpoint.revised(description.revision)
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from marl_stats.errors import MarlStatsError, silenced
 from marl_stats.naming import listed, natural_key
+from marl_stats.planning.gathering import load_sources
 from marl_stats.planning.loaded import LoadedPolicy
 from marl_stats.planning.request import Request
-from marl_stats.planning.roster import choose_world, load_sources
+from marl_stats.planning.roster import choose_world
 from marl_stats.planning.source import Source
 from marl_stats.planning.trials import shapes_of
 from marl_stats.planning.worlds.particle import scenario_name

@@ -2,27 +2,23 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from toolz import groupby, unique
 
-from marl_stats.checkpoints.loading import Undescribed
 from marl_stats.checkpoints.plain.reader import NAME as PLAIN
-from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
-from marl_stats.checkpoints.readings import KEYS, in_words
-from marl_stats.checkpoints.runs import Run
-from marl_stats.errors import MarlStatsError, note, silenced
-from marl_stats.naming import joined, listed
+from marl_stats.checkpoints.readings import in_words
+from marl_stats.errors import MarlStatsError, note
+from marl_stats.naming import listed
+from marl_stats.planning.gathering import Guests, everyone, load_sources
 from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
 from marl_stats.planning.players import in_world_of_loaded, seated_player
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import host_runs, load_guests, refuse_expanded_pattern
+from marl_stats.planning.runs import refuse_expanded_pattern
 from marl_stats.planning.source import Source
-from marl_stats.planning.stages import Loader
 from marl_stats.planning.trials import random_policy, shapes_of
 from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
-from marl_stats.planning.worlds.particle import is_for_the_asked_world, particle_choice, particle_worlds
+from marl_stats.planning.worlds.particle import particle_choice, particle_worlds
 from marl_stats.planning.worlds.single_agent import environment_of, is_single_agent, single_agent_choice
 from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice, vmas_world_of
 from marl_stats.policies.player import Player
@@ -49,9 +45,6 @@ class Roster:
         return list(dict.fromkeys(source for lineup in self.lineups for source in lineup.sources if source))
 
 
-Guests = dict[str, Sequence[SourceOrRandom]]
-
-
 def make_rosters(request: Request) -> list[Roster]:
     """Load the checkpoints, work out their worlds, and give each lineup its policies. Each world has a roster."""
     refuse_expanded_pattern(request)
@@ -60,45 +53,6 @@ def make_rosters(request: Request) -> list[Roster]:
         scenario_asked_for(request.scenario)  # A misspelt name is refused before any folder is searched for it.
     hosts, guests = load_sources(request)
     return [_roster(request, own, guests) for own in _by_world(request, hosts)]
-
-
-def load_sources(request: Request) -> tuple[list[Source], Guests]:
-    """The hosts, and the guests that are given as paths."""
-    runs = host_runs(request)
-    fits = partial(is_for_the_asked_world, request)
-    loader = replace(Loader.of(request), plain_only=True, fits=fits)
-    if not (described := [key for key in request.policy_args if key.lower() in KEYS]):
-        return _loaded(request, runs, loader)
-    # Words that a plain actor needs must not change how a trainer's checkpoint beside it is played.
-    with silenced():
-        try:
-            formats = {source.checkpoint.format for source in _all(*_loaded(request, runs, loader))}
-        except Undescribed:
-            formats = {PLAIN}
-    if PLAIN in formats and len(formats) > 1:
-        note(
-            f"`policy_args` {joined(described)} is for the plain actors here. To change how "
-            f"{joined(sorted(formats - {PLAIN}))} is played, put the words in a {POLICY_FILE} beside its runs."
-        )
-    return _loaded(request, runs, replace(loader, plain_only=PLAIN in formats))
-
-
-def _loaded(request: Request, runs: Sequence[Run], loader: Loader) -> tuple[list[Source], Guests]:
-    hosts = loader.sources(runs, request.incremental, request.runs) if runs else []
-    guests: Guests = {}
-    loader = replace(
-        loader, has_rules=loader.has_rules or any(host.checkpoint.usual_rules is not None for host in hosts)
-    )
-    for name, path in request.seats.items():
-        if isinstance(path, str):
-            guests[name] = load_guests(path, _all(hosts, guests), loader)
-    if request.policy_args and not _all(hosts, guests):
-        raise MarlStatsError("`policy_args` is for checkpoints, and none plays here. Drop it.")
-    return hosts, guests
-
-
-def _all(hosts: Sequence[Source], guests: Guests) -> list[Source]:
-    return list(dict.fromkeys([*hosts, *(guest for own in guests.values() for guest in own if guest)]))
 
 
 def _by_world(request: Request, hosts: Sequence[Source]) -> list[Sequence[Source]]:
@@ -137,8 +91,8 @@ def choose_world(request: Request, sources: Sequence[Source]) -> WorldChoice:
 
 
 def _roster(request: Request, hosts: Sequence[Source], guests: Guests) -> Roster:
-    choice = choose_world(request, _all(hosts, guests))
-    revised = {source: _revised(source, choice) for source in _all(hosts, guests)}
+    choice = choose_world(request, everyone(hosts, guests))
+    revised = {source: _revised(source, choice) for source in everyone(hosts, guests)}
     hosts = [revised[host] for host in hosts]
     guests = {name: [revised[one] if one else None for one in own] for name, own in guests.items()}
     choice = replace(choice, policies={revised[source]: own for source, own in choice.policies.items()})

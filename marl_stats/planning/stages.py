@@ -29,8 +29,8 @@ class Loader:
     scenario: str | None = None
     has_env: bool = False
     has_rules: bool = False
-    # Whether words that describe a network leave trainers' formats as they are.
-    plain_only: bool = False
+    # Whether words that describe a network apply only where a file leaves them open.
+    only_if_open: bool = False
     # Whether a source is for the world that is asked for.
     fits: Callable[[Source], bool] = lambda source: True
 
@@ -45,7 +45,7 @@ class Loader:
     def source(self, run: Run, stage: int | None) -> Source:
         for_particles = self.is_for_particles(run.scenario)
         checkpoint = load_checkpoint(
-            run.files[stage], self.policy_args, plain_only=self.plain_only, for_particles=for_particles
+            run.files[stage], self.policy_args, only_if_open=self.only_if_open, for_particles=for_particles
         )
         # The same weights under another planner are another model.
         settings = ", ".join(f"{key}={value}" for key, value in checkpoint.settings.items())

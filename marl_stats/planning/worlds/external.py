@@ -11,7 +11,7 @@ from dataclasses import replace
 from marl_stats.defaults import SOFT_MODES
 from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
-from marl_stats.naming import listed
+from marl_stats.naming import joined, listed
 from marl_stats.planning.request import Request
 from marl_stats.planning.seating import Place, in_seat, seat_actors
 from marl_stats.planning.source import Source
@@ -107,6 +107,7 @@ def choice_of(
         note(
             f"{factory.name} gives an action_mask, so random play and policies with logits choose only what it allows."
         )
+    _warn_of_other_rules(sources, factory.name)
     named = factory.arguments.get("scenario_name", factory.arguments.get("scenario", scenario))
     settings = {
         key: value for key, value in factory.arguments.items() if key not in ("scenario_name", "scenario", "benchmark")
@@ -122,6 +123,16 @@ def choice_of(
         policies={source: seated_in(source, world.seats, factory.name) for source in sources},
         fingerprint=_fingerprint(found, definition),
     )
+
+
+def _warn_of_other_rules(sources: Sequence[Source], environment: str) -> None:
+    """We do not know an environment's rule set, so we cannot translate into it."""
+    recorded = {source.checkpoint.rules for source in sources if source.checkpoint.rules}
+    if len(recorded) > 1 or (environment.startswith("mpe2") and recorded - {"mpe2"}):
+        warn(
+            f"These checkpoints learned under the {joined(sorted(recorded))} rules, and {environment} gets their "
+            "actions as they are, so moves may be mirrored. Only the built-in scenarios translate actions."
+        )
 
 
 def _fingerprint(found: Survey, definition: str) -> str:
