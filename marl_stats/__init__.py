@@ -1,5 +1,6 @@
 """From trained multi-agent checkpoints to labelled datasets and a paper's statistics."""
 
+from marl_stats.api.check_port import check_port
 from marl_stats.api.collect import collect
 from marl_stats.api.communication import communication
 from marl_stats.api.compare import compare
@@ -23,6 +24,7 @@ __all__ = [
     "MarlStatsError",
     "MarlStatsWarning",
     "Player",
+    "check_port",
     "collect",
     "communication",
     "compare",

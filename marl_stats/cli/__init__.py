@@ -2,7 +2,7 @@
 
 import click
 
-from marl_stats.cli.checks import inspect, verify
+from marl_stats.cli.checks import check_port, inspect, verify
 from marl_stats.cli.files import export, import_arrays, plot, replay, report
 from marl_stats.cli.messages import Commands
 from marl_stats.cli.play import collect
@@ -10,7 +10,7 @@ from marl_stats.cli.tables import communication, compare, crossplay, metrics, su
 
 _COMMANDS = [
     *(collect, summarize, crossplay, communication, compare, plot, replay, report),
-    *(export, import_arrays, inspect, verify, metrics),
+    *(export, import_arrays, inspect, verify, check_port, metrics),
 ]
 
 

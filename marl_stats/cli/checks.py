@@ -54,3 +54,21 @@ def verify(store: str, **options: Any) -> None:
         raise MarlStatsError(
             f"{store} does not agree with the installed mpe2. Collect it again, and report this if it stays."
         )
+
+
+@command_of(marl_stats.check_port, "check-port")
+def check_port(scenario: str, **options: Any) -> None:
+    """Check a scenario against the environment that it was ported from.
+
+    The original plays at random, and the port takes each step from the same state. The first observation, reward or
+    position that differs is named, and the exit status is then 1.
+    """
+    result = marl_stats.check_port(scenario, **options)
+    if result.difference:
+        raise MarlStatsError(
+            f"{result.scenario} differs from the original under the {result.rules} rules. {result.difference.message}"
+        )
+    click.echo(
+        f"{result.scenario} agrees with the original under the {result.rules} rules, in {result.steps:,} steps and "
+        f"in the spread of {result.starts:,} starts."
+    )

@@ -33,6 +33,7 @@ from marl_stats.store.snapshot import Snapshot
 from marl_stats.store.staleness import warn_of_changed_checkpoints
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS
+from marl_stats.worlds.particle.settings import settings_of
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
 
 
@@ -110,7 +111,7 @@ def _checkpoint(run: Run, loader: Loader, progress: bool) -> dict[str, Any]:
         "incremental": run.incremental_stages,
         "agents": _agents(checkpoint, [fits[name] for name in tried if name in trials], "head" in missing),
         "scenarios": {
-            fit.scenario.name: vars(fit.scenario)
+            fit.scenario.name: settings_of(fit.scenario)
             for words, fit in found
             if words or missing or fit.scenario.name in trials
         },

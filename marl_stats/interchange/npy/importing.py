@@ -26,8 +26,8 @@ from marl_stats.store.blueprint import Block, Blueprint, block_shape
 from marl_stats.store.manifest import IMPORTED, Manifest, StoredSource, library_versions
 from marl_stats.store.schema import VARIABLES, Layout
 from marl_stats.store.writing import fill
-from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.rules import IQBAL, rules_named
+from marl_stats.worlds.particle.settings import checked_settings, settings_of
 from marl_stats.worlds.particle.versions import scenario_named
 
 
@@ -46,7 +46,7 @@ def import_folder(
     name = scenario_named(scenario)
     arrays = load_arrays(source)
     chosen = rules_named(rules) if rules else (*name.possible_rules(), IQBAL)[0]
-    given = fitting.checked_settings(name.kind, env_args)
+    given = checked_settings(name.kind, env_args)
     if name.kind.name == "simple_spread":
         agents = arrays[POSITIONS].shape[2]
         given = {"N": agents, "num_landmarks": agents} | given
@@ -80,7 +80,7 @@ def import_folder(
         rules=chosen.name,
         rules_reason=reason,
         engine=IMPORTED,
-        env_args=fitting.settings_of(world.simulator.scenario, chosen),
+        env_args=settings_of(world.simulator.scenario, chosen),
         action_mode="unknown",
         steps=steps,
         # These starts are shared with no other store, and no collect has a negative seed.

@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from marl_stats import defaults
+from marl_stats.digests import digest_of
 from marl_stats.errors import MarlStatsError, note, silenced, warn
 from marl_stats.naming import joined, plain_scenario
 from marl_stats.planning.request import Request
@@ -14,7 +16,6 @@ from marl_stats.planning.worlds.meeting import in_world, report_meetings
 from marl_stats.planning.worlds.particle_fit import (
     Fit,
     appended_readings,
-    as_env_args,
     fits_as_it_is,
     fitted,
     scenarios_for,
@@ -25,6 +26,7 @@ from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.real import Mpe2World
 from marl_stats.worlds.particle.rules import MPE2, rules_named
 from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
+from marl_stats.worlds.particle.settings import checked_settings, describe, settings_of
 from marl_stats.worlds.particle.versions import ScenarioName, read_name, scenario_asked_for, scenario_named
 from marl_stats.worlds.particle.world import ParticleWorld
 
@@ -38,15 +40,19 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         kind = agreed(sources, "scenarios", lambda source: names[source].kind, lambda kind: kind.name)
     else:
         kind = scenario_asked_for(request.scenario or "").kind
-    if (fingerprint := SCENARIOS.fingerprint(kind, kind)) and request.engine != "builtin":
+    if (fingerprint := _fingerprint(kind)) and request.engine != "builtin":
         raise MarlStatsError(f"mpe2 has no {kind.name}. Drop `engine`.")
-    given = fitting.checked_settings(kind, request.env_args)
+    given = checked_settings(kind, request.env_args)
     fits = _fits(request, names)
     scenario = kind(**given)
     require_few_agents(len(scenario.agents))
     if sources:
-        scenario = agreed(sources, "settings", lambda one: fits[one].scenario, lambda fit: fitting.describe(vars(fit)))
-    chosen = chosen_rules(request.rules, names, fits)
+        scenario = agreed(sources, "settings", lambda one: fits[one].scenario, lambda fit: describe(settings_of(fit)))
+    chosen = chosen_rules(request.rules or kind.rule_set, names, fits)
+    if kind.rule_set and not request.rules:
+        chosen = replace(chosen, reason="stated by the scenario")
+    elif kind.rule_set not in (None, chosen.rules.name):
+        warn(f"{kind.name} is written for the {kind.rule_set} rules, and is played under {chosen.rules.name}.")
     rules = chosen.rules
     if "local_ratio" in given and not rules.blends_team_reward:
         raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop it from `env_args`, or change `rules`.")
@@ -60,12 +66,14 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
             warn(f"{source.full_label} records that it was trained on {recorded}, but plays {kind.name}.")
     policies = {source: in_world(source, fit, chosen.own[source], rules) for source, fit in fits.items()}
     report_meetings(fits, chosen, policies)
+    world = (ParticleWorld if request.engine == "builtin" else Mpe2World)(scenario, rules)
+    world.try_out()
     return WorldChoice(
-        world=(ParticleWorld if request.engine == "builtin" else Mpe2World)(scenario, rules),
+        world=world,
         scenario=kind.name,
         rules=rules.name,
         rules_reason=chosen.reason,
-        env_args=fitting.settings_of(scenario, rules),
+        env_args=settings_of(scenario, rules),
         usual_steps=_usual_steps(request, sources),
         engine=request.engine,
         fingerprint=fingerprint,
@@ -78,10 +86,12 @@ def particle_worlds(request: Request, sources: Sequence[Source]) -> dict[Source,
     """For each source, a value that is the same for those that can share a store."""
     names = _scenario_names(request, sources)
     fits = _fits(request, names)
-    inferred = {} if request.rules else {source: one.rules for source, one in inferred_rules(names, fits).items()}
-    usual = rules_named(request.rules) if request.rules else next(iter(inferred.values()), MPE2)
+    stated = {name.kind.rule_set for name in names.values()}
+    given = request.rules or (stated.pop() if len(stated) == 1 else None)
+    inferred = {} if given else {source: one.rules for source, one in inferred_rules(names, fits).items()}
+    usual = rules_named(given) if given else next(iter(inferred.values()), MPE2)
     with silenced():
-        own = chosen_rules(request.rules, names, fits).own if request.rules else inferred
+        own = chosen_rules(given, names, fits).own if given else inferred
     worlds: dict[Source, Hashable] = {}
     for source, fit in fits.items():
         world = ParticleWorld(fit.scenario, rules := inferred.get(source, usual))
@@ -96,7 +106,7 @@ def is_for_the_asked_world(request: Request, source: Source) -> bool:
     """Whether a source fits the scenario that is named for it, with just the settings that are given."""
     with suppress(MarlStatsError):
         if name := scenario_name(request, source):
-            given = settings_for(source, name.kind, fitting.checked_settings(name.kind, request.env_args))
+            given = settings_for(source, name.kind, checked_settings(name.kind, request.env_args))
             return fits_as_it_is(source, name.kind(**given))
     return False
 
@@ -109,6 +119,12 @@ def scenario_name(request: Request, source: Source) -> ScenarioName | None:
         # `--scenario simple_spread` on a folder called simple_spread_v2 does not lose the version.
         return in_path if in_path and in_path.kind is name.kind and name.version is None else name
     return scenario_named(source.run.scenario) if source.run.scenario else None
+
+
+def _fingerprint(kind: type[Scenario]) -> str:
+    """Empty for one of ours. It follows a user's module, and the bases and helpers that the class takes from others."""
+    module = SCENARIOS.fingerprint(kind, kind)
+    return f"{module}+{digest_of(kind, f'The scenario {kind.name}')[:16]}" if module else ""
 
 
 def _scenario_names(request: Request, sources: Sequence[Source]) -> dict[Source, ScenarioName]:
@@ -134,7 +150,7 @@ def _fits(request: Request, names: Mapping[Source, ScenarioName]) -> dict[Source
     first_of: dict[type[Scenario], Scenario] = {}
     for source in sorted(names, key=lambda source: -len(source.checkpoint.policies)):
         kind = names[source].kind
-        fits[source] = fitted(source, kind, fitting.checked_settings(kind, request.env_args), first_of.get(kind))
+        fits[source] = fitted(source, kind, checked_settings(kind, request.env_args), first_of.get(kind))
         first_of.setdefault(kind, fits[source].scenario)
     return {source: fits[source] for source in names}
 
@@ -154,9 +170,11 @@ def _usual_steps(request: Request, sources: Sequence[Source]) -> int:
 def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequence[Source]) -> None:
     kind, first = type(scenario), max(sources, key=lambda source: len(source.checkpoint.policies))
     usual, widths = kind(**settings_for(first, kind, given)), fitting.observation_widths(scenario)
-    others = [as_env_args(one, usual) for one in fitting.fitting_settings(kind, widths, given) if one != scenario]
-    if changed := {key: value for key, value in vars(scenario).items() if vars(usual)[key] != value}:
-        readings = [*appended_readings(first, usual), *others[:4]]
+    fits = fitting.fitting_settings(kind, widths, given)
+    others = [fitting.as_env_args(one, usual) for one in fits if one != scenario]
+    if changed := fitting.changes(scenario, usual):
+        limited = [fitting.as_env_args(one, usual) for one in fitting.limited_fits(kind, widths, given)]
+        readings = [*appended_readings(first, usual), *limited[:2], *others[:4]]
         also = f" Its sizes also fit {'; or '.join(readings)}." if readings else ""
         usual_widths = fitting.observation_widths(usual)
         if len(widths) == len(usual_widths) and (extra := widths[0] - usual_widths[0]) > 0:
@@ -164,16 +182,14 @@ def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequ
                 f" If it was trained in the usual world with {extra} inputs appended, such as other agents' actions, "
                 "these numbers are wrong: seat it as a `Player` that appends them."
             )
-        warn(f"The checkpoint is not for the usual {kind.name}, and is played with {fitting.describe(changed)}.{also}")
+        warn(f"The checkpoint is not for the usual {kind.name}, and is played with {describe(changed)}.{also}")
     elif others:
         note(
-            f"Several settings have these sizes. Played with {fitting.describe(vars(usual))}; `env_args` chooses "
+            f"Several settings have these sizes. Played with {describe(settings_of(usual))}; `env_args` chooses "
             f"another, such as {'; or '.join(others[:4])}."
         )
     elif (
         len(first.checkpoint.policies) < len(widths)
-        and vars(usual).keys() - given.keys() - first.checkpoint.env_args.keys()
+        and settings_of(usual).keys() - given.keys() - first.checkpoint.env_args.keys()
     ):
-        note(
-            f"Its sizes do not settle the world. Played with {fitting.describe(vars(usual))}; `env_args` changes that."
-        )
+        note(f"Its sizes do not settle the world. Played with {describe(settings_of(usual))}; `env_args` changes that.")

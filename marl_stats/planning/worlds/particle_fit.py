@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from marl_stats.checkpoints.readings import words_for
 from marl_stats.errors import MarlStatsError
@@ -15,10 +16,11 @@ from marl_stats.worlds.particle import fitting
 from marl_stats.worlds.particle.controls import accepted_controls
 from marl_stats.worlds.particle.rules import MPE2, RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
+from marl_stats.worlds.particle.settings import checked_settings, counts_of, describe, settings_of
 
 _APPENDINGS = (("id",), ("last_action",), ("last_action", "id"))
 _MOST_COUNTED = 20
-Settings = Mapping[str, float]
+Settings = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,11 @@ def places_of(scenario: Scenario) -> list[Place]:
     return places
 
 
-def settings_for(source: Source, kind: type[Scenario], given: Settings) -> dict[str, float]:
+def settings_for(source: Source, kind: type[Scenario], given: Settings) -> dict[str, Any]:
     """The user's settings, over those that the checkpoint records for this scenario."""
     checkpoint = source.checkpoint
     is_for_it = plain_scenario(checkpoint.scenario or kind.name) == kind.name
-    return (fitting.checked_settings(kind, checkpoint.env_args) if is_for_it else {}) | dict(given)
+    return (checked_settings(kind, checkpoint.env_args) if is_for_it else {}) | dict(given)
 
 
 def fitted(source: Source, kind: type[Scenario], given: Settings, others: Scenario | None = None) -> Fit:
@@ -122,12 +124,6 @@ def appended_readings(source: Source, scenario: Scenario) -> list[str]:
     return readings
 
 
-def as_env_args(scenario: Scenario, usual: Scenario) -> str:
-    """The words that choose this setting."""
-    changed = {key: value for key, value in vars(scenario).items() if vars(usual)[key] != value} or vars(scenario)
-    return " ".join(f"`env_args={{'{key}': {value}}}`" for key, value in changed.items())
-
-
 def _as_a_team(source: Source, kind: type[Scenario], given: Settings) -> Fit:
     checkpoint, who, usual = source.checkpoint, str(source.checkpoint.path), kind(**given)
     entrants, names = entrants_of(checkpoint), list(checkpoint.names or ())
@@ -184,7 +180,7 @@ def _nearby_fits(entrants: Sequence[Entrant], kind: type[Scenario], given: Setti
 
 def _nearby(kind: type[Scenario], given: Settings) -> Iterator[Scenario]:
     """The usual world with one count changed, or with two that are equal there changed together."""
-    counts = [one for one in fitting.fields_of(kind) if isinstance(one.default, int) and one.name not in given]
+    counts = [one for one in counts_of(kind) if one.name not in given]
     pairs = [pair for pair in itertools.combinations(counts, 2) if pair[0].default == pair[1].default]
     for fields in (*pairs, *([one] for one in counts)):
         lowest, highest = max(one.metadata["low"] for one in fields), min(one.metadata["high"] for one in fields)
@@ -196,13 +192,13 @@ def _nearby(kind: type[Scenario], given: Settings) -> Iterator[Scenario]:
 def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsError:
     takes = listed((f"{one} takes {one.policy.inputs}" for one in entrants_of(source.checkpoint)), most=6)
     sees = listed((f"{place.name} {place.inputs}" for place in places_of(usual)), most=6)
-    readings = [*appended_readings(source, usual), *(as_env_args(fit.scenario, usual) for fit in fits[:6])]
+    readings = [*appended_readings(source, usual), *(fitting.as_env_args(fit.scenario, usual) for fit in fits[:6])]
     others = [name for name in scenarios_for(source, list(SCENARIOS.values())) if name != usual.name]
     readings += [f"`scenario={name!r}`" for name in others]
     way_out = "Its sizes fit none of the built-in scenarios. Give your own world as `env`, or seat it as a `Player`."
     if readings:
         way_out = f"Its sizes fit {'; or '.join(readings)}. Add what its training had."
-    setting = f" ({fitting.describe(vars(usual))})" if vars(usual) else ""
+    setting = f" ({describe(settings_of(usual))})" if settings_of(usual) else ""
     return MarlStatsError(
         f"{source.checkpoint.path} does not fit {usual.name}{setting}: {takes} numbers, and the seats observe "
         f"{sees}. {way_out}"

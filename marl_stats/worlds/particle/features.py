@@ -18,6 +18,8 @@ class Features:
     names: tuple[str, ...]
     read: Callable[[State], Tensor]  # feature, episode; or feature, 1 for constants
     speaker: int | None = None
+    # For points that are seen in a random order: how to read them in their own.
+    unshuffled: Callable[[State], Tensor] | None = None
 
 
 def _xy_names(stems: Iterable[str]) -> tuple[str, ...]:
@@ -48,6 +50,23 @@ def landmark_offsets(seat: int, landmarks: Sequence[Landmark]) -> Features:
     """Where each landmark is, seen from the agent."""
     names = _xy_names(f"{landmark.name}_offset" for landmark in landmarks)
     return Features(names, lambda state: (state.landmark_position - state.position[seat]).flatten(0, 1))
+
+
+def obstacle_offsets(seat: int, obstacles: Sequence[Landmark]) -> Features:
+    """Where each obstacle is, seen from the agent."""
+    names = _xy_names(f"{obstacle.name}_offset" for obstacle in obstacles)
+    return Features(names, lambda state: (state.obstacle_position - state.position[seat]).flatten(0, 1))
+
+
+def shuffled(points: Features, stem: str) -> Features:
+    """Pairs of x and y in a new random order at every step. Parts with the same `stem` share that order."""
+    count = len(points.names) // 2
+
+    def read(state: State) -> Tensor:
+        order = state.random.permutation(stem, count)[:, None].expand(-1, 2, -1)
+        return points.read(state).unflatten(0, (count, 2)).expand_as(order).gather(0, order).flatten(0, 1)
+
+    return Features(_xy_names(symbol_names(stem, count)), read, unshuffled=points.read)
 
 
 def goal_offset(seat: int) -> Features:

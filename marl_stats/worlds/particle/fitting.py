@@ -1,51 +1,35 @@
 """Find the settings of a scenario, and the meaning of the actions, that a team's sizes call for."""
 
-import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from marl_stats.errors import MarlStatsError, counted, unknown
+from marl_stats.errors import MarlStatsError, counted
 from marl_stats.worlds.interface import PolicyShape
 from marl_stats.worlds.particle.controls import Controls, accepted_controls
 from marl_stats.worlds.particle.rules import RULES, Rules
 from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
+from marl_stats.worlds.particle.settings import describe, fields_of, settings_of
+from marl_stats.worlds.particle.sight import LimitedSight
 
-
-def settings_of(scenario: Scenario, rules: Rules | None = None) -> dict[str, float]:
-    """A scenario's settings, less those that the rule set does not use."""
-    settings = dict(vars(scenario))
-    if rules and not rules.blends_team_reward:
-        settings.pop("local_ratio", None)
-    return settings
-
-
-def describe(settings: Mapping[str, float]) -> str:
-    """Settings as "key=value, key=value", for messages."""
-    return ", ".join(f"{key}={value}" for key, value in settings.items())
-
-
-def checked_settings(kind: type[Scenario], given: Mapping[str, Any]) -> dict[str, float]:
-    """The user's `env_args` under the scenario's own names. Raises for an unknown key or a bad value."""
-    fields = {field.name.lower(): field for field in fields_of(kind)}
-    settings = {}
-    for key, value in given.items():
-        if (field := fields.get(key.lower().replace("-", "_"))) is None:
-            raise unknown(f"{kind.name} setting", key, [field.name for field in fields.values()])
-        whole, low, high = isinstance(field.default, int), field.metadata["low"], field.metadata["high"]
-        if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
-            number = "whole number" if whole else "number"
-            raise MarlStatsError(f"`env_args` {field.name} takes a {number} from {low} to {high}, not {value!r}.")
-        settings[field.name] = value if whole else float(value)
-    return settings
+# Past this many agents, trying every limit on neighbours would take too long.
+_MOST_LIMITED = 12
 
 
 def observation_widths(scenario: Scenario) -> list[int]:
     """How many numbers each agent observes."""
-    return [sum(len(part.names) for part in scenario.features(seat)) for seat in range(len(scenario.agents))]
+    return [_width(scenario, seat) for seat in range(len(scenario.agents))]
 
 
-def fitting_settings(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, float]) -> list[Scenario]:
+def _width(scenario: Scenario, seat: int) -> int:
+    return sum(len(part.names) for part in scenario.features(seat))
+
+
+def fitting_settings(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, Any]) -> list[Scenario]:
     """Every setting that agrees with the given ones and has these observation widths."""
+    if isinstance(usual := kind(**given), LimitedSight) and usual.hides_counts:
+        return [team for team in _teams(type(usual), len(widths), given) if observation_widths(team) == list(widths)]
     limits = {field.name: (field.metadata["low"], field.metadata["high"]) for field in fields_of(kind)}
     candidates = [
         kind(**(dict(given) | counts))
@@ -55,7 +39,39 @@ def fitting_settings(kind: type[Scenario], widths: Sequence[int], given: Mapping
     return [scenario for scenario in candidates if observation_widths(scenario) == list(widths)]
 
 
-def fit_scenario(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, float], who: str) -> Scenario:
+def _teams(kind: type[LimitedSight], agents: int, given: Mapping[str, Any]) -> list[LimitedSight]:
+    """The worlds that mpe2 makes of the given settings with this many agents."""
+    teams = dict.fromkeys(kind(**{**counts, **given}) for counts in kind.teams_of(agents))
+    return [team for team in teams if len(team.agents) == agents]
+
+
+def limited_fits(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, Any]) -> list[Scenario]:
+    """The worlds that have these observation widths once a limit on neighbours hides some of their bodies."""
+    usual = kind(**given)
+    if not isinstance(usual, LimitedSight) or usual.hides_counts or len(widths) > _MOST_LIMITED:
+        return []
+    fits: list[Scenario] = []
+    for team in _teams(type(usual), len(widths), given):
+        limits = ([None, *range(1, count)] for count in (len(widths) - 1, len(team.landmarks)))
+        for agents, landmarks in itertools.product(*limits):
+            limited = replace(team, num_agent_neighbors=agents, num_landmark_neighbors=landmarks)
+            if limited.hides_counts and all(_width(limited, seat) == width for seat, width in enumerate(widths)):
+                fits.append(limited)
+    return sorted(fits, key=lambda fit: len(changes(fit, usual)))
+
+
+def changes(scenario: Scenario, usual: Scenario) -> dict[str, Any]:
+    """The settings in which a scenario differs from another of its kind."""
+    return {key: value for key, value in vars(scenario).items() if vars(usual)[key] != value}
+
+
+def as_env_args(scenario: Scenario, usual: Scenario) -> str:
+    """The words that choose this setting."""
+    chosen = changes(scenario, usual) or settings_of(scenario)
+    return " ".join(f"`env_args={{'{key}': {value}}}`" for key, value in chosen.items())
+
+
+def fit_scenario(kind: type[Scenario], widths: Sequence[int], given: Mapping[str, Any], who: str) -> Scenario:
     """The scenario with these observation widths: its usual setting if that fits, else the only one that does."""
     usual = kind(**given)
     fits = fitting_settings(kind, widths, given)
@@ -73,7 +89,7 @@ def fit_scenario(kind: type[Scenario], widths: Sequence[int], given: Mapping[str
     raise _misfit(usual, widths, given, who)
 
 
-def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, float], who: str) -> MarlStatsError:
+def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, Any], who: str) -> MarlStatsError:
     expected = observation_widths(scenario)
     causes = [
         f"{agent.name} observes {wanted} numbers, but its policy takes {width}"
@@ -89,7 +105,10 @@ def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, float
         way_out = f"Its sizes fit `scenario` {' or '.join(fitting)}."
     else:
         way_out = "Its sizes fit none of the built-in scenarios; check that it is the right file."
-    setting = f" with {describe(given)}" if given else ""
+    if limited := limited_fits(type(scenario), widths, given):
+        way_out += f" With mpe2's limits on neighbours, they fit {as_env_args(limited[0], scenario)}."
+    stated = {key: value for key, value in settings_of(scenario).items() if key in given}
+    setting = f" with {describe(stated)}" if stated else ""
     return MarlStatsError(f"{who} does not fit {scenario.name}{setting}: {'; '.join(causes)}. {way_out}")
 
 
@@ -109,8 +128,3 @@ def fit_controls(scenario: Scenario, seat: int, shape: PolicyShape, rules: Rules
         f"{' or '.join(map(str, accepted(rules)))}, but its policy gives {shape.outputs}. "
         + (f"That fits `rules` {' or '.join(better)}." if better else "Check the scenario and the file.")
     )
-
-
-def fields_of(kind: Any) -> tuple[dataclasses.Field, ...]:
-    """A scenario's settings, with their limits as metadata."""
-    return dataclasses.fields(kind)

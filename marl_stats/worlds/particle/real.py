@@ -13,8 +13,10 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import ImageSink
 from marl_stats.worlds.particle.controls import Controls
+from marl_stats.worlds.particle.edits import BODY_EDITS
 from marl_stats.worlds.particle.rules import MPE2, Rules
 from marl_stats.worlds.particle.scenario import Scenario
+from marl_stats.worlds.particle.settings import settings_of
 from marl_stats.worlds.particle.simulator import Simulator
 from marl_stats.worlds.particle.state import State
 from marl_stats.worlds.particle.world import ParticleBatch, ParticleWorld
@@ -27,12 +29,22 @@ def mpe2_modules() -> dict[str, Any]:
 
 
 def _mpe2_settings(scenario: Scenario) -> dict[str, Any]:
-    settings = dict(vars(scenario))
+    settings = {key: value for key, value in settings_of(scenario).items() if not key.endswith(BODY_EDITS)}
+    settings.pop("curriculum_stage", None)
     landmarks = settings.pop("num_landmarks", None)
     adversaries = settings.pop("num_adversaries") if scenario.name == "simple_adversary" else 1
     if adversaries != 1 or landmarks not in (None, settings.get("N")):
         raise MarlStatsError(f"mpe2 has no {scenario.name} with these counts. Use the built-in engine.")
     return settings
+
+
+def _edit_bodies(world: Any, scenario: Scenario) -> None:
+    """mpe2 has no arguments for these, so its world is edited as users edit their copies."""
+    world.damping = scenario.damping
+    for theirs, agent in zip(world.agents, scenario.agents, strict=True):
+        theirs.size, theirs.accel, theirs.max_speed = agent.radius, agent.acceleration, agent.max_speed
+    for theirs, landmark in zip(world.landmarks, scenario.landmarks, strict=True):
+        theirs.size = landmark.radius
 
 
 class _Picks:
@@ -54,9 +66,14 @@ class Mpe2:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         module, settings = mpe2_modules()[simulator.scenario.name], _mpe2_settings(simulator.scenario)
+        edits = settings_of(simulator.scenario)
+        # Unedited bodies stay mpe2's own, so that a difference from ours shows.
+        self._has_edited_bodies = any(key.endswith(BODY_EDITS) for key in edits)
         self._environments = {}
         for discrete in (True, False):
             self._environments[discrete] = module.raw_env(**settings, max_cycles=2**62, continuous_actions=not discrete)
+            if "curriculum_stage" in edits:
+                self._environments[discrete].set_curriculum_stage(edits["curriculum_stage"])
             self._environments[discrete].reset(seed=0)
 
     def observe(self, state: State) -> Tensor:
@@ -90,6 +107,8 @@ class Mpe2:
         goals = state.assigned_goal[:, row].tolist()
         picks = [goals[0], int(state.key[row])] if simulator.scenario.has_key else goals
         env.scenario.reset_world(env.world, _Picks(picks))
+        if self._has_edited_bodies:
+            _edit_bodies(env.world, simulator.scenario)
         places = torch.cat([state.position[..., row], state.landmark_position[..., row]]).numpy()
         for body, place in zip(env.world.entities, places, strict=True):
             body.state.p_pos = place.copy()

@@ -9,7 +9,9 @@ from torch import Tensor
 from marl_stats.store.schema import DIRECTIONS
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.controls import Controls, strength
+from marl_stats.worlds.particle.features import Features
 from marl_stats.worlds.particle.physics import Physics
+from marl_stats.worlds.particle.randomness import StepDraws
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.state import State
@@ -45,14 +47,18 @@ class Simulator:
         narrow_range = scenario.narrow_landmark_range if self.rules.narrows_landmark_range else None
         picks = (uniform("goals", agents + 1) * landmarks).long()
         position = places("agents", agents, 1.0)
-        return State(
+        obstacles = len(scenario.obstacles)
+        usual = State(
             position=position,
             velocity=torch.zeros_like(position),
             communication=position.new_zeros(len(self.speakers), scenario.symbols, draws.rows),
             landmark_position=places("landmarks", landmarks, narrow_range or scenario.landmark_range),
             assigned_goal=scenario.assign_goals(picks[:-1]),
             key=picks[-1],
+            obstacle_position=places("obstacles", obstacles, scenario.landmark_range),
+            random=StepDraws(draws),
         )
+        return self._started(usual)
 
     def observe(self, state: State, out: Tensor | None = None) -> Tensor:
         """(agent, feature, episode), with NaN past a narrow agent's last feature."""
@@ -61,7 +67,7 @@ class Simulator:
         for seat, parts in enumerate(self.features):
             row = 0
             for part in parts:
-                out[seat, row : row + len(part.names)] = part.read(state)
+                out[seat, row : row + len(part.names)] = self._read(part, state)
                 row += len(part.names)
             if row < self.feature_width:
                 out[seat, row:] = torch.nan
@@ -70,11 +76,27 @@ class Simulator:
     def advance(self, state: State, action: Tensor) -> State:
         """One step. `action` is (agent, control, episode), with zeros past a narrow agent's last control."""
         action = (action.clamp(0, 1) if self.rules.pettingzoo_actions else action).double()
-        position, velocity = self._physics.advance(state, self._forces @ action)
+        position, velocity = self._physics.advance(state, self._pushed(state, self._forces @ action))
         said = [action[seat, len(self.controls[seat].moves) :][: self.scenario.symbols] for seat in self.speakers]
         communication = torch.stack(said) if said else state.communication
-        return replace(state, position=position, velocity=velocity, communication=communication)
+        random = StepDraws(state.random.draws, state.step + 1)
+        moved = replace(state, position=position, velocity=velocity, communication=communication, random=random)
+        return self._stepped(moved)
 
     def score(self, state: State) -> dict[str, Tensor]:
         """The reward and benchmark data of the step that led to this state."""
         return self.scenario.score(state, self.rules)
+
+    # The scenario's own code is called through these, which `GuardedSimulator` checks.
+
+    def _started(self, state: State) -> State:
+        return self.scenario.start(state)
+
+    def _read(self, part: Features, state: State) -> Tensor:
+        return part.read(state)
+
+    def _pushed(self, state: State, force: Tensor) -> Tensor:
+        return self.scenario.forces(state, force)
+
+    def _stepped(self, state: State) -> State:
+        return self.scenario.after_step(state)

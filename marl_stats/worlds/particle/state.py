@@ -3,10 +3,16 @@
 Episodes are the last axis of every tensor, so that each operation runs over long contiguous rows.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+
+from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.particle.randomness import StepDraws
+
+_NO_DRAWS = StepDraws(Draws(seed=0, episodes=range(0)))
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,13 @@ class Landmark:
     name: str
     radius: float = 0.05
     solid: bool = False
+
+
+@dataclass(frozen=True)
+class Obstacle(Landmark):
+    """A body that never moves, is in the way, and is nobody's goal."""
+
+    solid: bool = True
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,15 @@ class State:
     landmark_position: Tensor  # landmark, xy, episode
     assigned_goal: Tensor  # agent, episode
     key: Tensor  # episode
+    obstacle_position: Tensor = field(default_factory=lambda: torch.empty(0, 2, 0))  # obstacle, xy, episode
+    # Whatever else a scenario keeps from step to step, each as (..., episode).
+    extra: Mapping[str, Tensor] = field(default_factory=dict)
+    random: StepDraws = _NO_DRAWS
+
+    @property
+    def step(self) -> int:
+        """The steps that have been taken."""
+        return self.random.step
 
     def landmark_at(self, index: Tensor) -> Tensor:
         """The position (xy, episode) of a landmark that differs by episode."""

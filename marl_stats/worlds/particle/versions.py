@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from marl_stats.errors import MarlStatsError, unknown
 from marl_stats.naming import plain_name
+from marl_stats.worlds.particle.declarations import require_sound_class
 from marl_stats.worlds.particle.rules import MPE2, PETTINGZOO_1_22, PETTINGZOO_1_23, Rules
 from marl_stats.worlds.particle.scenario import SCENARIOS, Scenario
 
@@ -44,13 +45,18 @@ def read_name(text: str) -> ScenarioName | None:
 def scenario_named(text: str) -> ScenarioName:
     """The registered scenario with this name. It imports nothing, so it is safe for a file's text."""
     if name := read_name(text):
+        require_sound_class(name.kind)
         return name
     raise MarlStatsError(f"{unknown('scenario', text, SCENARIOS)} For one of your own, use `env` or MODULE:NAME.")
 
 
 def scenario_asked_for(text: str) -> ScenarioName:
     """The scenario that the user typed, which may also be MODULE:NAME."""
-    return ScenarioName(text, SCENARIOS.named(text), None) if ":" in text else scenario_named(text)
+    if ":" not in text:
+        return scenario_named(text)
+    kind = SCENARIOS.named(text)
+    require_sound_class(kind)
+    return ScenarioName(text, kind, None)
 
 
 def scenario_in(folder: str) -> str | None:

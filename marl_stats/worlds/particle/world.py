@@ -1,17 +1,20 @@
 """The simulator behind the batched interface, with its recorder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import cloudpickle
 import numpy as np
 import torch
 from torch import Tensor
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.store.schema import VARIABLES, Layout
+from marl_stats.store.schema import STEP, VARIABLES, Layout, Variable
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Batch, ImageSink, PolicyShape, Seat, World, seat_coordinates
 from marl_stats.worlds.particle.controls import Controls, accepted_controls
+from marl_stats.worlds.particle.declarations import is_built_in
 from marl_stats.worlds.particle.fitting import fit_controls
+from marl_stats.worlds.particle.guarded import GuardedSimulator
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.simulator import Simulator
@@ -22,18 +25,24 @@ _EACH_EPISODE = ("length", "final_position", "final_velocity", "final_observatio
 
 
 class ParticleWorld(World):
-    """A built-in scenario under a rule set, as a `World`."""
+    """A scenario under a rule set, as a `World`."""
 
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls] | None = None) -> None:
         """Without `controls`, actions are discrete."""
         layouts = [accepted_controls(agent, scenario.symbols, rules, discrete=True) for agent in scenario.agents]
-        self.simulator = Simulator(scenario, rules, controls or [layout[min(layout)] for layout in layouts])
+        kind = Simulator if is_built_in(type(scenario)) else GuardedSimulator
+        self.simulator = kind(scenario, rules, controls or [layout[min(layout)] for layout in layouts])
         seats = []
         for seat, agent in enumerate(scenario.agents):
             names, own = self.simulator.feature_names[seat], self.simulator.controls[seat]
             channels = self._channels(seat)
             seats.append(Seat(agent.name, agent.side, (len(names),), names, own.names, own.action_space, channels))
         self.seats = seats
+
+    def try_out(self) -> None:
+        """Raise for a mistake in a user's scenario that a few steps show."""
+        if isinstance(self.simulator, GuardedSimulator):
+            self.simulator.try_out()
 
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> "ParticleWorld":
         scenario, rules = self.simulator.scenario, self.simulator.rules
@@ -60,9 +69,11 @@ class ParticleWorld(World):
             if part.speaker is not None and speakers[part.speaker] != seat
         }
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        # Features are closures, which do not pickle: a worker builds its own.
-        return type(self), (self.simulator.scenario, self.simulator.rules, self.simulator.controls)
+    def __reduce__(self) -> tuple[Callable[..., "ParticleWorld"], tuple]:
+        # Features are closures, which do not pickle: a worker builds its own. Dask would send a user's class by its
+        # name, and a worker need not have that module.
+        scenario = cloudpickle.dumps(self.simulator.scenario)
+        return _rebuilt, (type(self), scenario, self.simulator.rules, self.simulator.controls)
 
     def layout(self, steps: int) -> Layout:
         scenario = self.simulator.scenario
@@ -76,6 +87,10 @@ class ParticleWorld(World):
             names.append("landmark_position")
             coordinates["landmark"] = np.array([landmark.name for landmark in scenario.landmarks])
             coordinates["landmark_radius"] = np.array([landmark.radius for landmark in scenario.landmarks])
+        if scenario.obstacles:
+            names.append("obstacle_position")
+            coordinates["obstacle"] = np.array([obstacle.name for obstacle in scenario.obstacles])
+            coordinates["obstacle_radius"] = np.array([obstacle.radius for obstacle in scenario.obstacles], float)
         if self.simulator.speakers:
             names += ["communication", "message", "final_communication"]
             coordinates["speaker"] = coordinates["agent"][self.simulator.speakers]
@@ -84,10 +99,18 @@ class ParticleWorld(World):
             names += ["goal", "goal_position", "assigned_goal"]
         if scenario.has_key:
             names.append("key")
-        return Layout(tuple(VARIABLES[name] for name in names), coordinates)
+        own = [
+            Variable(f"info_{name}", (*STEP, "agent"), f"After the step: {meaning}")
+            for name, meaning in scenario.own_benchmarks.items()
+        ]
+        return Layout((*(VARIABLES[name] for name in names), *own), coordinates)
 
     def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> "ParticleBatch":
         return ParticleBatch(self.simulator, self.simulator.start(draws), steps)
+
+
+def _rebuilt(kind: type[ParticleWorld], scenario: bytes, rules: Rules, controls: Sequence[Controls]) -> ParticleWorld:
+    return kind(cloudpickle.loads(scenario), rules, controls)
 
 
 class ParticleBatch(Batch):
@@ -138,6 +161,7 @@ class ParticleBatch(Batch):
         simulator, state = self._simulator, self._state
         scenario, rows = simulator.scenario, state.position.shape[-1]
         found = dict(self._results)
+        own = {f"info_{name}": found.pop(name) for name in scenario.own_benchmarks}
         if simulator.speakers:
             strongest = self._series["communication"][1:].max(2)
             found["message"] = torch.where((self._series["communication"][1:] != 0).any(2), strongest.indices, -1)
@@ -150,6 +174,8 @@ class ParticleBatch(Batch):
         found["length"] = torch.full((rows,), float(self._steps))
         if scenario.landmarks:
             found["landmark_position"] = state.landmark_position
+        if scenario.obstacles:
+            found["obstacle_position"] = state.obstacle_position
         if scenario.has_goals:
             goals = scenario.scored_goals(state.assigned_goal)
             places = torch.stack([state.landmark_at(goal.clamp(min=0)) for goal in goals])
@@ -159,7 +185,7 @@ class ParticleBatch(Batch):
             found["key"] = state.key
         return {
             name: np.moveaxis((values.float() if values.is_floating_point() else values.int()).cpu().numpy(), -1, 0)
-            for name, values in found.items()
+            for name, values in (found | own).items()
         }
 
 

@@ -10,6 +10,7 @@ from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.particle.fitting import fit_scenario, observation_widths
 from marl_stats.worlds.particle.rules import RULES
 from marl_stats.worlds.particle.scenario import SCENARIOS
+from marl_stats.worlds.particle.settings import settings_of
 from marl_stats.worlds.particle.versions import scenario_named
 from tests.worlds.conformance import simulator_for
 
@@ -89,7 +90,7 @@ def test_versions_in_names(name, rules):
     ],
 )
 def test_counts_come_from_sizes(name, widths, settings):
-    assert vars(fit_scenario(SCENARIOS[name], widths, {}, "it")) == settings
+    assert settings_of(fit_scenario(SCENARIOS[name], widths, {}, "it")) == settings
 
 
 def test_counts_that_sizes_leave_open_must_be_given():

@@ -7,18 +7,24 @@ import torch
 from torch import Tensor
 
 from marl_stats.worlds.particle import features
+from marl_stats.worlds.particle.edits import TwoSides, radius_edit
 from marl_stats.worlds.particle.rules import Rules
-from marl_stats.worlds.particle.scenario import Scenario, numbered_agents, numbered_landmarks, setting
+from marl_stats.worlds.particle.scenario import numbered_agents, numbered_landmarks
+from marl_stats.worlds.particle.settings import setting
+from marl_stats.worlds.particle.sight import LimitedSight
 from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_distances, squared_length
 
 
 @dataclass(frozen=True)
-class Adversary(Scenario):
+class Adversary(LimitedSight, TwoSides):
     """simple_adversary: `N` good agents that know which landmark is the goal, and adversaries that do not."""
 
     N: int = setting(2, low=1)
     num_adversaries: int = setting(1, low=1)
     num_landmarks: int = setting(2, low=1)
+    agent_radius: float = radius_edit(0.15)
+    adversary_radius: float = radius_edit(0.15)
+    landmark_radius: float = radius_edit(0.08)
 
     name = "simple_adversary"
     has_goals = True
@@ -30,19 +36,24 @@ class Adversary(Scenario):
         landmarks = widths[0] // 2 - (len(widths) - 1)
         yield {"N": len(widths) - adversaries, "num_adversaries": adversaries, "num_landmarks": landmarks}
 
+    @classmethod
+    def teams_of(cls, agents: int) -> Iterator[dict[str, int]]:
+        if agents > 1:
+            yield {"N": agents - 1, "num_landmarks": agents - 1}
+
     @property
     def agents(self) -> tuple[Agent, ...]:
         return (
-            *numbered_agents(self.num_adversaries, "adversary", side="adversary", radius=0.15),
-            *numbered_agents(self.N, side="good", radius=0.15),
+            *numbered_agents(self.num_adversaries, "adversary", **self.adversary_body),
+            *numbered_agents(self.N, side="good", **self.agent_body),
         )
 
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
-        return numbered_landmarks(self.num_landmarks, radius=0.08)
+        return numbered_landmarks(self.num_landmarks, radius=self.landmark_radius)
 
     def features(self, seat: int) -> list[features.Features]:
-        public = [features.landmark_offsets(seat, self.landmarks), features.agent_offsets(seat, self.agents)]
+        public = [self.seen_landmarks(seat), self.seen_agents(seat)]
         return public if seat < self.num_adversaries else [features.goal_offset(seat), *public]
 
     def assign_goals(self, picks: Tensor) -> Tensor:

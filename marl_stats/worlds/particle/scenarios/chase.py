@@ -1,27 +1,30 @@
 """What simple_tag and simple_world_comm have in common: slow predators and fast prey."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
-from marl_stats.worlds.particle.scenario import numbered_agents, numbered_landmarks
-from marl_stats.worlds.particle.state import Agent, Landmark
-
-PREDATOR_RADIUS = 0.075
+from marl_stats.worlds.particle.edits import TwoSides, motion_edit, radius_edit
+from marl_stats.worlds.particle.sight import LimitedSight
 
 
-def predator(name: str, *, speaks: bool = False) -> Agent:
-    """An agent of the slow, hunting side."""
-    return Agent(name, "adversary", PREDATOR_RADIUS, solid=True, speaks=speaks, acceleration=3.0, max_speed=1.0)
+@dataclass(frozen=True)
+class Chase(LimitedSight, TwoSides):
+    """The bodies of predators, prey and obstacles."""
 
+    agent_accel: float = motion_edit(4.0)
+    agent_max_speed: float = motion_edit(1.3)
+    adversary_radius: float = radius_edit(0.075)
+    adversary_accel: float = motion_edit(3.0)
+    adversary_max_speed: float = motion_edit(1.0)
+    obstacle_radius: float = radius_edit(0.2)
 
-def prey(count: int, radius: float) -> tuple[Agent, ...]:
-    """The agents of the fast, fleeing side."""
-    return numbered_agents(count, side="good", radius=radius, solid=True, acceleration=4.0, max_speed=1.3)
-
-
-def obstacles(count: int) -> tuple[Landmark, ...]:
-    """Large landmarks that block the way."""
-    return numbered_landmarks(count, "obstacle", radius=0.2, solid=True)
+    @classmethod
+    def teams_of(cls, agents: int) -> Iterator[dict[str, int]]:
+        for prey in range(1, agents):
+            yield {"num_good": prey, "num_adversaries": agents - prey}
 
 
 def straying(position: Tensor) -> Tensor:

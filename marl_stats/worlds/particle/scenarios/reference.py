@@ -6,16 +6,19 @@ import torch
 from torch import Tensor
 
 from marl_stats.worlds.particle import features
+from marl_stats.worlds.particle.edits import MovingAgents, radius_edit
 from marl_stats.worlds.particle.rules import Rules
-from marl_stats.worlds.particle.scenario import Scenario, numbered_agents, numbered_landmarks, setting, shared
+from marl_stats.worlds.particle.scenario import numbered_agents, numbered_landmarks, shared
+from marl_stats.worlds.particle.settings import setting
 from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_length
 
 
 @dataclass(frozen=True)
-class Reference(Scenario):
+class Reference(MovingAgents):
     """simple_reference: two agents that move and speak, and three landmarks."""
 
     local_ratio: float = setting(0.5, low=0, high=1)
+    landmark_radius: float = radius_edit(0.05)
 
     name = "simple_reference"
     narrow_landmark_range = 0.8
@@ -24,11 +27,11 @@ class Reference(Scenario):
 
     @property
     def agents(self) -> tuple[Agent, ...]:
-        return numbered_agents(2, speaks=True)
+        return numbered_agents(2, speaks=True, **self.agent_body)
 
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
-        return numbered_landmarks(3)
+        return numbered_landmarks(3, radius=self.landmark_radius)
 
     def features(self, seat: int) -> list[features.Features]:
         partner = 1 - seat

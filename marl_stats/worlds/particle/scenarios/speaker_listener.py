@@ -6,16 +6,20 @@ import torch
 from torch import Tensor
 
 from marl_stats.worlds.particle import features
+from marl_stats.worlds.particle.edits import MovingAgents, radius_edit
 from marl_stats.worlds.particle.rules import Rules
-from marl_stats.worlds.particle.scenario import Scenario, numbered_landmarks, shared
+from marl_stats.worlds.particle.scenario import numbered_landmarks, shared
 from marl_stats.worlds.particle.state import Agent, Landmark, State, squared_length
 
 SPEAKER, LISTENER = range(2)
 
 
 @dataclass(frozen=True)
-class SpeakerListener(Scenario):
+class SpeakerListener(MovingAgents):
     """simple_speaker_listener: a speaker, a listener and three landmarks."""
+
+    agent_radius: float = radius_edit(0.075)
+    landmark_radius: float = radius_edit(0.04)
 
     name = "simple_speaker_listener"
     symbols = 3
@@ -25,11 +29,12 @@ class SpeakerListener(Scenario):
 
     @property
     def agents(self) -> tuple[Agent, ...]:
-        return Agent("speaker_0", radius=0.075, movable=False, speaks=True), Agent("listener_0", radius=0.075)
+        speaker = Agent("speaker_0", radius=self.agent_radius, movable=False, speaks=True)
+        return speaker, Agent("listener_0", **self.agent_body)
 
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
-        return numbered_landmarks(3, radius=0.04)
+        return numbered_landmarks(3, radius=self.landmark_radius)
 
     def features(self, seat: int) -> list[features.Features]:
         if seat == SPEAKER:
