@@ -4,7 +4,9 @@
     python pipelines/benchmark.py --peers peers/bin/python
 
     python pipelines/benchmark.py --in-vmas
+    python pipelines/benchmark.py --port
 
+With --port, the ported scenario of docs/examples plays beside the built-in speaker-listener.
 With --in-vmas, `collect` plays in VMAS, beside a bare loop over VMAS. Without --peers, VMAS and JaxMARL are left out.
 Use an otherwise idle machine.
 """
@@ -30,6 +32,8 @@ from dask.system import CPU_COUNT
 import marl_stats
 from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.checkpoints.runs import EXAMPLES
+from marl_stats.errors import silenced
+from marl_stats.registry import imported
 from marl_stats.rollout.play import Game, play
 from marl_stats.store.blueprint import block_shape
 from marl_stats.worlds.external.vmas.maker import Maker
@@ -42,6 +46,8 @@ from marl_stats.worlds.particle.world import ParticleWorld
 
 STEPS = 25
 SPREAD = "simple_spread"
+LISTENER = "simple_speaker_listener"
+PORT, PORT_FOLDER = "detour:Detour", Path(__file__).parent.parent / "docs/examples"
 PEERS = ("VMAS", "JaxMARL")
 
 
@@ -202,14 +208,51 @@ def measure_in_vmas(scenario: str, episodes: int, repeats: int) -> list[str]:
     return [scenario, peer, *rates, f"{np.median(ratios):.0%}", f"{ratios.min():.0%} to {ratios.max():.0%}"]
 
 
+def measure_port(episodes: int, repeats: int) -> list[str]:
+    """A row of the table: steps per CPU-second of `collect` in both scenarios, and their ratio within each round."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        kinds = {LISTENER: SCENARIOS[LISTENER], PORT: imported("The port", PORT, PORT_FOLDER)}
+        for kind in kinds.values():
+            torch.manual_seed(0)
+            actors = random_actors(ParticleWorld(kind(), MPE2).seats)
+            torch.save({"init_dict": {"discrete_action": True}, "agent_params": actors}, folder / f"{kind.name}.pt")
+
+        def rate(scenario: str) -> float:
+            start = time.process_time()
+            marl_stats.collect(
+                scenario,
+                checkpoint=folder / f"{kinds[scenario].name}.pt",
+                rules="openai",
+                episodes=episodes,
+                out=folder / "store.zarr",
+                progress=False,
+                check_rules=False,
+            )
+            seconds = time.process_time() - start
+            shutil.rmtree(folder / "store.zarr")
+            return episodes * STEPS / seconds
+
+        with silenced():
+            rounds = [(rate(LISTENER), rate(PORT)) for _ in range(repeats)]
+    ratios = [built_in / port for built_in, port in rounds]
+    rates = [f"{rate:,.0f}" for rate in np.median(rounds, axis=0)]
+    return [*rates, f"{np.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"]
+
+
 @click.command(help=__doc__)
 @click.option("--peers", type=click.Path(exists=True, path_type=Path), help="The Python that has vmas and jaxmarl.")
-@click.option("--scenario", "scenarios", multiple=True, default=[SPREAD, "simple_speaker_listener", "simple_tag"])
+@click.option("--scenario", "scenarios", multiple=True, default=[SPREAD, LISTENER, "simple_tag"])
 @click.option("--episodes", default=200_000, show_default=True)
 @click.option("--repeats", default=5, show_default=True)
 @click.option("--in-vmas", is_flag=True, help="Time `collect --env vmas:SCENARIO` against a bare loop over VMAS.")
-def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int, in_vmas: bool) -> None:
+@click.option("--port", is_flag=True, help="Time the ported example against the built-in speaker-listener.")
+def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int, in_vmas: bool, port: bool) -> None:
     torch.set_num_threads(1)
+    if port:
+        click.echo("| Built-in, steps per CPU-second | Port | Port's time over the built-in's | Range |")
+        click.echo("|--:|--:|--:|--:|\n| " + " | ".join(measure_port(episodes, repeats)) + " |")
+        return
     if in_vmas:
         click.echo("| Scenario | Bare loop | Its steps/s | `collect` | Ratio | Range |\n|---|---|--:|--:|--:|--:|")
         for scenario in scenarios:

@@ -47,6 +47,7 @@ def test_the_dataset_recipes_work_both_ways(skipped_way):
         "checkpoints.md",
         "environments.md",
         "npy.md",
+        "rules.md",
         "single_agents.md",
         "scaling.md",
         pytest.param("vmas.md", marks=pytest.mark.slow),

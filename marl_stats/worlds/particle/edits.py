@@ -53,17 +53,14 @@ class TwoSides(MovingAgents):
 
 @dataclass(frozen=True)
 class Curriculum(Scenario):
-    """A scenario that mpe2 can make easier for training. Like a new environment there, it begins at stage 0."""
+    """A scenario that mpe2 can make easier for training. The curriculum stays at its first stage, as in mpe2 1.2."""
 
     curriculum: bool = edit(False, bool)
-    curriculum_stage: int = edit(0, int, high=1)
     terminate_on_success: bool = edit(False, bool)
 
     mpe2_module: ClassVar[str]
 
     def __post_init__(self) -> None:
-        if self.curriculum_stage and not self.curriculum:
-            raise MarlStatsError("curriculum_stage has no effect without `env_args={'curriculum': true}`. Add that.")
         if self.terminate_on_success:
             raise MarlStatsError(
                 "The built-in simulator never ends an episode early, so it cannot play terminate_on_success. "

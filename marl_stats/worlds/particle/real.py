@@ -30,7 +30,6 @@ def mpe2_modules() -> dict[str, Any]:
 
 def _mpe2_settings(scenario: Scenario) -> dict[str, Any]:
     settings = {key: value for key, value in settings_of(scenario).items() if not key.endswith(BODY_EDITS)}
-    settings.pop("curriculum_stage", None)
     landmarks = settings.pop("num_landmarks", None)
     adversaries = settings.pop("num_adversaries") if scenario.name == "simple_adversary" else 1
     if adversaries != 1 or landmarks not in (None, settings.get("N")):
@@ -66,14 +65,11 @@ class Mpe2:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         module, settings = mpe2_modules()[simulator.scenario.name], _mpe2_settings(simulator.scenario)
-        edits = settings_of(simulator.scenario)
         # Unedited bodies stay mpe2's own, so that a difference from ours shows.
-        self._has_edited_bodies = any(key.endswith(BODY_EDITS) for key in edits)
+        self._has_edited_bodies = any(key.endswith(BODY_EDITS) for key in settings_of(simulator.scenario))
         self._environments = {}
         for discrete in (True, False):
             self._environments[discrete] = module.raw_env(**settings, max_cycles=2**62, continuous_actions=not discrete)
-            if "curriculum_stage" in edits:
-                self._environments[discrete].set_curriculum_stage(edits["curriculum_stage"])
             self._environments[discrete].reset(seed=0)
 
     def observe(self, state: State) -> Tensor:

@@ -68,7 +68,7 @@ class Spread(LimitedSight, Curriculum, MovingAgents):
         touching = squared_distances(state.position, state.position).lt_((2 * self.agent_radius) ** 2).sum(0)
         collisions = touching - 1
         penalty = touching if rules.penalises_self_contact else collisions
-        if self.curriculum and self.curriculum_stage == 0:
+        if self.curriculum:
             penalty = torch.zeros_like(penalty)
         if rules.blends_team_reward:
             reward = -(1 - self.local_ratio) * min_dists - self.local_ratio * penalty

@@ -11,12 +11,12 @@ from marl_stats.worlds.particle.edits import Curriculum
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import numbered_agents, numbered_landmarks
 from marl_stats.worlds.particle.scenarios import chase
-from marl_stats.worlds.particle.settings import edit, setting
+from marl_stats.worlds.particle.settings import setting
 from marl_stats.worlds.particle.state import Agent, Landmark, State, distances
 
 TOUCH_REWARD = 10
-# The share of its acceleration and top speed that a prey has at each stage of mpe2's curriculum.
-PREY_PACE = (0.5, 0.75, 1.0)
+# The share of its acceleration and top speed that a prey has in the first stage of mpe2's curriculum.
+CURRICULUM_PACE = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Tag(chase.Chase, Curriculum):
     num_good: int = setting(1, low=1)
     num_adversaries: int = setting(3, low=1)
     num_obstacles: int = setting(2, low=0)
-    curriculum_stage: int = edit(0, int, high=len(PREY_PACE) - 1)
 
     name = "simple_tag"
     mpe2_module = "simple_tag_v4"
@@ -51,7 +50,7 @@ class Tag(chase.Chase, Curriculum):
 
     @property
     def agents(self) -> tuple[Agent, ...]:
-        pace = PREY_PACE[self.curriculum_stage] if self.curriculum else 1.0
+        pace = CURRICULUM_PACE if self.curriculum else 1.0
         prey = self.agent_body
         prey.update(acceleration=self.agent_accel * pace, max_speed=self.agent_max_speed * pace)
         return (
