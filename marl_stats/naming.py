@@ -9,6 +9,12 @@ from pathlib import Path
 from marl_stats.errors import MarlStatsError, require_extra
 
 PathLike = str | os.PathLike[str]
+STOCK_SCENARIOS = (
+    *("simple", "simple_adversary", "simple_crypto", "simple_push", "simple_reference", "simple_speaker_listener"),
+    *("simple_spread", "simple_tag", "simple_world_comm"),
+)
+# Goes before the name of a user's scenario that is called like a stock one.
+CUSTOM = "custom_"
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
 DEFAULT_FOLDER = Path("outputs")
@@ -46,6 +52,15 @@ def as_known(name: str, known: Iterable[str]) -> str:
     """
     meant = {other for other in known if plain_name(other) == plain_name(str(name))}
     return meant.pop() if len(meant) == 1 else name
+
+
+def namesake_of(scenario: str) -> str:
+    """The stock scenario that a user's own is named after. For any other scenario, its own plain name.
+
+    >>> namesake_of("custom_simple_spread_v3")
+    'simple_spread'
+    """
+    return plain_scenario(scenario.removeprefix(CUSTOM))
 
 
 def plain_scenario(name: str) -> str:

@@ -107,6 +107,11 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
             cohort = cohorts.setdefault(conditions, Cohort(conditions, agents, sides))
             if cohort.agents != agents:
                 raise MarlStatsError("Two stores hold their agents in different orders. Keep the order as collected.")
+            if cohort.sides != sides:
+                raise MarlStatsError(
+                    f"Two stores of {conditions.scenario} put its agents on different sides. Analyse them apart, or "
+                    "collect them with the same `sides`."
+                )
             if (lineup := lineups.get((conditions, seating))) is None:
                 lineup = lineups[conditions, seating] = PlayedLineup(label, seating)
                 cohort.lineups.append(lineup)

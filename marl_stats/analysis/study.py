@@ -16,7 +16,7 @@ from marl_stats.analysis.scores import Scores
 from marl_stats.errors import unknown, warn
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.kernels import WorldFacts
-from marl_stats.naming import natural_key, plain_scenario
+from marl_stats.naming import CUSTOM, natural_key, plain_scenario
 from marl_stats.options import Runs, as_list
 from marl_stats.store.datasets import datasets_of
 
@@ -44,8 +44,9 @@ class Study:
         datasets = datasets_of(*stores)
         cohorts = gather(datasets, as_list(exclude_run))
         stored = {cohort.conditions.scenario for cohort in cohorts}
-        if scenario and scenario not in stored and plain_scenario(scenario) in stored:
-            scenario = plain_scenario(scenario)
+        if scenario:
+            spellings = (scenario, plain_scenario(scenario), CUSTOM + scenario)
+            scenario = next((name for name in spellings if name in stored), scenario)
         for kind, names in (("scenario", as_list(scenario)), ("model", as_list(model))):
             there = groupby(attrgetter(f"conditions.{kind}"), cohorts)
             if absent := [name for name in names if name not in there]:

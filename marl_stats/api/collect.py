@@ -47,6 +47,7 @@ def collect(
     rules: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     env: str | Callable[..., Any] | None = None,
+    sides: Mapping[str, str] | None = None,
     engine: str = "builtin",
     frame_skip: int | None = None,
     actions: str | None = None,

@@ -70,8 +70,8 @@ def _plan(request: Request, roster: Roster, device: str) -> Plan:
 
     if device != "cpu" and (world.holds_the_gil or request.listening):
         raise MarlStatsError("`device` is for the built-in simulator, without `listening`. Drop it here.")
-    if request.listening and choice.engine == EXTERNAL:
-        raise MarlStatsError("The listening tests need a built-in scenario, whose channels we know. Drop `listening`.")
+    if request.sides and choice.engine != EXTERNAL:
+        raise MarlStatsError(f"`sides` is for an environment from `env`, and {choice.scenario} has its own. Drop it.")
     offered = world.layout(steps)
     offered = replace(offered, variables=(*offered.variables, *logged_variables(policies)))
     block = _block_shape(game, offered, request.episodes)

@@ -53,8 +53,9 @@ def seated_player(
 def _called(player: Player, seat: Seat, usual: Policy | None) -> FunctionPolicy:
     discrete = usual.discrete if usual else seat.action_space.discrete
     choices = usual.outputs if usual and usual.discrete else seat.action_space.choices
+    parts = seat.action_space.parts if seat.action_space.one_of_each else ()
     with forgetful_calls() as forgetful:
-        policy = FunctionPolicy(player, seat.observation_shape, choices, discrete, seat.name)
+        policy = FunctionPolicy(player, seat.observation_shape, choices, discrete, seat.name, parts)
     if forgetful:
         warn(
             f"The callable for {seat.name} calls a policy with a memory, which then starts afresh at every step. "

@@ -113,6 +113,13 @@ class Request:
         "A Gymnasium id (MODULE:ID imports it first), vmas:SCENARIO, or a function that makes the environment.",
         "ID|MODULE:FACTORY",
     )
+    sides: Mapping[str, str] = _option(
+        pairs(NAME),
+        "Put an agent of an external environment on a side. A * in its name stands for any text.",
+        "AGENT=SIDE",
+        "inferred",
+        flags=("--side",),
+    )
     engine: str = _option(
         one_of("builtin", "pettingzoo"), "Play in our simulator, or in the real mpe2.", default="builtin"
     )

@@ -49,7 +49,13 @@ def random_policy(seat: Seat) -> Policy:
             f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
         )
     return RandomPolicy(
-        seat.inputs, space.choices, discrete=space.discrete, low=space.low, high=space.high, integral=space.integral
+        seat.inputs,
+        space.choices,
+        discrete=space.discrete,
+        low=space.low,
+        high=space.high,
+        integral=space.integral,
+        whole=space.whole,
     )
 
 

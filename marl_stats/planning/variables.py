@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from marl_stats.errors import unknown
-from marl_stats.store.schema import BENCHMARK_DATA, Layout, Variable
+from marl_stats.store.schema import BENCHMARK_DATA, CONTACTS, Layout, Variable
 
 # These cost next to nothing, and say how far to read the rest.
 _ALWAYS = ("valid",)
+# Without these, metrics would be worked out from the positions as if no other body moved.
+_WITH_POSITIONS = ("goal_distance", *CONTACTS)
 
 
 def recorded_variables(offered: Layout, names: Sequence[str]) -> list[Variable]:
@@ -20,6 +22,8 @@ def recorded_variables(offered: Layout, names: Sequence[str]) -> list[Variable]:
         if name.lower() not in (*groups, *every) and name not in every:
             raise unknown("variable for `record`", name, [*groups, *every])
         wanted.update(groups.get(name.lower(), [name, name.lower()]))
+    if "position" in wanted:
+        wanted.update(_WITH_POSITIONS)
     return [one for one in offered.variables if one.name in wanted or one.is_image or "step" not in one.dims]
 
 

@@ -20,7 +20,17 @@ _PROBE_ROWS = 64
 class FunctionPolicy(Policy):
     """Plays a `Player` in one seat. It is called on trial inputs first, to learn what it gives."""
 
-    def __init__(self, player: Player, shape: tuple[int, ...], choices: int, usually_discrete: bool, who: str) -> None:
+    def __init__(
+        self,
+        player: Player,
+        shape: tuple[int, ...],
+        choices: int,
+        usually_discrete: bool,
+        who: str,
+        parts: tuple[int, ...] = (),
+    ) -> None:
+        """With `parts`, the seat makes several choices at once, and integers are an index for each of them."""
+        self.parts = parts
         function = player.function
         # A module in training mode would drop units out, and mix the episodes of a batch in its norms.
         self._function = copy.deepcopy(function).eval() if isinstance(function, torch.nn.Module) else function
@@ -35,7 +45,7 @@ class FunctionPolicy(Policy):
             raise MarlStatsError(
                 f"The callable for {who} {failure}, given a tensor of shape {tuple(probe.shape)}."
             ) from failure
-        self._gives_indices = first.ndim == 1
+        self._gives_indices = not first.is_floating_point()
         self.discrete = self._gives_indices or (usually_discrete if player.discrete is None else player.discrete)
         self.outputs = choices if self._gives_indices else first.shape[1]
         if not torch.equal(first.nan_to_num(), second.nan_to_num()):
@@ -55,9 +65,12 @@ class FunctionPolicy(Policy):
         output = self._called(observation)
         if not self._gives_indices:
             return Decision(output.float())
-        if output.min() < 0 or output.max() >= self.outputs:
-            raise PolicyFailed(f"chose an action outside 0 to {self.outputs - 1}")
-        return Decision(torch.nn.functional.one_hot(output.long(), self.outputs).float())
+        chosen = []
+        for indices, size in zip(output.reshape(len(output), -1).T, self.parts or (self.outputs,), strict=True):
+            if indices.min() < 0 or indices.max() >= size:
+                raise PolicyFailed(f"chose an action outside 0 to {size - 1}")
+            chosen.append(torch.nn.functional.one_hot(indices.long(), size))
+        return Decision(torch.cat(chosen, 1).float())
 
     def _called(self, observation: Tensor) -> Tensor:
         try:
@@ -66,9 +79,12 @@ class FunctionPolicy(Policy):
             output = output.detach() if isinstance(output, Tensor) else torch.as_tensor(np.array(output))
         except Exception as error:
             raise PolicyFailed(f"raised {type(error).__name__}: {error}") from error
-        if output.shape[:1] != observation.shape[:1] or output.ndim != (2 if output.is_floating_point() else 1):
+        indices = (len(self.parts),) if self.parts else ()
+        fits = output.ndim == 2 if output.is_floating_point() else output.shape[1:] == indices
+        if output.shape[:1] != observation.shape[:1] or not fits:
+            integers = f"{len(self.parts)} integers" if self.parts else "an integer"
             raise PolicyFailed(
-                f"returned {output.dtype} of shape {tuple(output.shape)} and not an integer or a row of floats for "
+                f"returned {output.dtype} of shape {tuple(output.shape)} and not {integers} or a row of floats for "
                 f"each row"
             )
         return output

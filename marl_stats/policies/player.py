@@ -13,7 +13,8 @@ class Player:
     ----------
     function
         A torch module or any callable. It is given a float32 tensor of observations, with a row for each episode.
-        For each row it returns an action's index, logits or a continuous action.
+        For each row it returns an action's index, logits or a continuous action. Where an action is several
+        choices, it returns an index for each, or all their logits end to end.
     discrete
         True if rows of numbers are logits, and False if they are continuous actions. Default: the kind of action
         that the checkpoints or the world have in that seat.

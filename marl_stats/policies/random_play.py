@@ -24,16 +24,18 @@ class RandomPolicy(Policy):
         low: Sequence[float] = (),
         high: Sequence[float] = (),
         integral: bool = False,
+        whole: Sequence[int] = (),
     ) -> None:
         self.inputs, self.outputs, self.discrete = inputs, outputs, discrete
         self._low, self._high = torch.tensor(low), torch.tensor(high)
-        self._integral = integral
+        self._whole = list(range(outputs) if integral else whole)
 
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         draws = noise("random", self.outputs)
         if self.discrete:
             return Decision(draws)
-        if self._integral:
+        action = self._low + (self._high - self._low) * draws
+        if self._whole:
             low, high = self._low.double(), self._high.double()
-            return Decision((low + ((high - low + 1) * draws).floor()).float())
-        return Decision((self._low + (self._high - self._low) * draws).float())
+            action[:, self._whole] = (low + ((high - low + 1) * draws).floor())[:, self._whole]
+        return Decision(action.float())

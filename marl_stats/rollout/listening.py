@@ -20,13 +20,18 @@ Loop = Callable[[Draws, Intervention | None], dict[str, np.ndarray]]
 
 def listening_variables(seats: Sequence[Seat]) -> list[Variable]:
     """The variables that the listening tests add to a store. Raises if no agent hears messages."""
+    if seat := next((seat for seat in seats if seat.overhears), None):
+        raise MarlStatsError(
+            f"In a trial, {seat.name} did not observe the message of {seat.overhears[0]} as just one plain copy, so it "
+            "cannot be muted or replaced. Drop `listening`."
+        )
     if not any(seat.channels for seat in seats):
         raise MarlStatsError("No agent hears messages in this world, so there is nothing to test. Drop `listening`.")
     return [VARIABLES[name] for name in LISTENING_TESTS]
 
 
-def listening_tests(loop: Loop, world: World, draws: Draws, steps: int) -> dict[str, np.ndarray]:
-    """Play the episodes as usual, muted and scrambled. Returns the usual variables and those of the tests."""
+def listening_tests(usual: Loop, loop: Loop, world: World, draws: Draws, steps: int) -> dict[str, np.ndarray]:
+    """Returns the usual variables and those of the tests. `usual` plays the episodes that are stored."""
     seats = world.seats
     speakers = len(world.layout(steps).coordinates["speaker"])
     influence = np.full((draws.rows, steps, speakers, len(seats)), np.nan, np.float32)
@@ -42,13 +47,19 @@ def listening_tests(loop: Loop, world: World, draws: Draws, steps: int) -> dict[
 
     # Scrambled messages come from a second episode, whose start depends only on the first one's index.
     strangers = torch.from_numpy(loop(replace(draws, stream="/stranger"), None)["observation"])
+    # Where that episode ends first, its last message stays on the channel.
+    strangers[:, 0].nan_to_num_()
+    for step in range(1, steps):
+        strangers[:, step] = torch.where(strangers[:, step].isnan(), strangers[:, step - 1], strangers[:, step])
 
     def scramble(seat: int, policies: SeatPolicies, seen: Tensor, step: int) -> Tensor:
         channels = seats[seat].channels.values()
         return _hearing(seen, [(channel, strangers[:, step, seat, channel]) for channel in channels])
 
     tests = {"muted_reward": loop(draws, mute)["reward"], "scrambled_reward": loop(draws, scramble)["reward"]}
-    return loop(draws, probe) | tests | {"causal_influence": influence}
+    played = usual(draws, probe)
+    idle = np.isnan(played["action"][:, :, None, :, 0])
+    return played | tests | {"causal_influence": np.where(idle, np.float32(np.nan), influence)}
 
 
 def _hearing(seen: Tensor, messages: Sequence[tuple[slice, Tensor]]) -> Tensor:

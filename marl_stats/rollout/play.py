@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,8 +49,15 @@ def play(game: Game, lineups: range, episodes: range, images: ImageSink | None =
             return _loop(moved(game, game.device), lineups, draws, None)
     if not game.listening:
         return _loop(game, lineups, draws, None, images)
-    tested = listening_tests(lambda *how: _loop(game, lineups, *how).variables, game.world, draws, game.steps)
-    return Recording(tested, frozenset())
+    caveats: set[Caveat] = set()
+
+    def loop(starts: Draws, intervene: Intervention | None, sink: ImageSink | None = None) -> dict[str, np.ndarray]:
+        recording = _loop(game, lineups, starts, intervene, sink)
+        caveats.update(recording.caveats)
+        return recording.variables
+
+    tested = listening_tests(partial(loop, sink=images), loop, game.world, draws, game.steps)
+    return Recording(tested, frozenset(caveats))
 
 
 def _loop(

@@ -86,6 +86,10 @@ class SeatPolicies:
 
         return noise
 
+    def _parts(self, policy: Policy) -> Sequence[int]:
+        space = self._world.seats[self._seat].action_space
+        return space.parts if space.one_of_each else policy.parts
+
     def _information(self, share: _Share, alternatives: Sequence[Tensor], step: int) -> Tensor:
         policy, noise = share.policy, self._noise(share, step)
         outputs = [policy.decide(seen[share.rows], share.memory, noise).output for seen in alternatives]
@@ -94,8 +98,11 @@ class SeatPolicies:
         # A sampled action follows the softmax, which is what a soft action is.
         mode = "greedy" if (policy.fixed_mode or self._mode) == "greedy" else "soft"
         if policy.gives_logits:
-            outputs = [choose(output, mode, noise, policy.parts) for output in outputs]
-        chances = torch.stack(outputs).double()
+            outputs = [choose(output, mode, noise, self._parts(policy)) for output in outputs]
+        # The action is all its parts together. Adding up the bits of each would count some of them twice.
+        chances, *others = torch.stack(outputs).double().split(list(self._parts(policy)) or [outputs[0].shape[1]], -1)
+        for part in others:
+            chances = (chances[..., None] * part[..., None, :]).flatten(-2)
         nats = torch.special.entr(chances.mean(0)).sum(-1) - torch.special.entr(chances).sum(-1).mean(0)
         return (nats / math.log(2)).clamp(min=0).float()
 
@@ -115,6 +122,6 @@ class SeatPolicies:
                 raise PolicyFailed("put out NaN or infinity", int(broken.nonzero()[0]))
         if policy.gives_logits:
             legal = output if allowed is None else output.masked_fill(~allowed, -torch.inf)
-            output = choose(legal, policy.fixed_mode or self._mode, noise, policy.parts).float()
+            output = choose(legal, policy.fixed_mode or self._mode, noise, self._parts(policy)).float()
         share.memory = policy.after_action(share.memory, output)
         return self._world.to_controls(self._seat, policy.in_world(output))

@@ -93,6 +93,22 @@ VARIABLES = _by_name(
     Variable("truncated", (*EPISODE, "agent"), "1 where a limit on time was reached, even if it also terminated then"),
     Variable("reset_seed", EPISODE, "The seed that an outside environment was reset with", INDEX),
     Variable("landmark_path", (*STEP, "landmark", "xy"), "Where each landmark stood, in worlds that move them"),
+    Variable("final_landmark_path", (*EPISODE, "landmark", "xy"), "Where those landmarks stood after the last step"),
+    Variable("obstacle_path", (*STEP, "obstacle", "xy"), "Where each obstacle stood, in worlds that move them"),
+    Variable("body_position", (*EPISODE, "body", "xy"), "Where each other body stands at the start"),
+    Variable("body_path", (*STEP, "body", "xy"), "Where each other body stood, in worlds that move them"),
+    Variable("wall_position", (*EPISODE, "wall", "xy"), "The centre of each wall at the start"),
+    Variable("wall_size", (*EPISODE, "wall", "xy"), "The extent of each wall in x and in y"),
+    *(
+        Variable(f"{kind}_colour", (*EPISODE, kind, "rgb"), f"Each {kind}'s colour at the start, 0 to 1; NaN for none")
+        for kind in ("agent", "landmark", "obstacle", "body", "wall")
+    ),
+    Variable("obstacle_contacts", (*STEP, "agent"), "After the step: obstacles that the agent overlaps"),
+    Variable("wall_contacts", (*STEP, "agent"), "After the step: walls that the agent overlaps"),
+    Variable("landmark_contacts", (*STEP, "agent"), "After the step: solid landmarks that the agent overlaps"),
+    Variable("body_contacts", (*STEP, "agent"), "After the step: other solid bodies that the agent overlaps"),
+    Variable("goal_distance", (*STEP, "agent"), "After the step: distance to the goal, even if that moved or changed"),
+    Variable("final_goal_distance", (*EPISODE, "agent"), "That distance after the last step; NaN without a goal"),
     Variable("rotation", (*STEP, "agent"), "In VMAS: the agent's angle when the action was chosen, in radians"),
     Variable("landmark_rotation", (*STEP, "landmark"), "In VMAS, where some are not round: each landmark's angle"),
     Variable(
@@ -146,6 +162,7 @@ BENCHMARK_DATA = _by_name(
 )
 
 VARIABLES |= BENCHMARK_DATA
+CONTACTS = ("obstacle_contacts", "wall_contacts", "landmark_contacts", "body_contacts")
 LISTENING_TESTS = ("muted_reward", "scrambled_reward", "causal_influence")
 
 COORDINATES = _by_name(
@@ -175,7 +192,7 @@ COORDINATES = _by_name(
         "SHA-256 of all the checkpoint's actor weights, which is the same for copies of a run",
         LABEL,
     ),
-    Variable("side", ("agent",), "'team' where all cooperate; else 'adversary' or 'good'", LABEL),
+    Variable("side", ("agent",), "'team' where all cooperate; 'adversary' or 'good'; or a side's own name", LABEL),
     Variable("feature_name", ("agent", "feature"), "Meaning of a feature; empty past an agent's last", LABEL),
     Variable(
         "control_name",
@@ -188,6 +205,12 @@ COORDINATES = _by_name(
     Variable("obstacle", ("obstacle",), "Obstacles that the world keeps apart from its landmarks", LABEL),
     Variable("obstacle_radius", ("obstacle",), "Radius of the obstacle", "float64"),
     Variable("landmark_radius", ("landmark",), "Radius of the landmark", "float64"),
+    Variable("body", ("body",), "Scripted agents, and any other round bodies of an external world", LABEL),
+    Variable("body_radius", ("body",), "Radius of that body", "float64"),
+    Variable("wall", ("wall",), "The walls of an external world", LABEL),
+    Variable("rgb", ("rgb",), "Part of a colour", LABEL),
+    Variable("agent_solid", ("agent",), "In an external world: whether other bodies bounce off the agent", "bool"),
+    Variable("landmark_solid", ("landmark",), "Likewise. It is also true of one among the obstacles", "bool"),
     Variable("agent_length", ("agent",), "In VMAS: the length of a box or a line, whose radius is NaN", "float64"),
     Variable("agent_width", ("agent",), "In VMAS: the width of a box; 0 for a line", "float64"),
     Variable("landmark_length", ("landmark",), "As agent_length", "float64"),

@@ -28,14 +28,26 @@ class ActionSpace:
     parts: tuple[int, ...] = ()
     # Whether the box holds only whole numbers.
     integral: bool = False
+    # Whether the world needs one choice in every part. The particle simulators take any vector.
+    one_of_each: bool = False
+    # Where a box joins parts of several kinds: the spans that score a choice, and the places of whole numbers.
+    scored: tuple[tuple[int, int], ...] = ()
+    whole: tuple[int, ...] = ()
+    # What each number of a composite action stands for.
+    labels: tuple[str, ...] = ()
 
     @property
     def choices(self) -> int:
-        """The outputs of a policy that chooses among all combinations of parts."""
-        return math.prod(self.parts) if self.parts else self.size
+        """The outputs of a policy that chooses among all combinations of parts, where the world takes that."""
+        return math.prod(self.parts) if self.parts and not self.one_of_each else self.size
 
     def laid_out(self, choice: Tensor) -> Tensor:
         """A policy's action (row, output), with a choice among combinations taken apart."""
+        if self.scored or self.whole:
+            choice = choice.clone()
+            choice[:, list(self.whole)] = choice[:, list(self.whole)].round()
+            for start, stop in self.scored:
+                choice[:, start:stop] = torch.eye(stop - start)[choice[:, start:stop].argmax(1)]
         if choice.shape[1] == self.size:
             return choice.round() if self.integral else choice
         # The first part changes fastest, as in PettingZoo's move + 5 * symbol.
@@ -56,6 +68,8 @@ class Seat:
     action_space: ActionSpace
     # The features that hold each speaker's message, by the speaker's place among the speakers.
     channels: Mapping[int, slice] = field(default_factory=dict)
+    # The speakers whose messages may reach it in some other way than through `channels`.
+    overhears: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> int:

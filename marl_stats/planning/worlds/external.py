@@ -11,11 +11,12 @@ from dataclasses import replace
 from marl_stats.defaults import SOFT_MODES
 from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
-from marl_stats.naming import listed
+from marl_stats.naming import CUSTOM, STOCK_SCENARIOS, listed, plain_scenario
 from marl_stats.planning.request import Request
 from marl_stats.planning.seating import Place, in_seat, seat_actors
 from marl_stats.planning.source import Source
 from marl_stats.planning.worlds.choice import WorldChoice, entrants_of, require_few_agents, unpadded
+from marl_stats.planning.worlds.sides import state_sides
 from marl_stats.policies.policy import Policy
 from marl_stats.policies.scaling import Scaled
 from marl_stats.store.manifest import EXTERNAL
@@ -25,6 +26,7 @@ from marl_stats.worlds.external.world import ExternalWorld
 from marl_stats.worlds.interface import Seat
 
 _STEPS_WITHOUT_A_LIMIT = 1000
+_MPE2_SCENARIOS = (*STOCK_SCENARIOS, "simple_line", "simple_formation", "collect_treasure")
 
 
 def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
@@ -96,6 +98,7 @@ def choice_of(
     """Seat the sources in an external world. `reason` says why this world was chosen."""
     factory, found = world.factory, world.found
     require_few_agents(len(world.seats))
+    sides = state_sides(world, request.sides)
     if request.actions in SOFT_MODES and not found.takes_vectors and any(one.discrete for one in found.action_spaces):
         raise MarlStatsError(f"{factory.name} takes one choice at a time, and no soft action. Use `actions='sample'`.")
     if not (found.step_limit or request.steps):
@@ -113,15 +116,25 @@ def choice_of(
     }
     return WorldChoice(
         world=world,
-        scenario=str(named or factory.name.partition(":")[0].rpartition(".")[2]),
+        scenario=_own_name(str(named or factory.name.partition(":")[0].rpartition(".")[2]), world, definition),
         rules=factory.name,
         rules_reason=reason,
         env_args=recorded_settings(settings),
         usual_steps=found.step_limit or _STEPS_WITHOUT_A_LIMIT,
         engine=EXTERNAL,
         policies={source: seated_in(source, world.seats, factory.name) for source in sources},
-        fingerprint=_fingerprint(found, definition),
+        fingerprint=_fingerprint(found, definition + sides),
     )
+
+
+def _own_name(name: str, world: ExternalWorld, definition: str) -> str:
+    """A stock scenario's name is kept only for the library's own code of that scenario."""
+    package, *modules = world.found.origin.split(".")
+    is_stock = package in ("mpe2", "pettingzoo") and plain_scenario(name) in modules and not definition
+    if is_stock or plain_scenario(name) not in _MPE2_SCENARIOS:
+        return name
+    note(f"The {name} of {world.factory.name} may differ from the stock one, so it is stored as {CUSTOM}{name}.")
+    return CUSTOM + name
 
 
 def _fingerprint(found: Survey, definition: str) -> str:

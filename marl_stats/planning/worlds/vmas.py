@@ -1,5 +1,6 @@
 """Set up the VMAS scenario that `env` or the checkpoints name."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from marl_stats.planning.request import Request
 from marl_stats.planning.source import Source
 from marl_stats.planning.worlds.choice import WorldChoice, agreed, require_few_agents
 from marl_stats.planning.worlds.external import definition_of, recorded_settings, seated_in
+from marl_stats.planning.worlds.sides import state_sides
 from marl_stats.policies.player import Player
 from marl_stats.store.manifest import EXTERNAL
 from marl_stats.worlds.external.factory import Factory
@@ -47,6 +49,8 @@ def vmas_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     definition = definition_of(Factory(maker.name, settings), *own_code)
     world = VmasWorld(maker)
     require_few_agents(len(world.seats))
+    if sides := state_sides(world, request.sides):
+        definition = hashlib.sha256((definition + sides).encode()).hexdigest()
     if not (limit or request.steps):
         note(f"VMAS states no limit on steps, so episodes are cut at {_USUAL_STEPS}; `steps` changes that.")
     if world.method.start is Start.ALONE:

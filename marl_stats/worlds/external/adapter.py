@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from marl_stats.errors import MarlStatsError
+from marl_stats.worlds.external import spaces
+from marl_stats.worlds.external.bodies import Bodies
 from marl_stats.worlds.interface import ActionSpace
 
 # What wrappers call the environment inside them. The last skips any wrappers that use another name.
@@ -75,26 +77,28 @@ class Adapter(ABC):
     def clips(self, seat: int, controls: np.ndarray) -> bool:
         """Whether the environment would be given other numbers than these, by more than rounding."""
         space = self.action_spaces[seat]
-        if space.discrete or not (self.clips_floats or space.integral):
+        if space.discrete:
             return False
-        return not np.allclose(controls.clip(space.low, space.high), controls, rtol=1e-6, atol=1e-6)
+        bounded = slice(None) if self.clips_floats or space.integral else list(space.whole)
+        return not np.allclose(controls.clip(space.low, space.high)[bounded], controls[bounded], rtol=1e-6, atol=1e-6)
 
     def native_action(self, space: Any, controls: np.ndarray) -> Any:
         """A seat's controls as the action that the environment's space takes."""
-        if type(space).__name__ == "Discrete":
-            return int(controls.argmax()) + int(getattr(space, "start", 0))
-        action = controls.reshape(space.shape)
-        if _is_integral(space):
-            return action.round().clip(space.low, space.high).astype(space.dtype)
-        action = action.astype(space.dtype)
-        return action.clip(space.low, space.high) if self.clips_floats else action
+        return spaces.native_action(space, controls, clip=self.clips_floats)
 
     def legal_choices(self, seat: int, observation: Any, info: Any) -> np.ndarray | None:
         """The action mask in a seat's observation, or else in its info, where it has one and chooses discretely."""
         masks = (holder.get("action_mask") for holder in (observation, info) if isinstance(holder, Mapping))
         mask, space = next((mask for mask in masks if mask is not None), None), self.action_spaces[seat]
+        if mask is not None and space.scored:
+            raise MarlStatsError(
+                f"{self.names[seat]} has an action_mask, which is not supported where an action joins choices and "
+                "numbers. Give the mask another name to play without it."
+            )
         if mask is None or not space.discrete:
             return None
+        if space.parts and isinstance(mask, list | tuple):
+            mask = np.concatenate([np.ravel(part) for part in mask])
         if np.size(mask) != space.size:
             raise MarlStatsError(
                 f"The action_mask of {self.names[seat]} has {np.size(mask)} entries for {space.size} actions. "
@@ -102,8 +106,8 @@ class Adapter(ABC):
             )
         return np.array(mask, dtype=bool).ravel()
 
-    def bodies(self) -> tuple[Sequence[Any], Sequence[Any]] | None:
-        """The seats' agents and the landmarks, where the environment has a particle world."""
+    def bodies(self) -> Bodies | None:
+        """The seats' agents and all other bodies, where the environment has a particle world."""
         world = getattr(getattr(self.env, "unwrapped", self.env), "world", None)
         agents = list(getattr(world, "policy_agents", None) or getattr(world, "agents", ()))
         have_positions = all(hasattr(getattr(agent, "state", None), "p_pos") for agent in agents)
@@ -112,7 +116,7 @@ class Adapter(ABC):
         named = {getattr(agent, "name", None): agent for agent in agents}
         if set(self.names) == set(named):
             agents = [named[name] for name in self.names]
-        return agents, getattr(world, "landmarks", ())
+        return Bodies.of(world, agents)
 
     def restarted_stack(self, padding: str) -> np.ndarray | None:
         """The observation once all but its newest frame are forgotten, where it is a stack of frames."""
@@ -146,22 +150,6 @@ class OwnRandomness:
         np.random.set_state(states[0])
         random.setstate(states[1])
         return old
-
-
-def action_space_of(space: Any) -> ActionSpace:
-    """Our description of a Discrete or Box space, from Gymnasium or the old gym."""
-    if type(space).__name__ == "Discrete":
-        return ActionSpace(int(space.n), discrete=True)
-    if type(space).__name__ != "Box":
-        raise MarlStatsError(
-            f"The environment's action space {space} is neither Discrete nor Box, which is not supported."
-        )
-    low, high = (tuple(np.ravel(bound).astype(float).tolist()) for bound in (space.low, space.high))
-    return ActionSpace(len(low), discrete=False, low=low, high=high, integral=_is_integral(space))
-
-
-def _is_integral(box: Any) -> bool:
-    return np.dtype(getattr(box, "dtype", float)).kind in "biu"
 
 
 def outermost_limit(env: Any, attribute: str) -> int | None:

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_stats.store.schema import EPISODE, PICTURE, Layout, image_name
+from marl_stats.store.schema import CONTACTS, EPISODE, PICTURE, Layout, image_name
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.external import readings
 from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.external.bodies import DISCS, Bodies
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
 
@@ -18,6 +19,10 @@ UNRECORDED = "Not stored, since they were absent or smaller in the environment's
 CLIPPED = (
     "Actions were outside the environment's bounds. It was given them clipped, and the store holds them unclipped. "
     "Check the range of the policy of"
+)
+CHANGED = (
+    "Some bodies were not as in the environment's trial episodes. Pictures, and metrics that are worked out from "
+    "radii or landmarks, do not follow that. What changed"
 )
 
 
@@ -35,6 +40,7 @@ class Copies(Batch):
     ) -> None:
         self._factory, self._seats, self._image_scales, self._images = factory, seats, image_scales, images
         self._steps, self._step = len(layout.coordinates["step"]), 0
+        self._coordinates = layout.coordinates
         self._log: dict[str, np.ndarray] = {}
         for variable in layout.variables:
             if not variable.is_image:
@@ -57,8 +63,7 @@ class Copies(Batch):
                 self._copies.append(self._factory())
                 self._take(row, self._copies[row].reset(seed))
                 if bodies := self._copies[row].bodies():
-                    self._put(row, readings.goals_of(*bodies))
-                    self._put(row, {"landmark_position": readings.body_state(*bodies)["landmark_path"]})
+                    self._put(row, bodies.at_start())
 
     @property
     def finished(self) -> bool:
@@ -93,7 +98,7 @@ class Copies(Batch):
                     self.caveats |= {(CLIPPED, self._seats[seat].name)}
             with self._guarded(row):
                 if bodies := self._copies[row].bodies():
-                    self._put((row, step), readings.body_state(*bodies))
+                    self._put((row, step), bodies.state())
                 picture = self._copies[row].picture() if self._wants_pictures else None
                 turn = self._copies[row].step(sent)
                 self._take(row, turn)
@@ -123,8 +128,12 @@ class Copies(Batch):
 
     def _put(self, index: int | tuple[int, int], values: Mapping[str, np.ndarray]) -> None:
         for name, value in values.items():
-            if name in self._log:
-                self._log[name][index] = value
+            if name not in self._log:
+                continue
+            room = self._log[name][index]
+            if len(value) > len(room):
+                self.caveats |= {(UNRECORDED, f"some of {name}")}
+            room[: len(value)] = value[: len(room)]
 
     def _take(self, row: int, turn: Turn) -> None:
         """Hold a turn's observations for the policies, and as the final ones until there are later ones."""
@@ -168,8 +177,26 @@ class Copies(Batch):
                 else:
                     room[: len(values)] = values
         if bodies := self._copies[row].bodies():
-            state = readings.body_state(*bodies)
-            self._put(row, {f"final_{name}": values for name, values in state.items()})
+            state, results = bodies.state(), bodies.results()
+            # An episode without bodies of some kind has no contact with them.
+            none = {name: np.zeros(len(self._seats)) for name in CONTACTS if name in log}
+            self._put((row, step), none | results)
+            self._put(row, {f"final_{name}": values for name, values in (state | results).items()})
+            self.caveats |= {(UNRECORDED, name) for name in CONTACTS if name in results and name not in log}
+            self.caveats |= {(CHANGED, name) for name in self._changes(row, bodies, state)}
             if "message" in log:
                 said = state["communication"]
                 log["message"][row, step] = np.where(said.any(axis=1), said.argmax(axis=1), -1)
+
+    def _changes(self, row: int, bodies: Bodies, state: Mapping[str, np.ndarray]) -> Iterator[str]:
+        """What the store takes to be fixed, and is not."""
+        for name, radii in bodies.radii().items():
+            stored = np.asarray(self._coordinates.get(name, ()))[: len(radii)]
+            if not np.array_equal(radii, stored, equal_nan=True):
+                yield name
+        for kind in DISCS:
+            path, start = f"{kind}_path", f"{kind}_position"
+            if path in state and start in self._log and path not in self._log:
+                stored = self._log[start][row, : len(state[path])]
+                if not np.array_equal(state[path].astype(stored.dtype), stored):
+                    yield start

@@ -13,6 +13,7 @@ from marl_stats.worlds.external import pettingzoo
 from marl_stats.worlds.external.adapter import Adapter
 from marl_stats.worlds.external.gymnasium import Gymnasium
 from marl_stats.worlds.external.list_interface import ListInterface
+from marl_stats.worlds.external.old_gym import OldGym, is_old_gym
 from marl_stats.worlds.external.vmas.maker import is_scenario
 
 
@@ -60,6 +61,8 @@ class Factory:
             return pettingzoo.adapted(env)
         if isinstance(getattr(env, "action_space", None), list | tuple):
             return ListInterface(env)
+        if is_old_gym(env):
+            return OldGym(env)
         if hasattr(env, "action_space") and hasattr(env, "spec"):
             return Gymnasium(env)
         raise MarlStatsError(

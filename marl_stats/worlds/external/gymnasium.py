@@ -17,7 +17,8 @@ import numpy as np
 from marl_stats.digests import is_library
 from marl_stats.errors import MarlStatsError, note, require_extra, unknown
 from marl_stats.registry import imported
-from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, outermost_limit
+from marl_stats.worlds.external.adapter import Adapter, Turn, as_array, outermost_limit
+from marl_stats.worlds.external.spaces import action_space_of
 
 _ID = re.compile(r"[A-Z][A-Za-z0-9]*-v[0-9]+")
 # The extra, and the module that it brings, by a word in an environment's entry point.

@@ -1,49 +1,51 @@
 """Copies of the 2017 particle simulator, whose environments take and give a list with an item for each agent."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from marl_stats import defaults
-from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of
+from marl_stats.worlds.external.adapter import Adapter, Turn
+from marl_stats.worlds.external.old_gym import method_of
+from marl_stats.worlds.external.spaces import action_space_of
 from marl_stats.worlds.interface import ActionSpace
 
 
 def _vector_space(space: Any) -> ActionSpace:
     """An agent's action space as one vector. For an agent that moves and speaks, both parts lie end to end."""
-    kind = type(space).__name__
-    if kind == "MultiDiscrete":
-        sizes = space.nvec if hasattr(space, "nvec") else np.subtract(space.high, space.low) + 1
-        return ActionSpace(int(np.sum(sizes)), discrete=True, parts=tuple(map(int, sizes)))
-    if kind != "Tuple":
-        return action_space_of(space)
-    parts = [_vector_space(part) for part in space.spaces]
-    if all(part.discrete for part in parts):
-        return ActionSpace(sum(part.size for part in parts), discrete=True, parts=tuple(part.size for part in parts))
-    low = tuple(bound for part in parts for bound in part.low or (0.0,) * part.size)
-    high = tuple(bound for part in parts for bound in part.high or (1.0,) * part.size)
-    return ActionSpace(len(low), discrete=False, low=low, high=high)
+    laid_out = action_space_of(space)
+    return laid_out if _is_dict(space) else replace(laid_out, one_of_each=False, scored=())
+
+
+def _is_dict(space: Any) -> bool:
+    """The simulator has no such space, so an environment that has one wants its actions by their keys."""
+    return type(space).__name__ == "Dict"
 
 
 class ListInterface(Adapter):
     """An environment with the list interface. It draws from the global generators, which the caller has seeded."""
 
     step_limit = defaults.PARTICLE_STEPS
-    takes_vectors = True
     keeps_its_limit = False
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.action_spaces = [_vector_space(space) for space in env.action_space]
+        self.takes_vectors = not any(map(_is_dict, env.action_space))
         self.names = [f"agent_{seat}" for seat in range(len(self.action_spaces))]
 
     def reset(self, seed: int) -> Turn:
-        return Turn(dict(enumerate(map(np.array, self.env.reset()))), range(len(self.names)))
+        return Turn(dict(enumerate(map(np.array, method_of(self.env, "reset")()))), range(len(self.names)))
 
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         # The simulator scales the vectors in place, so it gets copies.
-        seen, rewards, dones, info = self.env.step([controls[seat].astype(float) for seat in range(len(self.names))])
+        actions = [
+            self.native_action(space, controls[seat]) if _is_dict(space) else controls[seat].astype(float)
+            for seat, space in enumerate(self.env.action_space)
+        ]
+        seen, rewards, dones, info = method_of(self.env, "step")(actions)
         infos = [own if isinstance(own, Mapping) else {"benchmark_data": own} for own in info.get("n", ())]
         # It wants every agent's action at every step, so an episode goes on until all are done.
         return Turn(

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_stats.worlds.external.adapter import Adapter, Turn, action_space_of, as_array, outermost_limit
+from marl_stats.worlds.external.adapter import Adapter, Turn, as_array, outermost_limit
+from marl_stats.worlds.external.spaces import action_space_of
 
 
 class _PettingZoo(Adapter):

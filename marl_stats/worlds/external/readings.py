@@ -43,16 +43,6 @@ def speakers_among(agents: Sequence[Any]) -> list[int]:
     return [seat for seat, agent in enumerate(agents) if not getattr(agent, "silent", True) and np.size(agent.state.c)]
 
 
-def body_state(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
-    """Where the agents and landmarks are now, and what is on the channel, by variable name."""
-    return {
-        "position": np.array([agent.state.p_pos for agent in agents]),
-        "velocity": np.array([agent.state.p_vel for agent in agents]),
-        "communication": np.array([agents[seat].state.c for seat in speakers_among(agents)]),
-        "landmark_path": np.array([landmark.state.p_pos for landmark in landmarks]),
-    }
-
-
 def goals_of(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
     """The agents' goals, by variable name.
 

@@ -1,15 +1,16 @@
 """Learn what an environment gives by playing it at random, since a store's layout is fixed before it is filled."""
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from marl_stats.worlds.external import readings
 from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.external.bodies import Bodies, is_solid
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.interface import ActionSpace
 
@@ -31,7 +32,10 @@ class Survey:
     shapes: dict[int, tuple[int, ...]] = field(default_factory=dict)
     # The smallest and the largest value that each seat saw.
     ranges: dict[int, tuple[float, float]] = field(default_factory=dict)
-    infos: dict[str, int] = field(default_factory=dict)
+    # How many numbers each entry of the infos has, for each seat that gave it.
+    infos: dict[str, dict[int, int]] = field(default_factory=dict)
+    # The module that defines the environment within all its wrappers.
+    origin: str = ""
     picture_shape: tuple[int, ...] | None = None
     paid: bool = False
     paid_alike: bool = True
@@ -40,8 +44,9 @@ class Survey:
     # The coordinates of a particle world, and what else it has.
     bodies: dict[str, np.ndarray] = field(default_factory=dict)
     adversaries: list[bool] = field(default_factory=list)
-    has_goals: bool = False
-    landmarks_move: bool = False
+    collaborative: bool = False
+    # The variables that its bodies give, beyond the agents' own state.
+    body_variables: set[str] = field(default_factory=set)
     telling_paddings: Sequence[str] = ()
     masked_seats: set[int] = field(default_factory=set)
     # The corrections to how environments are played that matter in this one.
@@ -57,6 +62,7 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
         )
         _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
         found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
+        found.origin = type(getattr(copy.env, "unwrapped", copy.env)).__module__
         found.telling_paddings = copy.telling_paddings
         found.revisions |= copy.revisions
         if any(space.integral for space in copy.action_spaces):
@@ -70,8 +76,9 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
 def _random_controls(space: ActionSpace, allowed: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
     if space.discrete:
         scores = random.random(space.size)
-        choice = (scores if allowed is None else scores * allowed).argmax()
-        return np.eye(1, space.size, int(choice))[0]
+        legal = scores if allowed is None else scores * allowed
+        parts = np.split(legal, np.cumsum(space.parts)[:-1]) if space.one_of_each else [legal]
+        return np.concatenate([np.eye(1, len(part), int(part.argmax()))[0] for part in parts])
     return random.uniform(np.maximum(space.low, -1e3), np.minimum(space.high, 1e3))
 
 
@@ -81,7 +88,7 @@ def _play(copy: Adapter, found: Survey, steps: int, episodes: int) -> None:
         turn = copy.reset(episode)
         _note(found, turn)
         bodies = copy.bodies()
-        landmarks = _note_bodies(found, *bodies) if bodies else None
+        start = _note_bodies(found, bodies) if bodies else {}
         for step in range(steps):
             if episode == 0 and step < FINGERPRINT_STEPS:
                 for values in (*turn.observations.values(), list(turn.rewards.values())):
@@ -92,11 +99,12 @@ def _play(copy: Adapter, found: Survey, steps: int, episodes: int) -> None:
             turn = copy.step({seat: _random_controls(spaces[seat], allowed.get(seat), random) for seat in turn.acting})
             played += 1
             _note(found, turn)
-            for info in turn.infos.values():
+            for seat, info in turn.infos.items():
                 for name, values in readings.info_values(info):
-                    found.infos[name] = max(found.infos.get(name, 0), len(values))
+                    widths = found.infos.setdefault(name, {})
+                    widths[seat] = max(widths.get(seat, 0), len(values))
             if bodies := copy.bodies():
-                found.landmarks_move |= not np.array_equal(landmarks, readings.body_state(*bodies)["landmark_path"])  # type: ignore[arg-type]
+                _note_step(found, bodies, start)
     found.fingerprint = digest.hexdigest()[:16]
 
 
@@ -113,21 +121,44 @@ def _note(found: Survey, turn: Turn) -> None:
     found.paid_alike &= len(set(turn.rewards.values())) <= 1
 
 
-def _note_bodies(found: Survey, agents: Sequence[Any], landmarks: Sequence[Any]) -> np.ndarray:
+def _note_bodies(found: Survey, bodies: Bodies) -> dict[str, np.ndarray]:
+    """Note what an episode begins with, and return where its bodies are."""
+    agents, start, coordinates = bodies.agents, bodies.at_start(), found.bodies
     found.adversaries = [bool(getattr(agent, "adversary", False)) for agent in agents]
-    found.has_goals |= bool((readings.goals_of(agents, landmarks)["assigned_goal"] >= 0).any())
-    found.bodies = {
-        "xy": np.array(["x", "y"]),
-        "movable": np.array([bool(getattr(agent, "movable", True)) for agent in agents]),
-        "agent_radius": np.array([float(getattr(agent, "size", np.nan)) for agent in agents]),
-    }
-    if landmarks:
-        found.bodies["landmark"] = np.array([f"landmark_{index}" for index in range(len(landmarks))])
-        found.bodies["landmark_radius"] = np.array([float(getattr(landmark, "size", np.nan)) for landmark in landmarks])
+    found.collaborative = bodies.collaborative
+    coordinates["xy"] = np.array(["x", "y"])
+    coordinates["movable"] = np.array([bool(getattr(agent, "movable", True)) for agent in agents])
+    coordinates["agent_solid"] = np.array([is_solid(agent) for agent in agents])
+    radii = bodies.radii()
+    coordinates["agent_radius"] = radii["agent_radius"]
+    for kind, own in bodies.by_kind.items():
+        if not np.isnan(start[f"{kind}_colour"]).all():
+            found.body_variables.add(f"{kind}_colour")
+            coordinates["rgb"] = np.array(["red", "green", "blue"])
+        # Where the number of bodies varies, the store has room for the most that were seen.
+        if kind == "agent" or len(own) < len(coordinates.get(kind, ())):
+            continue
+        coordinates[kind] = np.array([f"{kind}_{index}" for index in range(len(own))])
+        found.body_variables |= {f"{kind}_position", f"{kind}_size"} & start.keys()
+        if kind != "wall":
+            coordinates[f"{kind}_radius"] = radii[f"{kind}_radius"]
+            if any(getattr(body, "movable", False) for body in own):
+                found.body_variables.add(f"{kind}_path")
+        if kind == "landmark":
+            coordinates["landmark_solid"] = np.array(bodies.solid_landmarks())
+    if (start["assigned_goal"] >= 0).any():
+        found.body_variables |= {"goal", "goal_position", "assigned_goal", "goal_distance", "final_goal_distance"}
     if speakers := readings.speakers_among(agents):
-        found.bodies["speaker"] = np.array(found.names)[speakers]
-        found.bodies["symbol"] = np.arange(np.size(agents[speakers[0]].state.c))
-    return readings.body_state(agents, landmarks)["landmark_path"]
+        coordinates["speaker"] = np.array(found.names)[speakers]
+        coordinates["symbol"] = np.arange(np.size(agents[speakers[0]].state.c))
+    return bodies.state()
+
+
+def _note_step(found: Survey, bodies: Bodies, start: dict[str, np.ndarray]) -> None:
+    found.body_variables |= {name for name in bodies.results() if name.endswith("_contacts")}
+    for name, places in bodies.state().items():
+        if name.endswith("_path") and name in start and not np.array_equal(places, start[name]):
+            found.body_variables.add(name)
 
 
 def _name_controls(copy: Adapter, found: Survey) -> None:
@@ -142,10 +173,24 @@ def _name_controls(copy: Adapter, found: Survey) -> None:
         if len(acting) < len(found.names):
             return
         copy.step({seat: np.eye(1, copy.action_spaces[seat].size, control)[0] for seat in acting})
-        agents, _ = copy.bodies() or ((), ())
-        for seat, agent in enumerate(agents):
+        bodies = copy.bodies()
+        for seat, agent in enumerate(bodies.agents if bodies else ()):
             if control < copy.action_spaces[seat].size:
                 names[seat].append(readings.control_name(agent))
     found.control_names = {
-        seat: list(map(str, own)) for seat, own in names.items() if own and None not in own and len(set(own)) > 1
+        seat: _by_part(list(map(str, own)), copy.action_spaces[seat])
+        for seat, own in names.items()
+        if own and None not in own and len(set(own)) > 1 and not copy.action_spaces[seat].scored
     }
+
+
+def _by_part(names: list[str], space: ActionSpace) -> list[str]:
+    """While one part's controls were tried, the other parts made their first choice. That is taken out of the names."""
+    if not space.one_of_each:
+        return names
+    kept = []
+    for first, last in itertools.pairwise([0, *itertools.accumulate(space.parts)]):
+        words = [name.split("_and_") for name in names[first:last]]
+        shared = set(words[0]).intersection(*words)
+        kept += ["_and_".join(word for word in own if word not in shared) or "stay" for own in words]
+    return kept

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from marl_stats.errors import MarlStatsError, warn
 from marl_stats.store.schema import PICTURE, STEP, VARIABLES, Layout, Variable, image_variable, info_variable
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.external.channels import with_channels
 from marl_stats.worlds.external.copies import Copies
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.survey import FINGERPRINT_STEPS, Survey, survey
@@ -30,12 +33,13 @@ class ExternalWorld(World):
             raise MarlStatsError(
                 f"In a trial of {factory.name}, {unseen[0]} never took part, so its observation is unknown."
             )
-        self.seats = [_seat(found, seat) for seat in range(len(found.names))]
+        self.seats = [_seat(found, seat, side) for seat, side in enumerate(_sides(factory, found, steps))]
         images = [seat for seat, own in enumerate(self.seats) if not own.feature_names]
         self.picture_shape = found.picture_shape if save_images else None
         if save_images and not (images or self.picture_shape):
             raise MarlStatsError(f"No agent of {factory.name} sees images. Drop `save_images`.")
         self.image_scales = {seat: _image_scale(found, seat) for seat in images if save_images}
+        self.seats = with_channels(self)
 
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> World:
         for seat, players in zip(self.seats, shapes, strict=True):
@@ -67,15 +71,13 @@ class ExternalWorld(World):
             names += ["position", "velocity", "final_position", "final_velocity"]
         if "speaker" in coordinates:
             names += ["communication", "message", "final_communication"]
-        if "landmark" in coordinates:
-            names.append("landmark_position")
-        if found.landmarks_move:
-            names.append("landmark_path")
-        if found.has_goals:
-            names += ["goal", "goal_position", "assigned_goal"]
+        names += [name for name in VARIABLES if name in found.body_variables]
+        if "landmark_path" in names:
+            names.append("final_landmark_path")
         variables = [VARIABLES[name] for name in names]
         sized: list[tuple[Variable, tuple[int, ...]]] = []
-        for name, size in found.infos.items():
+        for name, widths in found.infos.items():
+            size = max(widths.values())
             sized.append((info_variable(name, size), (len(self.seats), size) if size > 1 else (len(self.seats),)))
         for seat, scale in self.image_scales.items():
             shape = self.seats[seat].observation_shape
@@ -118,16 +120,32 @@ def _surveyed(factory: Factory, steps: int | None) -> Survey:
     return found
 
 
-def _seat(found: Survey, seat: int) -> Seat:
-    name, shape, space = found.names[seat], found.shapes[seat], found.action_spaces[seat]
+def _sides(factory: Factory, found: Survey, steps: int | None) -> list[str]:
+    """What the world says of itself, or else what its pay shows in episodes of its own usual length."""
     if any(found.adversaries):
-        side = "adversary" if found.adversaries[seat] else "good"
-    else:
-        # Agents that may be opposed must not be averaged, so each is its own side unless they plainly cooperate.
-        side = "team" if len(found.names) == 1 or (found.paid and found.paid_alike) else name
+        return ["adversary" if adversary else "good" for adversary in found.adversaries]
+    if len(found.names) == 1:
+        return ["team"]
+    usual = found
+    if not found.collaborative and (steps or "max_cycles" in factory.arguments):
+        arguments = {key: value for key, value in factory.arguments.items() if key != "max_cycles"}
+        # A factory may need its limit, and then it has no usual length.
+        for maker in (replace(factory, arguments=arguments), factory):
+            with suppress(Exception):
+                usual = survey(maker, None)
+                break
+    is_team = found.collaborative or (usual.paid and usual.paid_alike)
+    if is_team != (found.paid and found.paid_alike):
+        found.revisions.add("sides")
+    # Agents that may be opposed must not be averaged, so each is its own side unless they plainly cooperate.
+    return ["team"] * len(found.names) if is_team else found.names
+
+
+def _seat(found: Survey, seat: int, side: str) -> Seat:
+    name, shape, space = found.names[seat], found.shapes[seat], found.action_spaces[seat]
     is_image = len(shape) > 1 and math.prod(shape) > _LARGEST_BOARD
     features = () if is_image else tuple(f"feature_{index}" for index in range(math.prod(shape)))
-    controls = found.control_names.get(seat) or [f"action_{index}" for index in range(space.size)]
+    controls = found.control_names.get(seat) or space.labels or [f"action_{index}" for index in range(space.size)]
     return Seat(name, side, shape if is_image else (len(features),), features, tuple(controls), space)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from marl_stats.errors import MarlStatsError
 from marl_stats.store.schema import VARIABLES, Layout, info_variable
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.external.channels import with_channels
 from marl_stats.worlds.external.vmas import readings
 from marl_stats.worlds.external.vmas.batch import VmasBatch
 from marl_stats.worlds.external.vmas.maker import Maker
@@ -39,6 +40,7 @@ class VmasWorld(World):
             space, controls = controls_of(env, agent)
             features = tuple(f"feature_{index}" for index in range(width))
             self.seats.append(Seat(str(agent.name), side, (width,), features, controls, space))
+        self.seats = with_channels(self)
 
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> World:
         for seat, players in zip(self.seats, shapes, strict=True):
