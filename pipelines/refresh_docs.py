@@ -31,7 +31,10 @@ def metric_row(metric: Metric) -> list[str]:
     scenarios = [
         name.removeprefix("simple_") + "★" * metric.is_headline_in(name) for name in metric.scenarios or ["all"]
     ]
-    return [f"`{metric.name}`", ", ".join(scenarios), metric.unit, metric.better, metric.definition]
+    where = ", ".join(scenarios)
+    if metric.elsewhere:
+        where += f"; others with {metric.elsewhere.words}" + "★" * metric.elsewhere.is_headline
+    return [f"`{metric.name}`", where, metric.unit, metric.better, metric.definition]
 
 
 def command_pages() -> str:

@@ -10,6 +10,7 @@ from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.tallies import Tally, tallies
 from marl_stats.errors import Unavailable
+from marl_stats.measures.choosing import why_not
 from marl_stats.measures.kernels import Chunk
 from marl_stats.measures.metric import METRICS, metric_named
 from marl_stats.measures.own_metric import MetricLike
@@ -86,10 +87,12 @@ def action_means(study: Study, cohort: Cohort) -> xr.DataArray:
 def over_steps(study: Study, cohort: Cohort, name: MetricLike) -> tuple[str, dict[Column, dict[str, np.ndarray]]]:
     """The curve's label, and for each column and group its mean over episodes (lineup, step)."""
     metric, scenario = metric_named(name), cohort.conditions.scenario
-    if not (metric.curve and metric.applies_to(scenario)):
-        there = [other.name for other in METRICS.values() if other.curve and other.applies_to(scenario)]
+    if not (metric.curve and metric.applies_to(scenario, study.facts(cohort))):
+        datasets = study.only([cohort]).used
+        there = [one.name for one in METRICS.values() if one.curve and not all(why_not(one, data) for data in datasets)]
         raise Unavailable(f"{metric.name} has no value at each step of {scenario}. Choose from: {', '.join(there)}.")
-    recipe, persists = metric.curve.recipe, metric.curve.persists
+    stored = (one for one in metric.curve.preferred if study.dataset(cohort, *one.needs) is not None)
+    recipe, persists = next(stored, metric.curve.recipe), metric.curve.persists
     require(study, cohort, f"{metric.name} over steps", *recipe.needs)
     columns = columns_of(metric.name, attributes_of(metric, scenario, study.facts(cohort)), cohort.agents, cohort.sides)
 

@@ -22,6 +22,8 @@ MOST_LINEUPS = 16
 _SHOWN = (
     *("position", "final_position", "rotation", "goal", "message", "reward", "length"),
     *("landmark_position", "landmark_path", "landmark_rotation", "landmark_visible"),
+    *("obstacle_position", "obstacle_path", "body_position", "body_path", "wall_position", "wall_size"),
+    *("agent_colour", "landmark_colour", "obstacle_colour", "body_colour", "wall_colour"),
 )
 
 

@@ -1,12 +1,13 @@
 """`marl_stats.import_arrays`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from marl_stats.errors import MarlStatsError
 from marl_stats.naming import PathLike, user_path
 from marl_stats.options import ANYTHING, NAME, PATH, TRUTH, Option, takes
-from marl_stats.planning.request import REQUEST_OPTIONS
+from marl_stats.planning.request import REQUEST_OPTIONS, Request
 
 
 @takes(
@@ -14,6 +15,10 @@ from marl_stats.planning.request import REQUEST_OPTIONS
     scenario=Option(NAME, "The scenario that was played.", "NAME"),
     rules=Option(ANYTHING, "The rule set that played it.", "NAME", "by the version in its name, else iqbal"),
     env_args=REQUEST_OPTIONS["env_args"],
+    env=Option(
+        REQUEST_OPTIONS["env"].values, "For a scenario of your own: the function that makes it.", "MODULE:FACTORY"
+    ),
+    sides=REQUEST_OPTIONS["sides"],
     model=Option(ANYTHING, "The model's name.", "NAME", "from the path"),
     run=Option(ANYTHING, "The run's name or number.", "N", "from the path"),
     mixed=Option(TRUTH, "Whether agents came from different runs.", None, "in stats_mixed", ("--mixed/--no-mixed",)),
@@ -26,6 +31,8 @@ def import_arrays(
     *,
     rules: str | None = None,
     env_args: Mapping[str, Any] | None = None,
+    env: str | Callable[..., Any] | None = None,
+    sides: Mapping[str, str] | None = None,
     model: str | None = None,
     run: int | str | None = None,
     mixed: bool | None = None,
@@ -51,6 +58,19 @@ def import_arrays(
     'old (imported)'
     """
     from marl_stats.interchange.npy.importing import import_folder
+    from marl_stats.interchange.npy.origins import built_in_origin, external_origin
+    from marl_stats.interchange.npy.reading import load_arrays
+    from marl_stats.planning.roster import choose_world
 
     source, target = user_path(folder).absolute(), None if out is None else user_path(out)
-    return import_folder(source, scenario, rules, env_args or {}, model, run, mixed, target, overwrite)
+    if env and rules:
+        raise MarlStatsError("An environment from `env` has its own rules. Drop `rules`.")
+    if sides and not env:
+        raise MarlStatsError("`sides` is for an environment from `env`. Drop it.")
+    arrays = load_arrays(source)
+    if env:
+        choice = choose_world(Request(scenario, env=env, env_args=env_args or {}, sides=sides or {}), [])
+        origin = external_origin(arrays, source, choice.world, choice.scenario, choice.env_args)
+    else:
+        origin = built_in_origin(arrays, source, scenario, rules, env_args or {})
+    return import_folder(source, origin, model, run, mixed, target, overwrite)

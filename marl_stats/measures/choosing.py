@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import xarray as xr
 from toolz import unique
@@ -11,20 +12,34 @@ from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.functions import MetricFailed, fitted_to
 from marl_stats.measures.metric import METRICS, SELECTIONS, Metric, metric_named
 from marl_stats.measures.own_metric import MetricLike
+from marl_stats.naming import STOCK_SCENARIOS
 from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.schema import COORDINATES
 
 # These stand beside the metrics in the episode table and in exports.
 _LABELS = {*COORDINATES, "scenario", "model", "rules", "steps", "action_mode", "env_args", "checkpoint", "mix_by"}
 _LABELS |= {"group", "seed"}
+# Most stores could never have these, so a message names the variables of another recipe.
+_EXTERNAL_ONLY = {"goal_distance", "final_goal_distance", "obstacle_contacts"}
+
+
+def _is_for(metric: Metric, dataset: xr.Dataset) -> bool:
+    scenario = manifest_of(dataset).scenario
+    if not metric.elsewhere or scenario in STOCK_SCENARIOS:
+        return metric.applies_to(scenario)
+    return metric.applies_to(scenario, facts_of(dataset))
 
 
 def why_not(metric: Metric, dataset: xr.Dataset) -> str | None:
     """The reason that a dataset cannot give a metric, if there is one."""
-    if not metric.applies_to(manifest_of(dataset).scenario):
-        return f"it is a metric of {', '.join(metric.scenarios or ())}, not of {manifest_of(dataset).scenario}"
+    if not _is_for(metric, dataset):
+        others = f" and of other worlds with {metric.elsewhere.words}" if metric.elsewhere else ""
+        return f"it is a metric of {', '.join(metric.scenarios or ())}{others}, not of {manifest_of(dataset).scenario}"
+    if metric.info:
+        return metric.info.misfit(dataset)
     if metric.recipe_for(dataset) is None:
-        lacking = ", ".join(name for name in metric.recipes[0].needs if name not in dataset)
+        usual = next((one for one in metric.recipes if _EXTERNAL_ONLY.isdisjoint(one.needs)), metric.recipes[0])
+        lacking = ", ".join(name for name in usual.needs if name not in dataset)
         return f"it needs {lacking}, which was not stored" + (f" ({metric.hint})" if metric.hint else "")
     if metric.seats and not metric.seats(facts_of(dataset)).any():
         return "none of its agents has that metric"
@@ -52,7 +67,7 @@ def chosen_metrics(names: Sequence[MetricLike], datasets: Sequence[xr.Dataset]) 
 
     for metric in named:
         # A store of another scenario is simply not meant, unless there is no other.
-        meant = [dataset for dataset in datasets if metric.applies_to(manifest_of(dataset).scenario)] or datasets
+        meant = [dataset for dataset in datasets if _is_for(metric, dataset)] or datasets
         reasons = [
             f"{name_of(data)} cannot give {metric.name}: {why}."
             for data in meant
@@ -86,6 +101,12 @@ def _named(names: Sequence[MetricLike]) -> list[Metric]:
 
 def _for_dataset(metric: Metric, dataset: xr.Dataset) -> Metric | str:
     """The metric as it is computed on this dataset, or the reason that it cannot be."""
+    if metric.elsewhere and metric.elsewhere.recipes and manifest_of(dataset).scenario not in STOCK_SCENARIOS:
+        metric = replace(metric, recipes=metric.elsewhere.recipes)
+    if metric.info and metric.info.how == "any" and not why_not(metric, dataset):
+        # A flag that is left out counts as a no, but an agent that never has one must not dilute its team's share.
+        givers = metric.info.givers(dataset)
+        return replace(metric, seats=lambda world: givers)
     if not metric.function:
         return why_not(metric, dataset) or metric
     try:

@@ -14,6 +14,8 @@ from marl_stats.measures.kernels import PLACES, WorldFacts
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE, VARIABLES
 
+_OF_GOALS = ("goal_position", "squared_goal_distance")
+
 
 def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> WorldFacts:
     """What the kernels know of a dataset's world."""
@@ -37,7 +39,21 @@ def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Worl
         hears=np.array(hears, dtype=bool).reshape(len(speakers), len(agents)),
         steps=manifest_of(dataset).steps,
         reach_radius=radius,
+        solid=labels("agent_solid" if "agent_solid" in dataset.coords else "movable", False),
+        obstacle_radii=dataset["obstacle_radius"].values if "obstacle_radius" in dataset.coords else np.empty(0),
+        has_goals=any(name in dataset or name in manifest_of(dataset).variables for name in _OF_GOALS),
+        plain_landmarks=_has_plain_landmarks(dataset),
     )
+
+
+def _has_plain_landmarks(dataset: xr.Dataset) -> bool:
+    collected = {*dataset, *manifest_of(dataset).variables}
+    may_move = collected & {"landmark_path", "final_landmark_path"} or manifest_of(dataset).rules.startswith("vmas:")
+    if "landmark" not in dataset.coords or may_move:
+        return False
+    kinds = [name.rstrip("0123456789") for name in dataset["landmark"].values.tolist()]
+    traits = [dataset[name].values.tolist() for name in ("landmark_radius", "landmark_solid") if name in dataset.coords]
+    return len(set(zip(kinds, *traits, strict=True))) == 1 and not kinds[0].startswith("obstacle")
 
 
 @contextmanager

@@ -23,6 +23,12 @@ class WorldFacts:
     hears: np.ndarray  # speaker, agent
     steps: int
     reach_radius: float
+    # The agents that others bounce off. Where a store does not say, those that can move.
+    solid: np.ndarray
+    obstacle_radii: np.ndarray
+    has_goals: bool
+    # Whether there are landmarks, and they stand still and are all of one kind.
+    plain_landmarks: bool
 
     @property
     def adversaries(self) -> np.ndarray:

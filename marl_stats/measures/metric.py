@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.measures import own_metric
+from marl_stats.measures.infos import InfoColumn
 from marl_stats.measures.kernels import PLACES, Chunk, WorldFacts, every_agent
 from marl_stats.measures.own_metric import MetricLike
+from marl_stats.naming import STOCK_SCENARIOS, namesake_of
 from marl_stats.options import refusal
 from marl_stats.registry import Registry, importable
 
@@ -38,6 +39,20 @@ class Curve:
     recipe: Recipe
     # Whether an episode that has ended keeps its last value. Otherwise the curve shows only those still running.
     persists: bool = False
+    # Recipes that take its place in a store that has their variables.
+    preferred: tuple[Recipe, ...] = ()
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """The worlds beyond the stock scenarios in which a metric keeps its meaning."""
+
+    # It completes "a world with".
+    words: str
+    holds: Callable[[WorldFacts], bool] = lambda world: True
+    is_headline: bool = False
+    # Where such a world cannot be trusted with all of the metric's recipes: those that it can.
+    recipes: tuple[Recipe, ...] = ()
 
 
 class Direction(StrEnum):
@@ -84,6 +99,8 @@ class Metric:
     only_by_name: bool = False
     # A user's function of a Dataset. The metric gets its recipe when it meets a dataset.
     function: Callable[[Any], Any] | None = None
+    elsewhere: Elsewhere | None = None
+    info: InfoColumn | None = None
 
     @property
     def better(self) -> str:
@@ -100,11 +117,17 @@ class Metric:
     def needing(self, variable: str) -> "Metric":
         return replace(self, recipes=tuple(replace(one, needs=(*one.needs, variable)) for one in self.recipes))
 
-    def applies_to(self, scenario: str) -> bool:
-        return self.scenarios is None or scenario in self.scenarios
+    def applies_to(self, scenario: str, world: WorldFacts | None = None) -> bool:
+        if self.scenarios is None or scenario in self.scenarios:
+            return True
+        return bool(self.elsewhere and world and scenario not in STOCK_SCENARIOS and self.elsewhere.holds(world))
 
     def is_headline_in(self, scenario: str) -> bool:
-        return self.headline_in is None or scenario in self.headline_in
+        if self.headline_in is None or scenario in self.headline_in:
+            return True
+        if not self.elsewhere or scenario in STOCK_SCENARIOS:
+            return False
+        return self.elsewhere.is_headline or namesake_of(scenario) in self.headline_in
 
 
 def _as_metric(value: Any) -> Any:
@@ -124,6 +147,8 @@ METRICS: Registry[Metric] = Registry(
 
 def metric_named(name: MetricLike | Metric) -> Metric:
     """A user's own metric, a registered one, one that MODULE:NAME stands for, or one of an environment's info."""
+    if isinstance(name, str) and (info := InfoColumn.spelt(name)):
+        return _info_metric(info)
     if isinstance(name, str) and ":" in name and _is_own(found := importable("The metric", name)):
         name = found
     if _is_own(name):
@@ -134,17 +159,10 @@ def metric_named(name: MetricLike | Metric) -> Metric:
         raise refusal("metric", "a name, MODULE:NAME, a function or a `Metric`", name)
     if name in SELECTIONS:
         raise MarlStatsError(f"`metric={name!r}` stands for several metrics, and this takes one. Name it instead.")
-    return _info_metric(name) if name.startswith("info_") and ":" not in name else METRICS.named(name)
+    return METRICS.named(name)
 
 
-@cache
-def _info_metric(name: str) -> Metric:
-    definition = "This entry of the environment's info, summed over the steps, and over its parts if it has several."
-
-    def kernel(e: Chunk) -> np.ndarray:
-        values = e[name]
-        if values.ndim > 3:
-            values = np.moveaxis(values, 2, 0).reshape(-1, values.shape[1], values.shape[-1])
-        return e.total(values)
-
-    return Metric(name, "sum", NEITHER, definition, (Recipe((name,), kernel),), seats=every_agent)
+def _info_metric(info: InfoColumn) -> Metric:
+    recipes, direction = (Recipe((info.variable,), info.kernel),), Direction(info.direction)
+    metric = Metric(info.name, info.how, direction, info.definition, recipes, seats=every_agent, info=info)
+    return replace(metric, unit="share", bounds=SHARE) if info.how == "any" else metric

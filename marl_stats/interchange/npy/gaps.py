@@ -6,10 +6,10 @@ import numpy as np
 
 from marl_stats.errors import MarlStatsError, counted, warn
 from marl_stats.interchange.npy.names import POSITIONS
-from marl_stats.interchange.npy.reading import Arrays, episodes_in, in_batches, store_variables
+from marl_stats.interchange.npy.outline import Arrays, Outline
+from marl_stats.interchange.npy.reading import episodes_in, in_batches
 from marl_stats.naming import listed
 from marl_stats.store.schema import VARIABLES
-from marl_stats.worlds.particle.world import ParticleWorld
 
 # Play never makes one of these all zeros, so that is the memory that the script began with.
 _NEVER_ZERO = ("final_observation", "min_dists", "squared_goal_distance", "plaintext")
@@ -33,14 +33,11 @@ def _is_filled(positions: np.ndarray) -> np.ndarray:
     return np.all(filled_steps, axis=1)
 
 
-def whole_episodes(world: ParticleWorld, arrays: Arrays, recorded: np.ndarray, folder: Path) -> np.ndarray:
+def whole_episodes(outline: Outline, arrays: Arrays, recorded: np.ndarray, folder: Path) -> np.ndarray:
     """Those of the recorded episodes that have all their numbers in every array. It warns of all the others."""
     total, steps = arrays[POSITIONS].shape[:2]
     gaps = np.concatenate(
-        [
-            _gaps(store_variables(world, episodes_in(arrays, batch), counts_itself=False))
-            for batch in in_batches(recorded, steps)
-        ]
+        [_gaps(outline.variables(episodes_in(arrays, batch))) for batch in in_batches(recorded, steps)]
     )
     # What all episodes lack is padding, such as the position of an agent that cannot move.
     whole = recorded[(gaps == gaps.min(axis=0)).all(axis=1)]

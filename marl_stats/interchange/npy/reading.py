@@ -1,20 +1,18 @@
-"""Read the five arrays, check them against a scenario, and turn them into a store's variables."""
+"""Read the five arrays, and find a built-in scenario's actions and benchmark data in them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from marl_stats.errors import MarlStatsError, note
 from marl_stats.interchange.npy.names import ACTIONS, COMMUNICATIONS, INFOS, OBSERVATIONS, POSITIONS, SPREAD_COLUMNS
+from marl_stats.interchange.npy.outline import Arrays
 from marl_stats.naming import listed
-from marl_stats.store.schema import VARIABLES
 from marl_stats.worlds.particle.controls import accepted_controls
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.world import ParticleWorld
-
-Arrays = Mapping[str, np.ndarray]
 
 # Each file's number of axes, and NumPy's kinds of number that it may hold. One-hot vectors and counts may be integers.
 FILES = {
@@ -66,8 +64,8 @@ def in_batches(episodes: np.ndarray, steps: int) -> Iterator[np.ndarray]:
     return (episodes[first : first + size] for first in range(0, len(episodes), size))
 
 
-def fitted_world(scenario: Scenario, rules: Rules, arrays: Arrays, recorded: np.ndarray, folder: Path) -> ParticleWorld:
-    """The scenario's world with the kind of action that the arrays hold. Raises if their shapes do not fit it."""
+def fitted_world(scenario: Scenario, rules: Rules, arrays: Arrays, recorded: np.ndarray) -> ParticleWorld:
+    """The scenario's world with the kind of action that the arrays hold."""
     agents, controls = scenario.agents, None
     if ACTIONS in arrays:
         actions = arrays[ACTIONS]
@@ -80,24 +78,7 @@ def fitted_world(scenario: Scenario, rules: Rules, arrays: Arrays, recorded: np.
                 found = [pick(layout, key=lambda one: len(one.names)) for layout in layouts]
                 if not controls and max(len(one.names) for one in found) == actions.shape[-1]:
                     controls = found
-    world = ParticleWorld(scenario, rules, controls)
-    simulator = world.simulator
-    expected = {
-        POSITIONS: (sum(agent.movable for agent in agents), 2),
-        INFOS: (len(agents), None),
-        COMMUNICATIONS: (len(simulator.speakers), scenario.symbols or None),
-        ACTIONS: (len(agents), simulator.control_width),
-        OBSERVATIONS: (sum(map(len, simulator.feature_names)),),
-    }
-    for name, values in arrays.items():
-        sizes = list(zip(expected[name], values.shape[2:], strict=True))
-        if any(wanted not in (None, size) for wanted, size in sizes):
-            raise MarlStatsError(
-                f"{folder / name} does not fit {scenario.name}: after episodes and steps its shape is "
-                f"{values.shape[2:]}, not {tuple(wanted or size for wanted, size in sizes)}. "
-                "Check `scenario` and `rules`, and give other counts with `env_args`."
-            )
-    return world
+    return ParticleWorld(scenario, rules, controls)
 
 
 def with_usable_infos(scenario: Scenario, arrays: Arrays, recorded: np.ndarray) -> Arrays:
@@ -146,39 +127,7 @@ def has_self_contact(scenario: Scenario, arrays: Arrays, episodes: np.ndarray) -
     )
 
 
-def store_variables(world: ParticleWorld, part: Arrays, counts_itself: bool) -> dict[str, np.ndarray]:
-    """Convert some episodes of the arrays into a store's variables."""
-    simulator = world.simulator
-    agents, (episodes, steps) = simulator.scenario.agents, part[POSITIONS].shape[:2]
-
-    def blank(*shape: int) -> np.ndarray:
-        return np.full((episodes, steps, len(agents), *shape), np.nan)
-
-    found = {"valid": np.ones((episodes, steps)), "length": np.full(episodes, steps), "position": blank(2)}
-    found["position"][:, :, [agent.movable for agent in agents]] = part[POSITIONS]
-    if COMMUNICATIONS in part and simulator.speakers:
-        found["communication"] = part[COMMUNICATIONS]
-    if ACTIONS in part:
-        found["action"] = blank(simulator.control_width)
-        for seat, controls in enumerate(simulator.controls):
-            found["action"][:, :, seat, : len(controls.names)] = part[ACTIONS][:, :, seat, : len(controls.names)]
-        if simulator.speakers:
-            spans = {seat: slice(len(own.moves), len(own.names)) for seat, own in enumerate(simulator.controls)}
-            said = np.stack([part[ACTIONS][:, :, seat, spans[seat]] for seat in simulator.speakers], axis=2)
-            found["message"] = np.where(said.any(axis=-1), said.argmax(axis=-1), -1)
-    if OBSERVATIONS in part:
-        after = blank(simulator.feature_width)
-        is_feature = np.array([np.arange(simulator.feature_width) < len(names) for names in simulator.feature_names])
-        after[:, :, is_feature] = part[OBSERVATIONS]
-        # The arrays hold what was seen after each step, so the first observation is lost.
-        found["observation"] = np.concatenate([blank(simulator.feature_width)[:, :1], after[:, :-1]], axis=1)
-        found["final_observation"] = after[:, -1]
-    if INFOS in part:
-        found |= _benchmark_data(simulator.scenario, part[INFOS], counts_itself)
-    return {name: values.astype(VARIABLES[name].dtype) for name, values in found.items()}
-
-
-def _benchmark_data(scenario: Scenario, infos: np.ndarray, counts_itself: bool) -> dict[str, np.ndarray]:
+def benchmark_data(scenario: Scenario, infos: np.ndarray, counts_itself: bool) -> dict[str, np.ndarray]:
     """Only the columns that the scenario fills are read. The rest is whatever the script's memory held."""
     if scenario.name == "simple_spread":
         reward, collisions, distance, occupied = np.moveaxis(infos[..., :4], -1, 0)

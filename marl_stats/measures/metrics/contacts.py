@@ -1,12 +1,14 @@
 """Contacts between agents: collisions in simple_spread, and touches where predators chase prey."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from marl_stats.measures.kernels import POSITIONS, Chunk, below, norm
-from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Metric, Recipe
+from marl_stats.measures.kernels import POSITIONS, Chunk, WorldFacts, below, norm
+from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Elsewhere, Metric, Recipe
 
 ORDER = 4
 _SPREAD = ("simple_spread",)
@@ -14,15 +16,24 @@ _CHASES = ("simple_tag", "simple_world_comm")
 _ARENA_EDGE = 1.0
 
 
-def _contacts(e: Chunk) -> np.ndarray:
-    """(step, pair, episode): unordered pairs of a team, or pairs of a predator and a prey."""
-    world = e.world
+def _pairs(world: WorldFacts) -> tuple[np.ndarray, np.ndarray]:
+    """Unordered pairs of a team, or pairs of a predator and a prey. Agents that are not solid touch nobody."""
     first, second = np.triu_indices(len(world.agents), k=1)
+    kept = world.solid[first] & world.solid[second]
     if world.adversaries.any():
-        opposed = world.sides[first] != world.sides[second]
-        first, second = first[opposed], second[opposed]
-    after = e.position_after
-    return norm(after[:, first] - after[:, second]) < (world.radii[first] + world.radii[second])[:, None]
+        kept &= world.adversaries[first] != world.adversaries[second]
+    return first[kept], second[kept]
+
+
+def _can_touch(world: WorldFacts) -> bool:
+    """An agent without a radius is a box or a line."""
+    return len(_pairs(world)[0]) > 0 and bool(np.isfinite(world.radii[world.solid]).all())
+
+
+def _contacts(e: Chunk) -> np.ndarray:
+    """(step, pair, episode)"""
+    (first, second), radii, after = _pairs(e.world), e.world.radii, e.position_after
+    return norm(after[:, first] - after[:, second]) < (radii[first] + radii[second])[:, None]
 
 
 def _pairs_in_contact(e: Chunk) -> np.ndarray:
@@ -58,8 +69,23 @@ def _out_of_bounds(e: Chunk) -> np.ndarray:
     return e.mean(below(-np.abs(e.position_after[:, e.world.good]).max(axis=(1, 2)), -_ARENA_EDGE))
 
 
-_of_spread = partial(Metric, scenarios=_SPREAD, bounds=NOT_NEGATIVE)
-_of_chases = partial(Metric, scenarios=_CHASES, side="adversary", bounds=NOT_NEGATIVE)
+_TEAMS = Elsewhere(
+    "round, solid agents and no adversaries", lambda world: _can_touch(world) and not any(world.adversaries)
+)
+_HUNTS = Elsewhere(
+    "round, solid adversaries and good agents, and no goals",
+    lambda world: _can_touch(world) and any(world.adversaries) and any(world.good) and not world.has_goals,
+)
+
+
+def _of_contacts(where: Elsewhere, *declaration: Any, **more: Any) -> Metric:
+    """A user's own scenario may count anything as its `collisions`, so there the positions decide."""
+    metric = Metric(*declaration, **{"bounds": NOT_NEGATIVE} | more)
+    return replace(metric, elsewhere=replace(where, recipes=metric.recipes[-1:]))
+
+
+_of_spread = partial(_of_contacts, _TEAMS, scenarios=_SPREAD)
+_of_chases = partial(_of_contacts, _HUNTS, scenarios=_CHASES, side="adversary")
 METRICS = (
     _of_spread(
         "collision_steps",

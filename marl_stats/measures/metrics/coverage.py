@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from marl_stats.measures.kernels import Chunk, below, norm
-from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Metric, Recipe
+from marl_stats.measures.kernels import Chunk, WorldFacts, below, norm
+from marl_stats.measures.metric import HIGHER, LOWER, NOT_NEGATIVE, SHARE, Curve, Elsewhere, Metric, Recipe
 
 ORDER = 3
 _SPREAD = ("simple_spread",)
@@ -26,8 +26,13 @@ def _nearest(e: Chunk) -> np.ndarray:
     return _nearest_agent(e.position_after, e["landmark_position"])
 
 
+def _can_be_covered(world: WorldFacts) -> bool:
+    return world.plain_landmarks and all(world.movable) and not (world.has_goals or any(world.adversaries))
+
+
 _DISTANCE = Curve("landmarks' distance to agents", Recipe(_PATH, lambda e: _nearest(e).sum(axis=1)))
-_of_spread = partial(Metric, scenarios=_SPREAD, bounds=NOT_NEGATIVE)
+_COVERING = Elsewhere("fixed landmarks of one kind, agents that all move, and no goals or adversaries", _can_be_covered)
+_of_spread = partial(Metric, scenarios=_SPREAD, elsewhere=_COVERING, bounds=NOT_NEGATIVE)
 METRICS = (
     _of_spread(
         "final_landmark_distance",

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from marl_stats.measures.kernels import Chunk, every_agent
-from marl_stats.measures.metric import NEITHER, NOT_NEGATIVE, Metric, Recipe
+from marl_stats.measures.metric import NEITHER, NOT_NEGATIVE, Elsewhere, Metric, Recipe
 
 ORDER = 6
 _SPOKEN = ("simple_speaker_listener", "simple_reference", "simple_crypto", "simple_world_comm")
@@ -21,7 +21,8 @@ def _influence(e: Chunk) -> np.ndarray:
     return e.mean(by_step.reshape(-1, *by_step.shape[2:]))
 
 
-_of_listening = partial(Metric, scenarios=_SPOKEN, seats=every_agent, hint=_HINT)
+_CHANNELS = Elsewhere("a channel", lambda world: bool(world.hears.any()))
+_of_listening = partial(Metric, scenarios=_SPOKEN, elsewhere=_CHANNELS, seats=every_agent, hint=_HINT)
 METRICS = (
     _of_listening(
         "muted_change",

@@ -43,9 +43,11 @@ def with_channels(world: World) -> list[Seat]:
 
 
 def _sayings(seat: Seat, movable: bool) -> list[int]:
-    """The controls with which a speaker does nothing but speak."""
-    named = [index for index, name in enumerate(seat.control_names) if name.startswith("say_")]
-    return named or ([0] if movable else list(range(seat.action_space.size)))
+    """Controls that differ in nothing but what a speaker says."""
+    moves = {index: name.partition("say_")[0] for index, name in enumerate(seat.control_names) if "say_" in name}
+    if not moves:
+        return [0] if movable else list(range(seat.action_space.size))
+    return [index for index, move in moves.items() if move == next(iter(moves.values()))]
 
 
 def _played(world: World, sayings: Mapping[int, Sequence[int]], shifted: int | None) -> dict[str, np.ndarray]:

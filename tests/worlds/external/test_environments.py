@@ -234,8 +234,8 @@ def test_steps_above_an_environments_limit_raise_it_or_warn():
 
 
 def test_the_listening_tests_say_what_they_need(refused):
-    arguments = "--env", "mpe2.simple_speaker_listener_v4:parallel_env", "--listening"
-    assert "need a built-in scenario" in refused("collect", *arguments)
+    arguments = "--env", "mpe2.simple_spread_v4:parallel_env", "--seat", "team=random", "--listening"
+    assert "No agent hears messages" in refused("collect", *arguments)
 
 
 def test_the_2017_simulator_has_no_limit_to_warn_of():
