@@ -53,4 +53,4 @@ class Detour(Scenario):
         reach = self.agents[LISTENER].radius + self.obstacles[0].radius
         hits = (distances(listener[None], state.obstacle_position)[0] < reach).sum(0).double()
         reward = -miss - self.hit_cost * hits
-        return {"reward": torch.stack([reward, reward]), "hits": torch.stack([torch.zeros_like(hits), hits])}
+        return {"reward": torch.stack([reward, reward]), "hits": torch.stack([torch.full_like(hits, torch.nan), hits])}

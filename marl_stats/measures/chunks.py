@@ -10,9 +10,11 @@ from dask.callbacks import Callback
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
-from marl_stats.measures.kernels import WorldFacts
+from marl_stats.measures.kernels import PLACES, WorldFacts
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE, VARIABLES
+
+_OF_GOALS = ("goal_position", "squared_goal_distance")
 
 
 def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> WorldFacts:
@@ -37,7 +39,21 @@ def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> Worl
         hears=np.array(hears, dtype=bool).reshape(len(speakers), len(agents)),
         steps=manifest_of(dataset).steps,
         reach_radius=radius,
+        solid=labels("agent_solid" if "agent_solid" in dataset.coords else "movable", False),
+        obstacle_radii=dataset["obstacle_radius"].values if "obstacle_radius" in dataset.coords else np.empty(0),
+        has_goals=any(name in dataset or name in manifest_of(dataset).variables for name in _OF_GOALS),
+        plain_landmarks=_has_plain_landmarks(dataset),
     )
+
+
+def _has_plain_landmarks(dataset: xr.Dataset) -> bool:
+    collected = {*dataset, *manifest_of(dataset).variables}
+    may_move = collected & {"landmark_path", "final_landmark_path"} or manifest_of(dataset).rules.startswith("vmas:")
+    if "landmark" not in dataset.coords or may_move:
+        return False
+    kinds = [name.rstrip("0123456789") for name in dataset["landmark"].values.tolist()]
+    traits = [dataset[name].values.tolist() for name in ("landmark_radius", "landmark_solid") if name in dataset.coords]
+    return len(set(zip(kinds, *traits, strict=True))) == 1 and not kinds[0].startswith("obstacle")
 
 
 @contextmanager
@@ -62,14 +78,24 @@ def chunked_inputs(dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str])
     if "length" not in dataset:
         shape = tuple(dataset.sizes[dim] for dim in EPISODE)
         dataset = dataset.assign(length=(EPISODE, np.full(shape, world.steps, np.float32)))
+    if set(PLACES) & set(needs):
+        indices = xr.broadcast(*(xr.DataArray(np.arange(dataset.sizes[dim]), dims=dim) for dim in EPISODE))
+        chunks = dict(next((one.chunksizes for one in dataset.data_vars.values() if one.chunks), {}))
+        chunks = {dim: chunks[dim] for dim in EPISODE if dim in chunks}
+        dataset = dataset.assign({name: one.chunk(chunks) for name, one in zip(PLACES, indices, strict=True)})
     arrays = {}
     for name in dict.fromkeys(["length", *needs]):
         if not set(EPISODE) <= set(dataset[name].dims):
             raise MarlStatsError(f"A recipe needs {name}, which does not vary by episode. Take it from chunk.world.")
-        dims = VARIABLES[name].dims if name in VARIABLES else dataset[name].dims
-        array = dataset[name].reset_coords(drop=True).transpose(*dims)
-        arrays[name] = array.chunk(dict.fromkeys(dims[len(EPISODE) :], -1)) if array.chunks else array
+        array = in_order(dataset, name)
+        arrays[name] = array.chunk(dict.fromkeys(array.dims[len(EPISODE) :], -1)) if array.chunks else array
     return arrays
+
+
+def in_order(dataset: xr.Dataset, name: str) -> xr.DataArray:
+    """A variable without its coordinates, and with its dimensions in the store's order."""
+    dims = VARIABLES[name].dims if name in VARIABLES else (*EPISODE, ...)
+    return dataset[name].reset_coords(drop=True).transpose(*dims)
 
 
 def episodes_last(rows: np.ndarray) -> np.ndarray:

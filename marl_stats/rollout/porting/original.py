@@ -56,11 +56,10 @@ class Original:
         return getattr(self.adapter.env, "unwrapped", self.adapter.env).world
 
     def bodies(self) -> dict[str, Sequence[Any]]:
-        """The agents, the landmarks, and the obstacles that are no landmarks."""
-        agents, landmarks, *_ = self.adapter.bodies() or ((), ())
-        listed = getattr(self.world, "obstacles", ())
-        obstacles = [body for body in listed if not any(body is landmark for landmark in landmarks)]
-        return {"agents": agents, "landmarks": landmarks, "obstacles": obstacles}
+        """The agents, the landmarks, and the obstacles, as a store of the original has them."""
+        found = self.adapter.bodies()
+        assert found
+        return {"agents": found.agents, "landmarks": found.landmarks, "obstacles": found.obstacles}
 
     def starts(self, seeds: Sequence[int]) -> list[Reading]:
         """The first state of an episode for each seed."""

@@ -16,7 +16,7 @@ from scipy import stats
 import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning, Player
 from marl_stats.analysis.picking import pick_episode
-from marl_stats.planning import roster
+from marl_stats.planning import stages
 from marl_stats.planning.roster import random_policy
 from marl_stats.report.figures.arena import Arena
 from marl_stats.rollout.play import Game, play
@@ -233,12 +233,8 @@ def test_the_kind_of_action_follows_the_checkpoints(outputs, discrete):
 
 def recording(monkeypatch, **description):
     """Have the checkpoints say this of themselves."""
-    load = roster.load_hosts
-
-    def load_hosts(request):
-        return [replace(one, checkpoint=replace(one.checkpoint, **description)) for one in load(request)]
-
-    monkeypatch.setattr(roster, "load_hosts", load_hosts)
+    load = stages.load_checkpoint
+    monkeypatch.setattr(stages, "load_checkpoint", lambda *args, **more: replace(load(*args, **more), **description))
 
 
 def test_a_checkpoint_can_name_the_scenario_and_its_settings(monkeypatch):
@@ -283,11 +279,12 @@ def test_bodies_are_drawn_in_their_shapes():
 
 @pytest.mark.slow
 def test_workers_replay_and_plots(cli):
-    options = {"seats": {"team": "random"}, "episodes": 4200, "steps": 3}
+    options = {"seats": {"team": "random"}, "episodes": 16400, "steps": 3}
     data = collected("vmas:simple_reference", out="one.zarr", **options)
-    assert json.loads(data.plan)["block"] == [1, 2100]
+    assert json.loads(data.plan)["block"] == [1, 8200]
     xr.testing.assert_equal(collected("vmas:simple_reference", out="two.zarr", workers=2, **options), data)
-    assert Image.open(marl_stats.replay("one.zarr")).n_frames == 4
+    with Image.open(marl_stats.replay("one.zarr")) as gif:
+        assert gif.n_frames == 4
     for kind in ("trajectories", "occupancy", "actions", "symbols"):
         assert kind in cli("plot", kind, "one.zarr").stdout
 

@@ -10,6 +10,7 @@ import numpy as np
 from marl_stats.errors import MarlStatsError
 from marl_stats.store.schema import VARIABLES, Layout, info_variable
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.external.channels import with_channels
 from marl_stats.worlds.external.vmas import readings
 from marl_stats.worlds.external.vmas.batch import VmasBatch
 from marl_stats.worlds.external.vmas.maker import Maker
@@ -31,6 +32,7 @@ class VmasWorld(World):
         env = found.env
         self.maker, self.method, self.fingerprint = maker, found.method, found.fingerprint
         self.one_by_one = found.method.start is Start.ALONE
+        self.block_factor = 1 if self.one_by_one else 4
         self._infos, self._bodies = found.infos, readings.body_coordinates(env)
         controls_of = readings.continuous_controls if maker.continuous else readings.discrete_controls
         sides = _sides(env.agents, found.paid_alike, maker.is_packaged)
@@ -39,6 +41,7 @@ class VmasWorld(World):
             space, controls = controls_of(env, agent)
             features = tuple(f"feature_{index}" for index in range(width))
             self.seats.append(Seat(str(agent.name), side, (width,), features, controls, space))
+        self.seats = with_channels(self)
 
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> World:
         for seat, players in zip(self.seats, shapes, strict=True):
