@@ -1,10 +1,15 @@
 """`check-port`, on the worked example with planted mistakes and on mpe2."""
 
 import re
+import shlex
+from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import marl_stats
+from tests.test_docs import blocks
 from tests.worlds.ports import MODULES, ORIGINAL, PORT, forgetting_the_example, with_methods, write_example  # noqa: F401
 
 OBSTACLES = "features.obstacle_offsets(seat, self.obstacles)"
@@ -124,3 +129,44 @@ def test_what_cannot_be_compared_is_refused(original, options, expected):
 def test_pettingzoo_originals(name, continuous):
     options = {"env": f"mpe2.simple_{name}_v3:env", "env_args": {"continuous_actions": continuous}, "episodes": 2}
     assert marl_stats.check_port(f"simple_{name}", **options).ok
+
+
+@pytest.mark.slow
+def test_a_contact_that_rounding_decides_is_no_difference():
+    """A body that starts inside an obstacle and stays is pushed to its very edge."""
+    crowded = [("0.12", "0.4")]
+    other_rounding = ("[0] < reach)", "[0] < reach - 1e-14)")
+    assert checked([*crowded, other_rounding], crowded, episodes=150, steps=1).ok
+    assert (
+        checked([*crowded, ("[0] < reach)", "[0] < reach - 1e-6)")], crowded, episodes=150, steps=1).difference.variable
+        == "reward"
+    )
+
+
+@pytest.mark.slow
+def test_the_page_runs_and_prints_what_is_shown(cli, refused):
+    write_example()
+    unchanged, ported, windy = blocks("scenarios.md", "python")
+    exec(unchanged + ported, names := {})
+    lines = "".join(blocks("scenarios.md", "sh")).splitlines()
+    printed = "".join(cli(*shlex.split(line)[1:]).stdout for line in lines)
+    printed += refused("check-port", PORT, "--env", ORIGINAL, "--scenario-arg", "hit_cost=1")
+    for shown in blocks("scenarios.md", "text"):
+        assert " ".join(shown.split()) in " ".join(printed.split())
+
+    metrics = ["reached", "mean_distance", "obstacle_hits", "muted_change", "scrambled_change"]
+    original, port = (
+        marl_stats.summarize(store, metric=metrics).query("agent.isna()").set_index("metric")
+        for store in ("original.zarr", "port.zarr")
+    )
+    assert (abs(original.estimate - port.estimate) < original.high - original.low).all()
+    assert len(port) == len(metrics)
+    data = marl_stats.open("port.zarr").sel(agent="agent_1")
+    assert (data.obstacle_contacts == data.info_hits).all()
+    # Obstacles are the only large dark areas.
+    with Image.open("detour.gif") as replay:
+        assert 0.015 < (np.asarray(replay.convert("L")) < 60).mean() < 0.08
+
+    Path("edited.py").write_text(windy)
+    gusty = marl_stats.open(marl_stats.collect("edited:Windy", seats=names["pair"], episodes=10))
+    assert not np.allclose(gusty.final_position.sel(agent="agent_1"), data.final_position[:, :10])

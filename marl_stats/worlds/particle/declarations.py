@@ -171,7 +171,11 @@ def _variable_faults(scenario: Scenario) -> Iterator[str]:
     if not isinstance(scenario.own_benchmarks, dict):
         yield "must give its own_benchmarks as a dict, from each name to what it means."
     for name in scenario.own_benchmarks:
-        if not re.fullmatch(r"[A-Za-z0-9_]+", name) or name in ("reward", *scenario.benchmark_names):
+        if not re.fullmatch(r"[A-Za-z0-9_]+", name) or name in (
+            "reward",
+            "obstacle_contacts",
+            *scenario.benchmark_names,
+        ):
             yield f"has {name!r} in own_benchmarks. Give it a name of its own, of letters, digits and _."
     defines_goals = kind.assign_goals is not Scenario.assign_goals or kind.scored_goals is not Scenario.scored_goals
     if defines_goals and not scenario.has_goals:

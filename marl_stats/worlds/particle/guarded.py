@@ -15,7 +15,7 @@ from marl_stats.worlds.particle.features import Features
 from marl_stats.worlds.particle.rules import Rules
 from marl_stats.worlds.particle.scenario import Scenario
 from marl_stats.worlds.particle.simulator import Simulator
-from marl_stats.worlds.particle.state import State
+from marl_stats.worlds.particle.state import State, distances
 
 _MOVING = {"position": ("agent", "xy"), "velocity": ("agent", "xy"), "communication": ("speaker", "symbol")}
 # These are stored once for each episode.
@@ -43,6 +43,8 @@ class GuardedSimulator(Simulator):
             "symbol": scenario.symbols,
             "xy": 2,
         }
+        reach = [[agent.radius + one.radius for one in scenario.obstacles] for agent in scenario.agents]
+        self._obstacle_reach = torch.tensor(reach, dtype=torch.float64)[..., None]
         self._results = {name: BENCHMARK_DATA[name].dims[len(STEP) :] for name in scenario.benchmark_names}
         self._results |= dict.fromkeys(["reward", *scenario.own_benchmarks], ("agent",))
 
@@ -91,6 +93,10 @@ class GuardedSimulator(Simulator):
             self._require_shape(results[name], dims, f"{name} in score", state.random.draws.rows)
         if not results["reward"].isfinite().all():
             raise mistake(self._kind, f"gives a reward that is not finite, in step {state.step - 1}.")
+        if self.scenario.obstacles:
+            # An agent can be pushed to an obstacle's very edge, where the stored float32 positions would miscount.
+            touching = distances(state.position, state.obstacle_position).lt_(self._obstacle_reach)
+            return results | {"obstacle_contacts": touching.sum(1)}
         return results
 
     def _started(self, state: State) -> State:

@@ -88,7 +88,7 @@ class ParticleWorld(World):
             coordinates["landmark"] = np.array([landmark.name for landmark in scenario.landmarks])
             coordinates["landmark_radius"] = np.array([landmark.radius for landmark in scenario.landmarks])
         if scenario.obstacles:
-            names.append("obstacle_position")
+            names += ["obstacle_position", "obstacle_contacts"]
             coordinates["obstacle"] = np.array([obstacle.name for obstacle in scenario.obstacles])
             coordinates["obstacle_radius"] = np.array([obstacle.radius for obstacle in scenario.obstacles], float)
         if self.simulator.speakers:
