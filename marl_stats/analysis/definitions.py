@@ -24,13 +24,15 @@ def definitions_of(scenario: str | None = None) -> pd.DataFrame:
     for metric in METRICS.values():
         if scenario is None or metric.applies_to(scenario):
             where = ", ".join(metric.scenarios or ["all"])
-            rows.append((metric.name, metric.unit, metric.better, where, "summarize", metric.definition))
+            others = metric.elsewhere.words if metric.elsewhere else ""
+            rows.append((metric.name, metric.unit, metric.better, where, "summarize", metric.definition, others))
     spoken = dict.fromkeys(name for metric in listening_metrics() for name in metric.scenarios or ())
     if scenario is None or scenario in spoken:
         rows += [
-            (name, unit, "neither", ", ".join(spoken), SIGNALLING, text) for name, (unit, text) in MEASURES.items()
+            (name, unit, "neither", ", ".join(spoken), SIGNALLING, text, "a channel")
+            for name, (unit, text) in MEASURES.items()
         ]
-    return pd.DataFrame(rows, columns=["metric", "unit", "better", "scenarios", "command", "definition"])
+    return pd.DataFrame(rows, columns=["metric", "unit", "better", "scenarios", "command", "definition", "elsewhere"])
 
 
 def with_definitions_in(tables: Iterable[xr.Dataset]) -> pd.DataFrame:
@@ -40,5 +42,5 @@ def with_definitions_in(tables: Iterable[xr.Dataset]) -> pd.DataFrame:
         about = values.attrs
         if name not in rows or rows[name]["definition"] != about["definition"]:
             said = {"unit": about["unit"] or "none", "better": about["direction"], "definition": about["definition"]}
-            rows[name] = {"metric": name, "scenarios": "all", "command": "summarize", **said}
+            rows[name] = {"metric": name, "scenarios": "all", "command": "summarize", "elsewhere": "", **said}
     return pd.DataFrame(rows.values())

@@ -16,7 +16,7 @@ def metrics(scenario: str | None = None) -> "pd.DataFrame":
     -------
     pandas.DataFrame
         A row for each `metric`: its `unit`, which way is `better`, its `scenarios`, the `command` that shows it, and
-        its `definition`.
+        its `definition`. `elsewhere` says what any other world must have in order to get it.
 
     Examples
     --------

@@ -103,10 +103,9 @@ def _for_dataset(metric: Metric, dataset: xr.Dataset) -> Metric | str:
     """The metric as it is computed on this dataset, or the reason that it cannot be."""
     if metric.elsewhere and metric.elsewhere.recipes and manifest_of(dataset).scenario not in STOCK_SCENARIOS:
         metric = replace(metric, recipes=metric.elsewhere.recipes)
-    if metric.info and metric.info.how == "any" and not why_not(metric, dataset):
-        # A flag that is left out counts as a no, but an agent that never has one must not dilute its team's share.
-        givers = metric.info.givers(dataset)
-        return replace(metric, seats=lambda world: givers)
+    if metric.info and not why_not(metric, dataset):
+        seats = metric.info.seats(dataset)
+        return replace(metric, seats=lambda world: seats)
     if not metric.function:
         return why_not(metric, dataset) or metric
     try:

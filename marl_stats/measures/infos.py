@@ -1,4 +1,4 @@
-"""One column of an environment's info as a metric, spelt [NAME=]info_KEY[.COLUMN][:HOW[:BETTER]]."""
+"""One column of an environment's info as a metric, spelt [NAME=]info_KEY[.COLUMN][@AGENT][:HOW[:BETTER]]."""
 
 import re
 import sys
@@ -10,14 +10,16 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from marl_stats.errors import MarlStatsError, unknown
+from marl_stats.errors import MarlStatsError, unknown, warn
 from marl_stats.measures.chunks import in_order
 from marl_stats.measures.kernels import Chunk
 from marl_stats.naming import listed
 from marl_stats.store.datasets import compute
 from marl_stats.store.schema import STEP
 
-_SPELLING = re.compile(r"(?:(?P<name>[^=]*)=)?(?P<variable>info_\w+)(?:\.(?P<column>[^:]*))?(?::(?P<words>.*))?")
+_SPELLING = re.compile(
+    r"(?:(?P<name>[^=]*)=)?(?P<variable>info_\w+)(?:\.(?P<column>[^:@]*))?(?:@(?P<agent>[^:]*))?(?::(?P<words>.*))?"
+)
 _BETTER = ("higher", "lower")
 
 
@@ -49,6 +51,7 @@ class InfoColumn:
     name: str
     variable: str
     column: int | None
+    agent: str | None
     how: str
     direction: str
 
@@ -56,12 +59,12 @@ class InfoColumn:
     def spelt(text: str) -> "InfoColumn | None":
         """None where the text is not about an info.
 
-        >>> InfoColumn.spelt("hits=info_benchmark_data.3:any:lower")
-        InfoColumn(name='hits', variable='info_benchmark_data', column=3, how='any', direction='lower')
+        >>> InfoColumn.spelt("hits=info_benchmark_data.3@agent_1:any:lower")
+        InfoColumn(name='hits', variable='info_benchmark_data', column=3, agent='agent_1', how='any', direction='lower')
         """
         if not (match := _SPELLING.fullmatch(text)):
             return None
-        name, variable, column, words = match.groups()
+        name, variable, column, agent, words = match.groups()
         how, colon, better = ("sum" if words is None else words).partition(":")
         if how not in REDUCTIONS:
             if name is None and _is_module(variable):
@@ -73,12 +76,13 @@ class InfoColumn:
             raise MarlStatsError(f"{text} has no column number after its dot. Count from 0, as in {variable}.0.")
         if name is not None and not name.isidentifier():
             raise MarlStatsError(f"{name!r} is no name for a metric. Use letters, digits and underscores.")
-        return InfoColumn(name or text, variable, None if column is None else int(column), how, better or "neither")
+        number = None if column is None else int(column)
+        return InfoColumn(name or text, variable, number, agent, how, better or "neither")
 
     @property
     def definition(self) -> str:
         entry = self.variable if self.column is None else f"column {self.column} of {self.variable}"
-        return REDUCTIONS[self.how][1].format(entry)
+        return REDUCTIONS[self.how][1].format(entry if self.agent is None else f"{entry} of {self.agent}")
 
     def kernel(self, e: Chunk) -> np.ndarray:
         values = e[self.variable]
@@ -97,11 +101,31 @@ class InfoColumn:
             )
         if (self.column or 0) >= width:
             return f"the last column of {self.variable} is {width - 1}"
+        if self.agent is not None and self.agent not in dataset["agent"].values:
+            return f"it has no agent {self.agent!r}, only {listed(dataset['agent'].values)}"
         return None
 
-    def givers(self, dataset: xr.Dataset) -> np.ndarray:
-        """The agents that give this column in some episode. If none does, all of them."""
+    def seats(self, dataset: xr.Dataset) -> np.ndarray:
+        """The agents that have this metric. It warns where a team's mean would be diluted by a placeholder."""
+        agents, sides = dataset["agent"].values, dataset["side"].values
+        if self.agent is not None:
+            return agents == self.agent
+        if len(set(sides)) == len(sides) and self.how != "any":
+            return np.ones(len(agents), bool)
         values = in_order(dataset, self.variable)
         column = values[..., self.column or 0] if values.ndim > len(STEP) + 1 else values
-        (given,) = compute(dataset, column.notnull().any(STEP).data)
-        return given | ~given.any()
+        lowest, highest = compute(dataset, column.fillna(np.inf).min(STEP).data, column.fillna(-np.inf).max(STEP).data)
+        given, varies = lowest <= highest, lowest < highest
+        for seat in np.flatnonzero(given & ~varies):
+            if others := agents[varies & (sides == sides[seat])].tolist():
+                warn(
+                    f"{self.name} is always {lowest[seat]:g} for {agents[seat]}, which counts in its side's mean. For "
+                    f"{others[0]} alone, give `metric='{self._spelt_for(others[0])}'`."
+                )
+                break
+        # A flag that is left out counts as a no, but not for an agent that never has one.
+        return given if self.how == "any" and given.any() else np.ones(len(agents), bool)
+
+    def _spelt_for(self, agent: str) -> str:
+        column = "" if self.column is None else f".{self.column}"
+        return f"{self.variable}{column}@{agent}:{self.how}"

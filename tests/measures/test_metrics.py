@@ -9,6 +9,7 @@ import marl_stats
 from marl_stats.measures.choosing import why_not
 from marl_stats.measures.metric import METRICS
 from marl_stats.measures.table import columns_of, episode_table
+from marl_stats.store.schema import CONTACTS
 from tests.analysis.handmade import dataset
 from tests.support import SIZES, save_runs
 
@@ -35,6 +36,8 @@ def episode(scenario, path, *, radii=None, movable=None, coords=None, agents=Non
         "muted_reward",
         "scrambled_reward",
         "causal_influence",
+        "goal_distance",
+        *CONTACTS,
     )
     arrays = {
         name: stored(np.array(values, float)) if name in by_step else np.array(values)[None, None]
@@ -75,6 +78,8 @@ LISTENER = episode(
     causal_influence=[[[NAN, 1.5]], [[NAN, 0.5]]],
     coords={"speaker": ["agent_0"], "feature_name": (("agent", "feature"), [[""], ["agent_0_symbol_0"]])},
     squared_goal_distance=[[NAN, 25], [NAN, 0.0025]],
+    goal_distance=[[NAN, 5], [NAN, 0.05]],
+    final_goal_distance=[NAN, 0.05],
 )
 # One pair overlaps for three steps running. The landmarks are at x = 0, 1 and 5.
 SPREAD = episode(
@@ -101,6 +106,18 @@ ADVERSARY = episode(
     sides=["adversary", "good", "good"],
     goal_position=[[0, 0]] * 3,
     squared_goal_distance=[[0.25, 4, 0.0025]],
+    final_goal_distance=[0.5, 2, 0.05],
+)
+# The agent starts on an obstacle, which is no hit. It then overlaps both, the second alone, and neither.
+CLUTTERED = episode(
+    "cluttered",
+    on_a_line([0, 0.2, 0.7, 0.8]),
+    coords={"obstacle_radius": ("obstacle", [0.1, 0.3])},
+    obstacle_position=[[0, 0], [0.3, 0]],
+    obstacle_contacts=[[2], [1], [0]],
+    wall_contacts=[[0], [1], [1]],
+    landmark_contacts=[[1], [0], [0]],
+    body_contacts=[[2], [2], [0]],
 )
 # The secret is symbol 0. Eve is silent, and the argmax of her zeros must not count as a guess.
 _OUTPUTS = [[0, 0, 0, 0], [0.6, 0.4, 0, 0], [0, 0, 1, 0]]
@@ -128,6 +145,7 @@ CASES = [
     (ESCAPE, {"touch_steps": 0, "touch_onsets": 0, "any_touch": 0, "time_to_touch": 3, "out_of_bounds": 0}),
     (ADVERSARY, {"good_reached": 1, "adversary_reached": 0, "deception": 1, "good_final_distance": 0.05}),
     (ADVERSARY, {"final_distance": 0.5}),
+    (CLUTTERED, {"obstacle_hits": 3, "any_obstacle_hit": 1, "wall_hits": 2, "landmark_hits": 1, "body_hits": 4}),
     (CRYPTO, {"bob_correct": 1, "eve_correct": 0, "secrecy": 1}),
 ]
 
@@ -183,8 +201,17 @@ def test_the_logged_state_and_the_benchmark_data_agree(scenario):
             np.testing.assert_allclose(other, first, atol=1e-5, err_msg=name)
 
 
+def test_in_another_scenario_only_solid_agents_collide_whatever_its_own_count_says():
+    path = on_a_line([0, 0, 0], [1, 0.2, 1], [0, 0, 0])
+    solid = {"agent_solid": ("agent", [True, True, False])}
+    data = episode("crowd", path, coords=solid, collisions=[[8, 8, 8]] * 2)
+    assert marl_stats.episodes(data, metric="collision_steps").collision_steps.item() == 1
+
+
 def test_a_metric_that_a_store_cannot_give_is_refused():
-    with pytest.raises(marl_stats.MarlStatsError, match="metric of simple_spread, not of simple_tag"):
+    with pytest.raises(
+        marl_stats.MarlStatsError, match="metric of simple_spread and .* no adversaries, not of simple_tag"
+    ):
         marl_stats.summarize(TAG, metric="any_collision")
     with pytest.raises(marl_stats.MarlStatsError, match="cannot give touch_onsets: it needs position"):
         marl_stats.summarize(TAG.drop_vars("position"), metric="touch_onsets")

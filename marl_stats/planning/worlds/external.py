@@ -116,7 +116,7 @@ def choice_of(
     }
     return WorldChoice(
         world=world,
-        scenario=_own_name(str(named or factory.name.partition(":")[0].rpartition(".")[2]), world, definition),
+        scenario=_own_name(str(named or factory.name.partition(":")[0].rpartition(".")[2]), world, definition + sides),
         rules=factory.name,
         rules_reason=reason,
         env_args=recorded_settings(settings),
@@ -128,7 +128,7 @@ def choice_of(
 
 
 def _own_name(name: str, world: ExternalWorld, definition: str) -> str:
-    """A stock scenario's name is kept only for the library's own code of that scenario."""
+    """A stock scenario's name is kept only for the library's own code of that scenario, with its own sides."""
     package, *modules = world.found.origin.split(".")
     is_stock = package in ("mpe2", "pettingzoo") and plain_scenario(name) in modules and not definition
     if is_stock or plain_scenario(name) not in _MPE2_SCENARIOS:

@@ -16,7 +16,8 @@ def definition_tables(frame: pd.DataFrame, only: Iterable[str] | None = None) ->
         body = []
         for row in rows.itertuples():
             better = "" if row.better == "neither" else f" Better: {row.better}."
-            body.append([row.metric, f"{row.definition} Unit: {row.unit}.{better}"])
+            others = f" Also in other worlds with {row.elsewhere}." if row.elsewhere and only is None else ""
+            body.append([row.metric, f"{row.definition} Unit: {row.unit}.{better}{others}"])
         title = "All scenarios" if scenarios == "all" else scenarios
         subtitle = "shown by `marl-stats communication`" if command == SIGNALLING else ""
         tables.append(Table(title, subtitle, ["metric", "definition"], body))

@@ -114,6 +114,7 @@ def test_the_listening_tests_find_the_channel(guided):
     assert all(row.share == (row.symbol == min(row.goal, 4)) for row in result.codes.itertuples())
 
 
+@pytest.mark.slow
 def test_listening_in_episodes_that_end_early():
     data = collected("short", listening=True)
     assert (data.causal_influence.sel(agent="agent_1").count(["step", "speaker"]) == data.length).all()
@@ -137,6 +138,7 @@ def test_the_channels_found_in_mpe2_are_the_built_in_ones(scenario):
     np.testing.assert_array_equal(*heard)
 
 
+@pytest.mark.slow
 def test_walls_scripted_agents_and_solid_landmarks_are_counted_and_drawn():
     def touched(env, rewards, infos):
         x, y = env.walker.state.p_pos
@@ -179,6 +181,14 @@ def test_benchmark_columns_are_chosen_named_and_never_added(guided):
     assert rows.estimate.tolist() == pytest.approx([columns[..., 3].any(1).mean()] * 2)
 
 
+def test_a_placeholder_in_a_column_is_pointed_out_and_can_be_left_out(guided):
+    with pytest.warns(marl_stats.MarlStatsWarning, match="always -1 for agent_1.*info_benchmark_data.2@agent_0:mean"):
+        marl_stats.summarize(guided, metric="info_benchmark_data.2:mean")
+    symbols = by_hand(guided, lambda env, rewards, infos: infos[0][2])
+    rows = marl_stats.summarize(guided, metric="info_benchmark_data.2@agent_0:mean")
+    assert rows.estimate.tolist() == pytest.approx([symbols.mean()] * 2)
+
+
 @pytest.mark.parametrize(
     ("metric", "expected"),
     [
@@ -188,6 +198,7 @@ def test_benchmark_columns_are_chosen_named_and_never_added(guided):
         ("info_benchmark_data.0:median", "sum, mean, last, any, max"),
         ("info_benchmark_data.0:sum:less", "higher, lower"),
         ("my cost=info_benchmark_data.0", "no name for a metric"),
+        ("info_benchmark_data.0@walker", "no agent 'walker', only agent_0"),
         ("info_success", "there is info_benchmark_data"),
     ],
 )

@@ -142,7 +142,7 @@ def test_stated_sides_seat_and_average_and_are_another_plan():
     seats = dict.fromkeys(Fallout.possible_agents, "random")
     stated = {"sides": {"red_*": "red", "blue_0": "blue"}, "episodes": 2, "out": "sides.zarr"}
     data = collected(Fallout, {"red": "random", "blue": "random"}, **stated)
-    rows = marl_stats.summarize(data).set_index("agent").estimate
+    rows = marl_stats.summarize(data, metric="return").set_index("agent").estimate
     assert (rows["red"], rows["blue_0"]) == (11, 5)
     with pytest.raises(marl_stats.MarlStatsError, match="the environment differs"):
         collected(Fallout, seats, **stated | {"sides": {"*": "team"}, "overwrite": False})

@@ -339,3 +339,23 @@ def test_a_failure_is_named_and_leaves_the_global_generators_alone(trouble, caus
 def test_bad_input(refused, arguments, expected):
     save_runs("simple", sizes=SIMPLE)
     assert expected in refused("collect", "--env", *arguments)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("discrete", [True, False])
+def test_the_listening_tests_find_the_channel(discrete):
+    # VMAS's listener observes its velocity, three landmarks and then the three symbols.
+    def listener(seen):
+        return seen[:, 8:].argmax(1) if discrete else seen[:, 8:10]
+
+    world = world_of("vmas:simple_speaker_listener", continuous=not discrete)
+    assert [dict(seat.channels) for seat in world.seats] == [{}, {0: slice(8, 11)}]
+    seats = {world.seats[0].name: "random", world.seats[1].name: listener}
+    data = collected(
+        "vmas:simple_speaker_listener", seats=seats, listening=True, env_args={"continuous_actions": not discrete}
+    )
+    # Unheard, this listener never moves, so it is paid the same at every step.
+    assert (data.muted_reward.std("step") < 1e-6).all()
+    assert (data.reward.std("step") > 1e-4).any()
+    if discrete:
+        np.testing.assert_allclose(data.causal_influence[..., 0, 1], np.log2(3), rtol=1e-6)

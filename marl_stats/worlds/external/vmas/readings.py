@@ -67,7 +67,7 @@ def _info_values(info: Any, name: str, worlds: int) -> Iterator[tuple[str, Tenso
 def body_coordinates(env: Any) -> dict[str, np.ndarray]:
     """The names and shapes of the bodies, and the speakers."""
     found = {"xy": np.array(["x", "y"]), "movable": np.array([bool(agent.movable) for agent in env.agents])}
-    found |= _shapes("agent", env.agents)
+    found |= _shapes("agent", env.agents) | {"agent_solid": np.array([bool(agent.collide) for agent in env.agents])}
     if landmarks := landmarks_of(env):
         names = [str(landmark.name).replace(" ", "_") for landmark in landmarks]
         distinct = [name if names.count(name) == 1 else f"{name}_{index}" for index, name in enumerate(names)]
