@@ -210,7 +210,7 @@ def test_in_another_scenario_only_solid_agents_collide_whatever_its_own_count_sa
 
 def test_a_metric_that_a_store_cannot_give_is_refused():
     with pytest.raises(
-        marl_stats.MarlStatsError, match="metric of simple_spread and .* no adversaries, not of simple_tag"
+        marl_stats.MarlStatsError, match=r"metric of simple_spread and .* no adversaries, not of simple_tag"
     ):
         marl_stats.summarize(TAG, metric="any_collision")
     with pytest.raises(marl_stats.MarlStatsError, match="cannot give touch_onsets: it needs position"):

@@ -78,9 +78,11 @@ _HUNTS = Elsewhere(
 )
 
 
-def _of_contacts(where: Elsewhere, *declaration: Any, **more: Any) -> Metric:
+def _of_contacts(
+    where: Elsewhere, *declaration: Any, bounds: tuple[float, float] = NOT_NEGATIVE, **more: Any
+) -> Metric:
     """A user's own scenario may count anything as its `collisions`, so there the positions decide."""
-    metric = Metric(*declaration, **{"bounds": NOT_NEGATIVE} | more)
+    metric = replace(Metric(*declaration, **more), bounds=bounds)
     return replace(metric, elsewhere=replace(where, recipes=metric.recipes[-1:]))
 
 

@@ -26,7 +26,7 @@ def with_channels(world: World) -> list[Seat]:
     for speaker, source in enumerate(speakers):
         twin = _played(world, sayings, source)
         said = np.stack([own["communication"][:, :, speaker] for own in (usual, twin)])
-        could_vary = not np.array_equal(*said, equal_nan=True)
+        could_vary = not np.array_equal(said[0], said[1], equal_nan=True)
         for index in set(range(len(seats))) - {source}:
             seat = seats[index]
             seen = np.stack([own["observation"][:, :, index, : len(seat.feature_names)] for own in (usual, twin)])

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from matplotlib.patches import Circle, Rectangle
 from mpe2 import simple_spread_v4
+from pettingzoo.utils import BaseParallelWrapper
 from PIL import Image
 
 import marl_stats
@@ -136,6 +138,38 @@ def test_the_channels_found_in_mpe2_are_the_built_in_ones(scenario):
     heard = [np.where(np.char.find(own.feature_name, "_symbol_") > 0, own.feature_name, "") for own in (found, known)]
     assert heard[1].any()
     np.testing.assert_array_equal(*heard)
+
+
+class MoveAndSymbol(BaseParallelWrapper):
+    """simple_reference, with its 50 actions taken apart."""
+
+    def __init__(self):
+        super().__init__(mpe2_modules()["simple_reference"].parallel_env())
+
+    def action_space(self, agent):
+        return spaces.MultiDiscrete([5, 10])
+
+    def step(self, actions):
+        return self.env.step({agent: int(move + 5 * symbol) for agent, (move, symbol) in actions.items()})
+
+
+@pytest.mark.slow
+def test_a_symbol_that_steers_two_parts_of_an_action_counts_once():
+    def parrot(seen):
+        heard = np.asarray(seen)[:, -10:].argmax(1)
+        return np.stack([heard % 5, heard], axis=1)
+
+    data = at_random(MoveAndSymbol, seats={"team": parrot}, listening=True)
+    assert data.control_name[0, :7].values.tolist() == [
+        "stay",
+        "move_-x",
+        "move_+x",
+        "move_-y",
+        "move_+y",
+        "say_0",
+        "say_1",
+    ]
+    np.testing.assert_allclose(values(data, "causal_influence")[0], np.log2(10), rtol=1e-6)
 
 
 @pytest.mark.slow
