@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from matplotlib.patches import Circle, Rectangle
 from mpe2 import simple_spread_v4
+from pettingzoo.utils import BaseParallelWrapper
 from PIL import Image
 
 import marl_stats
@@ -114,6 +116,7 @@ def test_the_listening_tests_find_the_channel(guided):
     assert all(row.share == (row.symbol == min(row.goal, 4)) for row in result.codes.itertuples())
 
 
+@pytest.mark.slow
 def test_listening_in_episodes_that_end_early():
     data = collected("short", listening=True)
     assert (data.causal_influence.sel(agent="agent_1").count(["step", "speaker"]) == data.length).all()
@@ -137,6 +140,39 @@ def test_the_channels_found_in_mpe2_are_the_built_in_ones(scenario):
     np.testing.assert_array_equal(*heard)
 
 
+class MoveAndSymbol(BaseParallelWrapper):
+    """simple_reference, with its 50 actions taken apart."""
+
+    def __init__(self):
+        super().__init__(mpe2_modules()["simple_reference"].parallel_env())
+
+    def action_space(self, agent):
+        return spaces.MultiDiscrete([5, 10])
+
+    def step(self, actions):
+        return self.env.step({agent: int(move + 5 * symbol) for agent, (move, symbol) in actions.items()})
+
+
+@pytest.mark.slow
+def test_a_symbol_that_steers_two_parts_of_an_action_counts_once():
+    def parrot(seen):
+        heard = np.asarray(seen)[:, -10:].argmax(1)
+        return np.stack([heard % 5, heard], axis=1)
+
+    data = at_random(MoveAndSymbol, seats={"team": parrot}, listening=True)
+    assert data.control_name[0, :7].values.tolist() == [
+        "stay",
+        "move_-x",
+        "move_+x",
+        "move_-y",
+        "move_+y",
+        "say_0",
+        "say_1",
+    ]
+    np.testing.assert_allclose(values(data, "causal_influence")[0], np.log2(10), rtol=1e-6)
+
+
+@pytest.mark.slow
 def test_walls_scripted_agents_and_solid_landmarks_are_counted_and_drawn():
     def touched(env, rewards, infos):
         x, y = env.walker.state.p_pos
@@ -179,6 +215,14 @@ def test_benchmark_columns_are_chosen_named_and_never_added(guided):
     assert rows.estimate.tolist() == pytest.approx([columns[..., 3].any(1).mean()] * 2)
 
 
+def test_a_placeholder_in_a_column_is_pointed_out_and_can_be_left_out(guided):
+    with pytest.warns(marl_stats.MarlStatsWarning, match="always -1 for agent_1.*info_benchmark_data.2@agent_0:mean"):
+        marl_stats.summarize(guided, metric="info_benchmark_data.2:mean")
+    symbols = by_hand(guided, lambda env, rewards, infos: infos[0][2])
+    rows = marl_stats.summarize(guided, metric="info_benchmark_data.2@agent_0:mean")
+    assert rows.estimate.tolist() == pytest.approx([symbols.mean()] * 2)
+
+
 @pytest.mark.parametrize(
     ("metric", "expected"),
     [
@@ -188,6 +232,7 @@ def test_benchmark_columns_are_chosen_named_and_never_added(guided):
         ("info_benchmark_data.0:median", "sum, mean, last, any, max"),
         ("info_benchmark_data.0:sum:less", "higher, lower"),
         ("my cost=info_benchmark_data.0", "no name for a metric"),
+        ("info_benchmark_data.0@walker", "no agent 'walker', only agent_0"),
         ("info_success", "there is info_benchmark_data"),
     ],
 )
