@@ -132,7 +132,8 @@ def _inherited_faults(scenario: Scenario) -> Iterator[str]:
     base: Any = next((one for one in kind.__mro__ if is_built_in(one) and "name" in vars(one)), None)
     if base and kind.score is base.score:
         usual = {body.name: body.radius for body in (*base.agents.fget(scenario), *base.landmarks.fget(scenario))}
-        for body in (*scenario.agents, *scenario.landmarks):
+        bodies: list[Agent | Landmark] = [*scenario.agents, *scenario.landmarks]
+        for body in bodies:
             if usual.get(body.name, body.radius) != body.radius:
                 yield f"changes the radius of {body.name}, but its score takes that from a setting. Change that."
 

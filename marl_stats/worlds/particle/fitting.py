@@ -106,7 +106,8 @@ def _misfit(scenario: Scenario, widths: Sequence[int], given: Mapping[str, Any],
     else:
         way_out = "Its sizes fit none of the built-in scenarios; check that it is the right file."
     if limited := limited_fits(type(scenario), widths, given):
-        way_out += f" With mpe2's limits on neighbours, they fit {as_env_args(limited[0], scenario)}."
+        reading = f"With mpe2's limits on neighbours, its sizes fit {as_env_args(limited[0], scenario)}."
+        way_out = f"{way_out} {reading}" if fitting else reading
     stated = {key: value for key, value in settings_of(scenario).items() if key in given}
     setting = f" with {describe(stated)}" if stated else ""
     return MarlStatsError(f"{who} does not fit {scenario.name}{setting}: {'; '.join(causes)}. {way_out}")

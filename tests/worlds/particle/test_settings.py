@@ -140,6 +140,11 @@ def test_the_warning_names_both_readings_and_a_limit_keeps_the_landmarks(cli, ag
     assert marl_stats.open("limited.zarr").sizes["landmark"] == 3
 
 
+def test_sizes_that_fit_only_under_a_limit_are_told_it(refused):
+    save_runs(TAG, sizes=[(12, 5)] * 4)
+    assert refused("collect").endswith("its sizes fit --env-arg num_agent_neighbors=1.")
+
+
 @pytest.mark.parametrize("given", [[], ["--env-arg", "N=4"]])
 def test_under_a_limit_there_is_a_landmark_for_each_agent_as_in_mpe2(cli, given):
     save_runs(SPREAD, sizes=[(20, 5)] * 4)
