@@ -11,7 +11,7 @@ from toolz import groupby
 
 from marl_stats.checkpoints.folders import FINAL_FILE, OTHER_FILES, Clues, home_of, laid_out
 from marl_stats.checkpoints.labels import read_label
-from marl_stats.checkpoints.model_names import by_its_words, models_apart, run_in
+from marl_stats.checkpoints.model_names import by_its_words, by_their_settings, models_apart, run_in
 from marl_stats.checkpoints.runs import ONLY_RUN, CheckpointFiles, Run, folder_identity, with_a_final_stage
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.naming import listed, natural_key, run_name
@@ -28,7 +28,7 @@ def models_under(models: Path, clues: Clues) -> Models:
     if not models.is_dir():
         raise MarlStatsError(f"There is no models folder at {models}. Give the right one with `models`.")
     folders = list(_run_folders(models, clues))
-    placed = [run for folder in folders for run in _runs_by_place(models, folder, clues)]
+    placed = by_their_settings([run for folder in folders for run in _runs_by_place(models, folder, clues)])
     usual = [run for run in placed if run.is_laid_out]
     # Folders that would share a model's name go by their whole paths.
     uses = Counter((scenario, model) for scenario, model, _ in {_model_key(run) for run in placed})

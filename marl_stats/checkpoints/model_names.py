@@ -1,6 +1,6 @@
 """Name a run and its model from the folders around it, so that different models never share a name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,9 +48,28 @@ def by_its_words(run: Run, under: str = "") -> Run:
     )
 
 
+def by_their_settings(runs: Sequence[Run]) -> list[Run]:
+    """Runs of one algorithm with different settings are of different models: mappo/lr=0.01 and mappo/lr=0.001."""
+    names = {}
+    for (scenario, model), own in groupby(lambda run: (run.scenario, run.model), runs).items():
+        kinds = {run.model_folder: run.settings for run in own if run.settings}
+        telling: list[str] = []
+        for key in dict.fromkeys(key for settings in kinds.values() for key in settings):
+            if _count_by([*telling, key], kinds.values()) > _count_by(telling, kinds.values()):
+                telling.append(key)
+        for folder, settings in kinds.items():
+            if telling:
+                names[scenario, model, folder] = f"{model}/" + "+".join(f"{key}={settings.get(key)}" for key in telling)
+    return [replace(run, model=names.get((run.scenario, run.model, run.model_folder), run.model)) for run in runs]
+
+
+def _count_by(keys: Sequence[str], kinds: Iterable[Mapping[str, str]]) -> int:
+    return len({tuple(map(settings.get, keys)) for settings in kinds})
+
+
 def models_apart(runs: Sequence[Run]) -> list[Run]:
-    """Split a folder's runs where their names show different models."""
-    apart = set()
+    """Split a folder's runs where their settings or their names show different models."""
+    apart, runs = set(), by_their_settings(runs)
     for key, own in groupby(lambda run: (run.model, run.model_folder), runs).items():
         labels = [read_label(run.name) for run in own]
         differ = len({label.own_words for label in labels}) > 1

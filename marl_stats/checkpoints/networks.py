@@ -17,6 +17,7 @@ from marl_stats.policies.operations import (
     Activation,
     Convolution,
     Dense,
+    Gaussian,
     Operation,
     Recurrent,
     Scaling,
@@ -141,6 +142,36 @@ class LayerNorm(Layer):
             builder.add(
                 Scaling(gain.double(), builder.tensor(self.tensors[1], len(gain)).double()), len(gain), len(gain)
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spread(Layer):
+    """Where a Gaussian actor's noise comes in, when actions are sampled. The layer before gives means, then spreads."""
+
+    gaussian: Gaussian = field(default_factory=Gaussian)
+    name: str = ""
+    parts: tuple[str, ...] = ()
+
+    def add_to(self, builder: Builder) -> None:
+        if not builder.outputs or builder.outputs % 2:
+            raise Malformed(f"does not give a mean and a spread for each of its outputs ({builder.owner})")
+        builder.add(self.gaussian, outputs=builder.outputs // 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixedSpread(Layer):
+    """The same, where the layer before gives only means, and the deviations do not depend on the observation."""
+
+    log_deviations: tuple[float, ...]
+    name: str = ""
+    parts: tuple[str, ...] = ()
+    in_head = True
+
+    def add_to(self, builder: Builder) -> None:
+        if (size := len(self.log_deviations)) != builder.outputs:
+            raise Malformed(f"does not give a mean and a spread for each of its outputs ({builder.owner})")
+        builder.add(Dense(torch.eye(2 * size, size), torch.tensor([*[0.0] * size, *self.log_deviations])))
+        builder.add(Gaussian())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,6 +48,8 @@ class Run:
     passed_over: Mapping[str, list[Path]] = field(default_factory=dict)
     # Whether it lies as a trainer of ours lays out its runs, so that its folder's place says what it is.
     is_laid_out: bool = True
+    # Its trainer's settings, but for the seed. Those that differ go into the names of models that would share one.
+    settings: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def incremental_stages(self) -> list[int]:

@@ -12,18 +12,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.policies.operations import Activation, Dense, Operation, Recurrent, Scaling, Standardising
-from marl_stats.policies.policy import Decision, Noise, Policy
+from marl_stats.policies.operations import Activation, Dense, Gaussian, Operation, Recurrent, Scaling, Standardising
+from marl_stats.policies.policy import Decision, Noise, Policy, normal
 from marl_stats.policies.recurrence import Cell
 
 # These also work with a leading axis on their tensors.
-_STACKABLE = Dense | Activation | Scaling | Standardising | Cell
+_STACKABLE = Dense | Activation | Scaling | Standardising | Cell | Gaussian
 
 
 @dataclass(frozen=True)
 class _Memory:
     states: Sequence[Any]  # One for each operation.
     last_action: Tensor | None = None
+    # What the network's Gaussian was last given.
+    gaussian: Tensor | None = None
 
 
 @dataclass(eq=False)
@@ -52,6 +54,20 @@ class Network(Policy):
     def decide(self, observation: Tensor, memory: Any, noise: Noise) -> Decision:
         return self._forward(observation, memory)
 
+    @cached_property
+    def has_a_spread(self) -> bool:
+        return not self.discrete and any(isinstance(operation, Gaussian) for operation in self.operations)
+
+    def sampled(self, decision: Decision, noise: Noise) -> Tensor:
+        units = decision.memory.gaussian
+        gaussian, *head = itertools.dropwhile(lambda one: not isinstance(one, Gaussian), self.operations)
+        assert isinstance(gaussian, Gaussian)
+        units = gaussian.drawn(units, self._in_shares(normal(noise, "choice", units.shape[-2] // 2).T))
+        for operation in head:
+            assert not isinstance(operation, Recurrent)
+            units = operation(units)
+        return self._as_rows(units)
+
     def after_action(self, memory: Any, action: Tensor) -> Any:
         return replace(memory, last_action=action) if self.sees_last_action else memory
 
@@ -61,14 +77,20 @@ class Network(Policy):
         if self.sees_last_action:
             last = units.new_zeros(self.outputs, len(rows)) if memory.last_action is None else memory.last_action.T
             units = torch.cat([units, last])
-        if self.shares > 1:
-            units = units.unflatten(1, (self.shares, -1)).transpose(0, 1)
+        units, gaussian = self._in_shares(units), None
         for depth, operation in enumerate(self.operations):
             if isinstance(operation, Recurrent):
                 units, states[depth] = operation.step(units, states[depth])
             else:
+                gaussian = units if isinstance(operation, Gaussian) else gaussian
                 units = operation(units)
-        return Decision((units.transpose(0, 1).flatten(1) if self.shares > 1 else units).T, _Memory(states))
+        return Decision(self._as_rows(units), _Memory(states, gaussian=gaussian))
+
+    def _in_shares(self, units: Tensor) -> Tensor:
+        return units.unflatten(1, (self.shares, -1)).transpose(0, 1) if self.shares > 1 else units
+
+    def _as_rows(self, units: Tensor) -> Tensor:
+        return (units.transpose(0, 1).flatten(1) if self.shares > 1 else units).T
 
     def fed(self, columns: Sequence[int], constants: Tensor) -> "Network":
         """The same network, given only the inputs at `columns`. The others have these constant values."""

@@ -1,5 +1,6 @@
 """The steps that networks are made of. Each takes and gives (unit, row)."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,10 +33,11 @@ ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "softmax": lambda units: units.softmax(-2),
     "scaled_tanh": lambda units: units.tanh_().add_(1).div_(2),
 }
-# These finish a head whose first half a saved graph holds.
+# These finish a head whose first half a saved graph or a trainer's format holds.
 _ENDINGS: dict[str, Callable[..., Tensor]] = {
     "log": lambda units: units.clamp_(min=1e-30).log_(),
     "unit_interval": lambda units: units.add_(1).div_(2),
+    "unit_clip": lambda units: units.clamp_(0, 1),
 }
 _OTHER_NAMES = {"swish": "silu", "lrelu": "leaky_relu", "linear": "identity", "none": "identity"}
 _WITH_A_PARAMETER = ("leaky_relu", "elu")
@@ -123,6 +125,28 @@ class Standardising:
         if self.by_sample_deviation:
             return centred.div_((squares / (count - 1)).sqrt_() + self.epsilon)
         return centred.div_((squares / count + self.epsilon).sqrt_())
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Takes means followed by as many spreads, and gives the means. A sampled action gets its noise here.
+
+    A deviation is `floor` + `activation`(spread + `shift`), with the spread first clipped to `limits`.
+    """
+
+    activation: str = "exp"  # Or one of `ACTIVATIONS`.
+    shift: float = 0.0
+    floor: float = 0.0
+    limits: tuple[float, float] = (-math.inf, math.inf)
+
+    def __call__(self, units: Tensor) -> Tensor:
+        return units.chunk(2, -2)[0].clone()
+
+    def drawn(self, units: Tensor, normal: Tensor) -> Tensor:
+        """The means, plus the deviations times these standard normal numbers."""
+        means, spreads = units.chunk(2, -2)
+        function = torch.exp if self.activation == "exp" else ACTIVATIONS[self.activation]
+        return means + (self.floor + function(spreads.clamp(*self.limits) + self.shift)) * normal
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+"""XuanCe's two layouts: a benchmark's folder, which has a configuration, and one under models/, which has none."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from marl_stats.checkpoints.folders import OTHER_FILES
+from marl_stats.checkpoints.formats._trainer_settings import configured_run
+from marl_stats.checkpoints.runs import CheckpointFiles, Run
+from marl_stats.naming import run_name
+
+CONFIG = "config.json"
+# Each algorithm that a chain of layers can play, with the kind of its actor.
+KINDS = {
+    **dict.fromkeys(("iql", "vdn", "qmix", "wqmix", "owqmix", "cwqmix", "qtran", "qtran_base", "qtran_alt"), "q"),
+    **dict.fromkeys(("iddpg", "maddpg", "itd3", "matd3"), "ddpg"),
+    **dict.fromkeys(("isac", "masac"), "sac"),
+    **dict.fromkeys(("iac", "ippo", "mappo", "vdac", "coma"), "pg"),
+}
+# Their agents pass messages, or need each other's actions.
+JOINT = ("commnet", "ic3net", "tarmac", "dcg", "dcg_s", "mfq", "mfac")
+_BEST, _FINAL = "best_model.pth", "final_train_model.pth"
+_SEED_FOLDER = re.compile(r"seed_([0-9]+)(_.+)?")
+_OF_ONE_RUN = re.compile(r"(env_)?seed|device|master_port|render.*|logger|wandb.*|test_mode|.*_(path|dir)")
+
+
+def home_of(file: Path) -> Path:
+    """The folder of a checkpoint's run."""
+    folder = file.absolute().parent
+    return folder.parent if folder.name == "best_model" else folder
+
+
+def is_under_models(folder: Path) -> bool:
+    """Whether a folder is named as XuanCe names one under models/: seed_<seed>_<time>."""
+    return bool((match := _SEED_FOLDER.fullmatch(folder.name)) and match[2])
+
+
+def said_by_folders(folder: Path) -> dict[str, str]:
+    """The algorithm and scenario in models/<algorithm>/[torch/]<scenario>/[side_<k>/]seed_<seed>_<time>."""
+    above = [part.lower() for part in reversed(folder.parts[-5:-1])]
+    found = {
+        "agent": next((part for part in above if part in KINDS or part in JOINT), ""),
+        "env_id": next((part for part in above if re.fullmatch(r"simple\w*_v[0-9]+", part)), ""),
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def config_in(folder: Path) -> dict[str, Any]:
+    """XuanCe's configuration, or nothing."""
+    try:
+        config = json.loads((folder / CONFIG).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return config if isinstance(config, dict) and "dl_toolbox" in config else {}
+
+
+def runs_in(folder: Path) -> Sequence[Run]:
+    try:
+        files = [file for name in (_FINAL, _BEST, f"best_model/{_BEST}") if (file := folder / name).is_file()]
+    except OSError:
+        return ()
+    if not files:
+        return ()
+    config, seed = config_in(folder), _SEED_FOLDER.fullmatch(folder.name)
+    said: dict[str, Any] = said_by_folders(folder) | config
+    is_laid_out = seed and (files[0].name == _FINAL or "agent" in said or files[0].parent != folder)
+    if not (config or is_laid_out):
+        return ()
+    model = str(said.get("agent_name") or said.get("agent") or folder.parent.name).lower()
+    if re.fullmatch("side_[0-9]+", folder.parent.name):
+        model = f"{model}/{folder.parent.name}"
+    number = config.get("seed", seed and seed[1])
+    run = configured_run(
+        run_name(folder.name) if number is None else f"seed{number}",
+        model,
+        str(said["env_id"]) if "env_id" in said else None,
+        {None: CheckpointFiles(files[0])},
+        home=folder.parent,
+        settings={key: value for key, value in config.items() if not _OF_ONE_RUN.fullmatch(key)},
+    )
+    return [replace(run, passed_over={OTHER_FILES: files[1:]} if files[1:] else {})]
