@@ -25,6 +25,8 @@ Models = dict[tuple[str, str], list[Run]]
 
 def models_under(models: Path, clues: Clues) -> Models:
     """The runs of each scenario and model. A layout may lack the level of the scenario, the model or the run."""
+    if models.exists() and (home := home_of(_absolute(models), clues)) != _absolute(models) and clues.claimed(home):
+        return groupby(lambda run: (run.scenario or "", run.model), runs_at([models], clues))
     if not models.is_dir():
         raise MarlStatsError(f"There is no models folder at {models}. Give the right one with `models`.")
     folders = list(_run_folders(models, clues))

@@ -151,6 +151,8 @@ class Description:
     assumptions: Mapping[str, str] = field(default_factory=dict)
     # The trainer's settings that decide how these weights are run, such as the activation. They go into the plan.
     configured: Mapping[str, str] = field(default_factory=dict)
+    # The file that those and `env_args` come from, for a message that they do not fit the weights.
+    configuration: Path | None = None
     # One line on how to get the number in the trainer's own logs, where that is not our mean return.
     own_logs: str = ""
     # Names a correction to how these weights are played, so that stores from before it are kept apart.

@@ -70,7 +70,8 @@ def _count_by(keys: Sequence[str], kinds: Iterable[Mapping[str, str]]) -> int:
 def models_apart(runs: Sequence[Run]) -> list[Run]:
     """Split a folder's runs where their settings or their names show different models."""
     apart, runs = set(), by_their_settings(runs)
-    for key, own in groupby(lambda run: (run.model, run.model_folder), runs).items():
+    unconfigured = [run for run in runs if not run.settings]
+    for key, own in groupby(lambda run: (run.model, run.model_folder), unconfigured).items():
         labels = [read_label(run.name) for run in own]
         differ = len({label.own_words for label in labels}) > 1
         is_numbered_twice = all(label.run for label in labels) and len({label.run for label in labels}) < len(labels)

@@ -105,7 +105,7 @@ def _model_runs(request: Request) -> list[Run]:
         folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
     if scenario and ":" in scenario and not request.env:
         scenario = scenario_asked_for(scenario).kind.name
-    return find_model(folder, scenario, model, clues_for(request.policy_args))
+    return _with_distinct_names(find_model(folder, scenario, model, clues_for(request.policy_args)))
 
 
 def _same_scenario(first: str, second: str) -> bool:

@@ -126,6 +126,8 @@ def _by_labels(entrants: Sequence[Entrant], places: Sequence[Place]) -> Iterator
     for label in labels:
         label.seat = label.bare[0] if label.seat is None and label.bare else label.seat
     yield [[names.index(one.label)] if one.label in names else [] for one in entrants]
+    groups = [name.rpartition("_")[0] for name in names]
+    yield [[seat for seat, group in enumerate(groups) if group and group == one.label] for one in entrants]
     for first in (0, 1):
         yield [_numbered(label, _with_role(label.kind, places), first) for label in labels]
         yield [_numbered(label, range(len(places)), first) for label in labels]

@@ -12,7 +12,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from marl_stats.policies.operations import Activation, Dense, Gaussian, Operation, Recurrent, Scaling, Standardising
+from marl_stats.policies.operations import (
+    Activation,
+    Dense,
+    Gaussian,
+    Midpoint,
+    Operation,
+    Recurrent,
+    Scaling,
+    Standardising,
+)
 from marl_stats.policies.policy import Decision, Noise, Policy, normal
 from marl_stats.policies.recurrence import Cell
 
@@ -91,6 +100,10 @@ class Network(Policy):
 
     def _as_rows(self, units: Tensor) -> Tensor:
         return (units.transpose(0, 1).flatten(1) if self.shares > 1 else units).T
+
+    def within(self, low: Tensor, high: Tensor) -> Policy:
+        shift = Scaling(torch.ones_like(low), (low + high) / 2)
+        return replace(self, operations=[shift if isinstance(one, Midpoint) else one for one in self.operations])
 
     def fed(self, columns: Sequence[int], constants: Tensor) -> "Network":
         """The same network, given only the inputs at `columns`. The others have these constant values."""

@@ -150,6 +150,14 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
+class Midpoint:
+    """Where a trainer adds the middle of the action's bounds. It adds nothing until `Network.within` has those."""
+
+    def __call__(self, units: Tensor) -> Tensor:
+        return units
+
+
+@dataclass(frozen=True)
 class Convolution:
     """Unpadded convolutions with ReLU after each, from flat images to flat features."""
 

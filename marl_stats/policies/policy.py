@@ -74,6 +74,10 @@ class Policy(ABC):
         """A draw around its continuous action, for a policy that has a spread."""
         return decision.output + decision.logged["action_std"] * normal(noise, "choice", self.outputs)
 
+    def within(self, low: Tensor, high: Tensor) -> "Policy":
+        """The policy for a seat whose actions have these bounds."""
+        return self
+
     def in_world(self, action: Tensor) -> Tensor:
         """Its action as the world takes it."""
         return action

@@ -147,7 +147,8 @@ def seated_in(source: Source, seats: Sequence[Seat], environment: str) -> list[P
     checkpoint = source.checkpoint
 
     def misfit(cause: str) -> MarlStatsError:
-        return MarlStatsError(f"{checkpoint.path} does not fit {environment}: {cause}. Check `env` and `env_args`.")
+        world = f"{environment}, as {checkpoint.configuration} sets it up" if checkpoint.configuration else environment
+        return MarlStatsError(f"{checkpoint.path} does not fit {world}: {cause}. Check `env` and `env_args`.")
 
     places = [
         Place(seat.name, seat.side, seat.inputs, {True: [seat.action_space.choices], False: [seat.action_space.size]})
