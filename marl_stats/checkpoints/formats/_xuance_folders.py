@@ -23,7 +23,7 @@ KINDS = {
 # Their agents pass messages, or need each other's actions.
 JOINT = ("commnet", "ic3net", "tarmac", "dcg", "dcg_s", "mfq", "mfac")
 _BEST, _FINAL = "best_model.pth", "final_train_model.pth"
-_SEED_FOLDER = re.compile(r"seed_([0-9]+)(_.+)?")
+_SEED_FOLDER = re.compile(r"seed_([0-9]+)(_[0-9]{4}[-_0-9]*)?")
 _OF_ONE_RUN = re.compile(r"(env_)?seed|device|master_port|render.*|logger|wandb.*|test_mode|.*_(path|dir)")
 
 
@@ -66,8 +66,8 @@ def runs_in(folder: Path) -> Sequence[Run]:
         return ()
     config, seed = config_in(folder), _SEED_FOLDER.fullmatch(folder.name)
     said: dict[str, Any] = said_by_folders(folder) | config
-    is_laid_out = seed and (files[0].name == _FINAL or "agent" in said or files[0].parent != folder)
-    if not (config or is_laid_out):
+    # Other trainers also save a seed_1/best_model.pth.
+    if not (config or is_under_models(folder) or (seed and files[0].parent != folder)):
         return ()
     model = str(said.get("agent_name") or said.get("agent") or folder.parent.name).lower()
     if re.fullmatch("side_[0-9]+", folder.parent.name):

@@ -198,7 +198,8 @@ def _world(config: Mapping[str, Any], file: Path) -> tuple[str, str, dict[str, A
 
 
 def _own_logs(description: Description, is_mean: bool) -> str:
-    logged = "the mean `return`" if is_mean else "the sum over agents, which is the metric `total_return`"
+    scaled = "each agent's return times the number of agents, whose mean is the metric `total_return`"
+    logged = "the mean `return`" if is_mean else scaled
     line = f"JaxMARL plays one step more than its max_steps, so {description.steps} here, and logs {logged}"
     if description.actors[0].fixed_mode:
         return f"{line}."

@@ -50,6 +50,7 @@ def _read(saved: CheckpointPath, agent: str, activation_action: str) -> Descript
     home = folders.home_of(saved.path)
     file, is_configured = home / folders.CONFIG, (home / folders.CONFIG).is_file()
     config = _configuration(saved, file) if is_configured else _without_configuration(home, agent)
+    config["agent"] = agent or config["agent"]
     if (algorithm := str(config["agent"]).lower()) not in KINDS:
         raise unsupported(file if is_configured else home, f"the algorithm {config['agent']}")
     if not (networks := networks_in(actor_weights(_state(saved.contents), "the team"))):
