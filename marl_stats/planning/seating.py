@@ -11,6 +11,7 @@ from marl_stats.errors import note, warn
 from marl_stats.naming import joined, listed, natural_key
 from marl_stats.policies.network import Network
 from marl_stats.policies.policy import Policy
+from marl_stats.policies.translated import Spilling, Translated
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ def in_seat(entrant: Entrant, places: Sequence[Place], seat: int) -> Policy | No
         if sum(widths.values()) == policy.inputs:
             takes = place.outputs[policy.discrete]
             outputs = min(takes[0], policy.outputs) if actor.pads and policy.outputs not in takes else policy.outputs
+            if actor.spills and policy.discrete and outputs < policy.outputs:
+                unmasked = policy.seated(widths, place.inputs, group.index(place), policy.outputs)
+                return Translated(unmasked, Spilling(outputs), outputs)
             return policy.seated(widths, place.inputs, group.index(place), outputs)
     return None
 
@@ -115,6 +119,8 @@ def _alone(entrant: Entrant, fitting: Mapping[int, Policy], places: Sequence[Pla
     plays, notes, warnings = _names(seats, places), [], []
     if named and not set(named) & set(seats):
         warnings.append(f"its name says {entrant.label}, but its size fits only {plays}, so it plays there.")
+    elif label.seat is not None and len(seats) > 1:
+        warnings.append(f"its one actor is called {entrant.label}, but plays {plays}. Are the others' files missing?")
     elif len(places) > 1:
         notes.append(f"its one actor plays {plays}.")
     return Seating([fitting[seat] if seat in seats else None for seat in range(len(places))], notes, warnings)

@@ -33,7 +33,7 @@ ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "softmax": lambda units: units.softmax(-2),
     "scaled_tanh": lambda units: units.tanh_().add_(1).div_(2),
 }
-# These finish a head whose first half a saved graph or a trainer's format holds.
+# These finish a head whose first half a saved graph or a format holds.
 _ENDINGS: dict[str, Callable[..., Tensor]] = {
     "log": lambda units: units.clamp_(min=1e-30).log_(),
     "unit_interval": lambda units: units.add_(1).div_(2),

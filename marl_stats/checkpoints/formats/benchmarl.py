@@ -65,7 +65,7 @@ def _read(saved: CheckpointPath, task: str) -> Description:
     return replace(
         _in_vmas(config, groups, continuous) if is_vmas else _in_pettingzoo(config, groups),
         configured={"activation": ",".join(dict.fromkeys(activations)) or "identity"},
-        configuration=file,
+        world_from=file,
         own_logs=_own_logs(config, groups),
     )
 

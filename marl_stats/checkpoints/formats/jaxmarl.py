@@ -168,7 +168,7 @@ def _in_its_world(description: Description, config: Mapping[str, Any], file: Pat
         )
     weights = {**actor.weights, "Dense_0.weight": torch.cat([first[:, :widest], first[:, padded:]], 1)}
     actors = [replace(actor, weights=weights, pads=True)]
-    return replace(description, actors=actors, scenario=name, steps=steps, env_args=settings, configuration=file)
+    return replace(description, actors=actors, scenario=name, steps=steps, env_args=settings, world_from=file)
 
 
 def _world(config: Mapping[str, Any], file: Path) -> tuple[str, str, dict[str, Any], int]:

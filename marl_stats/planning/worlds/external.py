@@ -11,7 +11,7 @@ from dataclasses import replace
 from marl_stats.defaults import SOFT_MODES
 from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
-from marl_stats.naming import listed
+from marl_stats.naming import joined, listed
 from marl_stats.planning.request import Request
 from marl_stats.planning.seating import Place, in_seat, seat_actors
 from marl_stats.planning.source import Source
@@ -107,6 +107,7 @@ def choice_of(
         note(
             f"{factory.name} gives an action_mask, so random play and policies with logits choose only what it allows."
         )
+    _warn_of_other_rules(sources, factory.name)
     named = factory.arguments.get("scenario_name", factory.arguments.get("scenario", scenario))
     settings = {
         key: value for key, value in factory.arguments.items() if key not in ("scenario_name", "scenario", "benchmark")
@@ -122,6 +123,16 @@ def choice_of(
         policies={source: seated_in(source, world.seats, factory.name) for source in sources},
         fingerprint=_fingerprint(found, definition),
     )
+
+
+def _warn_of_other_rules(sources: Sequence[Source], environment: str) -> None:
+    """We do not know an environment's rule set, so we cannot translate into it."""
+    recorded = {source.checkpoint.rules for source in sources if source.checkpoint.rules}
+    if len(recorded) > 1 or (environment.startswith("mpe2") and recorded - {"mpe2"}):
+        warn(
+            f"These checkpoints learned under the {joined(sorted(recorded))} rules, and {environment} gets their "
+            "actions as they are, so moves may be mirrored. Only the built-in scenarios translate actions."
+        )
 
 
 def _fingerprint(found: Survey, definition: str) -> str:
@@ -147,7 +158,7 @@ def seated_in(source: Source, seats: Sequence[Seat], environment: str) -> list[P
     checkpoint = source.checkpoint
 
     def misfit(cause: str) -> MarlStatsError:
-        world = f"{environment}, as {checkpoint.configuration} sets it up" if checkpoint.configuration else environment
+        world = f"{environment}, as {checkpoint.world_from} sets it up" if checkpoint.world_from else environment
         return MarlStatsError(f"{checkpoint.path} does not fit {world}: {cause}. Check `env` and `env_args`.")
 
     places = [
@@ -181,9 +192,8 @@ def _as_a_team(
             raise misfit(f"it is for {listed(checkpoint.names)}, not {listed(names)}")
         entrants.sort(key=lambda one: names.index(one.label))
     if checkpoint.stand_in and len(entrants) < len(seats):
-        note(
-            f"{source.full_label} has no policy for {listed(names[len(entrants) :])}, played at random as in training."
-        )
+        absent = listed(names[len(entrants) :])
+        note(f"{source.full_label} has no policy for {absent}, which {checkpoint.stand_in_does} as in training.")
     elif len(entrants) != len(seats):
         raise misfit(f"it has {counted(len(entrants), 'agent')} and the environment {len(seats)}")
     policies = [checkpoint.stand_in] * len(seats)
