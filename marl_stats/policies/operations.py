@@ -1,5 +1,6 @@
 """The steps that networks are made of. Each takes and gives (unit, row)."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -124,6 +125,36 @@ class Standardising:
         if self.by_sample_deviation:
             return centred.div_((squares / (count - 1)).sqrt_() + self.epsilon)
         return centred.div_((squares / count + self.epsilon).sqrt_())
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Takes means followed by as many spreads, and gives the means. A sampled action gets its noise here.
+
+    A deviation is `floor` + `activation`(spread + `shift`), with the spread first clipped to `limits`.
+    """
+
+    activation: str = "exp"  # Or one of `ACTIVATIONS`.
+    shift: float = 0.0
+    floor: float = 0.0
+    limits: tuple[float, float] = (-math.inf, math.inf)
+
+    def __call__(self, units: Tensor) -> Tensor:
+        return units.chunk(2, -2)[0].clone()
+
+    def drawn(self, units: Tensor, normal: Tensor) -> Tensor:
+        """The means, plus the deviations times these standard normal numbers."""
+        means, spreads = units.chunk(2, -2)
+        function = torch.exp if self.activation == "exp" else ACTIVATIONS[self.activation]
+        return means + (self.floor + function(spreads.clamp(*self.limits) + self.shift)) * normal
+
+
+@dataclass(frozen=True)
+class Midpoint:
+    """Where a trainer adds the middle of the action's bounds. It adds nothing until `Network.within` has those."""
+
+    def __call__(self, units: Tensor) -> Tensor:
+        return units
 
 
 @dataclass(frozen=True)
