@@ -93,7 +93,7 @@ def _fitted(source: Source, kind: type[Scenario], given: Settings, others: Scena
     ]
     # A missing file is likelier than a world with fewer agents whose widths happen to be the usual ones.
     if (seating := seat_actors(entrants, places_of(usual))) and not (team_fits and seating.warnings):
-        notes = [f"it would also be a whole team with {as_env_args(fit.scenario, usual)}." for fit in team_fits]
+        notes = [f"it would also be a whole team with {fitting.as_env_args(fit.scenario, usual)}." for fit in team_fits]
         return Fit(usual, replace(seating, notes=[*seating.notes, *notes]))
     if len(team_fits) == 1:
         return team_fits[0]
