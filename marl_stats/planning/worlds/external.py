@@ -11,7 +11,7 @@ from dataclasses import replace
 from marl_stats.defaults import SOFT_MODES
 from marl_stats.digests import digest_of, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
-from marl_stats.naming import CUSTOM, STOCK_SCENARIOS, listed, plain_scenario
+from marl_stats.naming import CUSTOM, STOCK_SCENARIOS, joined, listed, plain_scenario
 from marl_stats.planning.request import Request
 from marl_stats.planning.seating import Place, in_seat, seat_actors
 from marl_stats.planning.source import Source
@@ -110,6 +110,7 @@ def choice_of(
         note(
             f"{factory.name} gives an action_mask, so random play and policies with logits choose only what it allows."
         )
+    _warn_of_other_rules(sources, factory.name)
     named = factory.arguments.get("scenario_name", factory.arguments.get("scenario", scenario))
     settings = {
         key: value for key, value in factory.arguments.items() if key not in ("scenario_name", "scenario", "benchmark")
@@ -135,6 +136,16 @@ def _own_name(name: str, world: ExternalWorld, definition: str) -> str:
         return name
     note(f"The {name} of {world.factory.name} may differ from the stock one, so it is stored as {CUSTOM}{name}.")
     return CUSTOM + name
+
+
+def _warn_of_other_rules(sources: Sequence[Source], environment: str) -> None:
+    """We do not know an environment's rule set, so we cannot translate into it."""
+    recorded = {source.checkpoint.rules for source in sources if source.checkpoint.rules}
+    if len(recorded) > 1 or (environment.startswith("mpe2") and recorded - {"mpe2"}):
+        warn(
+            f"These checkpoints learned under the {joined(sorted(recorded))} rules, and {environment} gets their "
+            "actions as they are, so moves may be mirrored. Only the built-in scenarios translate actions."
+        )
 
 
 def _fingerprint(found: Survey, definition: str) -> str:
@@ -193,9 +204,8 @@ def _as_a_team(
             raise misfit(f"it is for {listed(checkpoint.names)}, not {listed(names)}")
         entrants.sort(key=lambda one: names.index(one.label))
     if checkpoint.stand_in and len(entrants) < len(seats):
-        note(
-            f"{source.full_label} has no policy for {listed(names[len(entrants) :])}, played at random as in training."
-        )
+        absent = listed(names[len(entrants) :])
+        note(f"{source.full_label} has no policy for {absent}, which {checkpoint.stand_in_does} as in training.")
     elif len(entrants) != len(seats):
         raise misfit(f"it has {counted(len(entrants), 'agent')} and the environment {len(seats)}")
     policies = [checkpoint.stand_in] * len(seats)
