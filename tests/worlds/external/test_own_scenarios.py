@@ -88,6 +88,7 @@ def test_a_store_with_only_positions_gives_the_same_table(guided):
     assert_the_papers_table(guided.drop_vars(["obstacle_contacts", "goal_distance", "final_goal_distance"]))
 
 
+@pytest.mark.slow
 def test_goals_and_obstacles_that_move_are_followed():
     assert_the_papers_table(collected("drift", record="position"), "drift")
 
@@ -256,6 +257,7 @@ def with_large_agents():
     return env
 
 
+@pytest.mark.slow
 def test_an_edit_of_mpe2_has_its_own_name_and_keeps_the_metrics():
     data = at_random(with_large_agents, scenario="simple_spread")
     assert data.scenario == "custom_simple_spread"
