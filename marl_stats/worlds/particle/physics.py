@@ -37,12 +37,14 @@ class Physics:
         self._agent_pairs = incidence[:, : len(agents)].contiguous()
         fixed = incidence[:, len(agents) :].split([len(scenario.landmarks), len(scenario.obstacles)], 1)
         self._landmark_pairs, self._obstacle_pairs = (part.contiguous() for part in fixed)
-        self._meets_landmarks, self._meets_obstacles = (bool(part.any()) for part in fixed)
+        first_obstacle = len(agents) + len(scenario.landmarks)
+        self._meets_landmarks = any(len(agents) <= second < first_obstacle for _, second in pairs)
+        self._meets_obstacles = any(second >= first_obstacle for _, second in pairs)
         movable = _column([agent.movable for agent in agents])
         self._pair_forces = (self._agent_pairs.T * movable * CONTACT_FORCE * CONTACT_MARGIN).contiguous()
-        reach = _column([bodies[first].radius + bodies[second].radius for first, second in pairs])
-        self._reach_in_margins = reach / CONTACT_MARGIN
-        self._has_large_bodies = bool((self._reach_in_margins > _DEEPEST_MARGINS).any())
+        reach = [bodies[first].radius + bodies[second].radius for first, second in pairs]
+        self._reach_in_margins = _column(reach) / CONTACT_MARGIN
+        self._has_large_bodies = max(reach, default=0) / CONTACT_MARGIN > _DEEPEST_MARGINS
         self._kept_velocity = 1 - scenario.damping
         self._has_speed_limit = any(agent.max_speed for agent in agents)
         self._max_speed = _column([agent.max_speed or math.inf for agent in agents])
