@@ -26,6 +26,10 @@ class Series:
     def mean(self) -> float:
         return float(self.values.mean(dtype=np.float64))
 
+    @cached_property
+    def deviation(self) -> float:
+        return float(self.values.std(dtype=np.float64))
+
 
 def share_their_starts(series: Sequence[Series]) -> bool:
     """Whether all these lineups played the same starts."""
@@ -66,6 +70,10 @@ class Estimate:
     interval_method: str | None = None
     # Why there is no interval.
     note: str | None = None
+    # The degrees of freedom of a t interval.
+    freedom: float | None = None
+    # Of an interval over runs or partners: the share of its variance that more episodes would remove.
+    start_share: float | None = None
 
     def within(self, bounds: tuple[float, float]) -> "Estimate":
         """This estimate with its interval cut at the metric's bounds, which costs no coverage."""
@@ -87,7 +95,35 @@ def t_interval(estimate: float, variance: float, freedom: float, over: str, meth
     if error <= 1e-12 * max(abs(estimate), scale):
         return Estimate(estimate, note="the values do not vary")
     half = float(special.stdtrit(freedom, QUANTILE)) * error
-    return Estimate(estimate, estimate - half, estimate + half, error, over, method)
+    return Estimate(estimate, estimate - half, estimate + half, error, over, method, freedom=float(freedom))
+
+
+@dataclass(frozen=True)
+class Variance:
+    """An estimate of one part of a variance, with its degrees of freedom."""
+
+    value: float
+    freedom: float
+
+
+def combined(parts: Sequence[Variance]) -> Variance:
+    """The sum of independent parts, with Satterthwaite's degrees of freedom.
+
+    >>> combined([Variance(1.0, 4), Variance(1.0, 4)])
+    Variance(value=2.0, freedom=8.0)
+    """
+    total = sum(part.value for part in parts)
+    spread = sum(part.value**2 / part.freedom for part in parts if part.value)
+    return Variance(total, total**2 / spread if spread else min(part.freedom for part in parts))
+
+
+def over_runs(
+    estimate: float, of_models: Sequence[Variance], of_starts: Variance, over: str, method: str, scale: float = 0
+) -> Estimate:
+    """Student's interval from the variance between each model's runs, and that from the starts."""
+    total = combined([*of_models, of_starts])
+    result = t_interval(estimate, total.value, total.freedom, over, method, scale)
+    return result if result.low is None else replace(result, start_share=of_starts.value / total.value)
 
 
 def over_episodes(values: np.ndarray, *, share: bool = False) -> Estimate:
