@@ -2,6 +2,7 @@
 
 PARTICLE_STEPS = 25
 SEED = 1
+EPISODES = 1000
 # The action modes that send a vector of probabilities in place of a choice.
 SOFT_MODES = ("soft", "gumbel")
 REACH_RADIUS = 0.1

@@ -17,6 +17,8 @@ STOCK_SCENARIOS = (
 CUSTOM = "custom_"
 RANDOM = "random"  # The run, the model and the hashes of a seat that plays at random.
 FINAL = "final"  # The stage of a checkpoint that is not incremental.
+# What all the examples have for a model's folder, so that their stores do not depend on where we are installed.
+PACKAGED = "packaged examples"
 DEFAULT_FOLDER = Path("outputs")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from marl_stats.analysis.cohorts import Conditions
+from marl_stats.analysis.doubts import in_words
 from marl_stats.analysis.entries import IMPROVEMENT, IQM, OPTIMALITY_GAP, PROFILE, Entry
 from marl_stats.analysis.groups import SELF_PLAY
 from marl_stats.errors import MarlStatsError, warn
@@ -72,6 +73,7 @@ def across_scenarios(
             "unit": unit,
             "runs": sum(len(entry.run_scores) for entry in entries),
             "episodes": sum(entry.group.contrast.episodes for entry in entries),
+            "doubts": in_words(doubt for entry in entries for doubt in entry.group.contrast.doubts),
             "normalisation": "; ".join(scales),
             **more,
         }

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from toolz import groupby
 
-from marl_stats.analysis.identities import Seating, distinct_rules, identify_seatings
+from marl_stats.analysis.identities import Doubt, Seating, distinct_rules, identify_seatings
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import FINAL, listed, natural_key, run_name
 from marl_stats.store.datasets import manifest_of
@@ -30,6 +31,11 @@ class Conditions:
     env_args: str  # JSON
     checkpoint: str
     mix_by: str
+
+    @property
+    def world(self) -> "Conditions":
+        """These conditions, whoever played under them."""
+        return replace(self, model="", checkpoint="", mix_by="side")
 
     def as_row(self) -> dict[str, Any]:
         return vars(self) | {"env_args": json.loads(self.env_args)}
@@ -61,6 +67,7 @@ class PlayedLineup:
     seating: Seating
     parts: list[Part] = field(default_factory=list)
     excluded: bool = False
+    doubts: frozenset[Doubt] = frozenset()
 
     def distinct_parts(self, usable: Callable[[int], bool] = lambda dataset: True) -> list[Part]:
         """The parts in the usable datasets, with each episode only where it comes first."""
@@ -86,6 +93,23 @@ class Cohort:
     @property
     def included(self) -> list[PlayedLineup]:
         return [lineup for lineup in self.lineups if not lineup.excluded]
+
+    @property
+    def has_opponents(self) -> bool:
+        return len(set(self.sides)) > 1
+
+    @property
+    def places(self) -> dict[str, int]:
+        """The seats that are filled apart from each other. Seats that always go together are one place."""
+        included = self.included
+        together = groupby(lambda seat: tuple(one.seating[seat] for one in included), range(len(self.agents)))
+
+        def name(seats: list[int]) -> str:
+            side = self.sides[seats[0]]
+            whole_side = len(seats) > 1 and seats == [seat for seat, own in enumerate(self.sides) if own == side]
+            return side if whole_side else "+".join(self.agents[seat] for seat in seats)
+
+        return {name(seats): seats[0] for seats in together.values()}
 
 
 CONDITIONS = tuple(condition.name for condition in fields(Conditions))

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, PlayedLineup
+from marl_stats.analysis.doubts import in_words
+from marl_stats.analysis.identities import Doubt
 from marl_stats.analysis.signalling import GOAL_INFORMATION, MEASURES, SignalTally, pushes_of, with_room_to_shuffle
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, summary_of
@@ -21,6 +23,7 @@ from marl_stats.stats.information import agreement, entropy, mutual_information
 from marl_stats.store.schema import LISTENING_TESTS
 
 _WHO = (*CONDITIONS, "speaker", "run", "lineup")
+_PAIRS = (*CONDITIONS, "speaker", "run", "other_run", "agreement", "relabelled_agreement", "doubts")
 # 99 shuffles give p-values in hundredths. With many episodes, chance varies so little that 19 do.
 _SHUFFLES, _FEW_SHUFFLES, _MANY_EPISODES = 99, 19, 20_000
 
@@ -59,10 +62,10 @@ def communication_of(study: Study, *, by_lineup: bool = False, brief: bool = Fal
         ]
         findings += [f"{cohort.conditions.scenario}, {cohort.conditions.model}: {sentence}" for sentence in sentences]
     return Communication(
-        frame_of(signalling, (*_WHO, "listener", "measure", "unit", "value", "chance", "p_value")),
-        frame_of(frequencies, (*_WHO, "symbol", "share")),
-        frame_of(codes, (*_WHO, "goal", "symbol", "share")),
-        frame_of(pairs, (*CONDITIONS, "speaker", "run", "other_run", "agreement", "relabelled_agreement")),
+        frame_of(signalling, (*_WHO, "listener", "measure", "unit", "value", "chance", "p_value", "doubts")),
+        frame_of(frequencies, (*_WHO, "symbol", "share", "doubts")),
+        frame_of(codes, (*_WHO, "goal", "symbol", "share", "doubts")),
+        frame_of(pairs, _PAIRS),
         frame_of([], COLUMNS) if brief else _listening(study, by_lineup),
         findings,
     )
@@ -75,6 +78,7 @@ class _Voice:
     who: dict[str, Any]
     counts: dict[tuple[str, str | None], np.ndarray]  # By measure and listener.
     is_heard: bool
+    doubts: frozenset[Doubt]
 
     @property
     def code(self) -> np.ndarray | None:
@@ -164,7 +168,9 @@ def _voices(study: Study, cohort: Cohort, by_lineup: bool, brief: bool) -> Itera
             if name == speaker
         }
         if own:
-            yield _Voice(cohort.conditions.as_row() | who, own, bool(world.hears[world.speakers.index(speaker)].any()))
+            is_heard = bool(world.hears[world.speakers.index(speaker)].any())
+            row = cohort.conditions.as_row() | who | {"doubts": in_words(lineup.doubts)}
+            yield _Voice(row, own, is_heard, lineup.doubts)
 
 
 def _agreements(voices: list[_Voice]) -> Iterator[dict[str, Any]]:
@@ -174,7 +180,8 @@ def _agreements(voices: list[_Voice]) -> Iterator[dict[str, Any]]:
             shared = ~np.isnan(ours[:, 0] + theirs[:, 0])
             if shared.any():
                 before, after = agreement(ours[shared], theirs[shared])
-                yield first.who | {"other_run": second.who["run"], "agreement": before, "relabelled_agreement": after}
+                both = {"other_run": second.who["run"], "doubts": in_words(first.doubts | second.doubts)}
+                yield first.who | both | {"agreement": before, "relabelled_agreement": after}
 
 
 def _agreement_findings(pairs: list[dict[str, Any]], voices: list[_Voice]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,12 +10,16 @@ import pandas as pd
 from toolz import groupby
 
 from marl_stats.analysis.across_scenarios import across_scenarios
-from marl_stats.analysis.cohorts import Cohort
+from marl_stats.analysis.advice import advice_for_absent
+from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.contrasts import Contrast
-from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, SCORE, Entry
-from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, Group, groups_of
+from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, SCORE, Entry, league_entries, own_entries, sides_of
+from marl_stats.analysis.groups import COMMON_OPPONENTS, SELF_PLAY, Group
+from marl_stats.analysis.leagues import side_league
+from marl_stats.analysis.learning import learning_rows
 from marl_stats.analysis.study import Study
-from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
+from marl_stats.analysis.summary import BEST_COLUMNS, COLUMNS, frame_of, row_of
+from marl_stats.analysis.verdicts import evidence_of, give_verdicts
 from marl_stats.errors import NotComparable, Unavailable, warn
 from marl_stats.measures.metric import NEITHER, metric_named
 from marl_stats.measures.own_metric import MetricLike
@@ -25,6 +28,10 @@ from marl_stats.stats import aggregates
 from marl_stats.store.manifest import WorldKind
 
 _OWN_COLUMNS = ("statistic", "baseline", "threshold", "normalisation")
+_VERDICT_COLUMNS = ("p_value", "corrected_p_value", "verdict", "runs_needed", "advice")
+AGAINST_ITSELF = "each model plays against itself, so this does not say which is better"
+# For a world and a side: why some models cannot be compared there, and the command that would change that.
+Unsettled = Mapping[tuple[Conditions, str], str]
 _WHY_NOT_COMPARABLE = {
     "rules": "Rule sets move agents differently and pay different rewards for the same play",
     "steps": "Sums grow with an episode's length",
@@ -38,27 +45,56 @@ def comparison_of(
 ) -> pd.DataFrame:
     """The rows of `compare`."""
     metric_named(metric)  # Refuses "all" and "headline".
-    study = study.of_single_models()
-    study = study.only(map(_dream_as_a_model, study.cohorts))
-    curves = learning_rows(study, metric)
-    latest = study.latest()
+    dreamt = study.only(map(_dream_as_a_model, study.cohorts))
+    curves = learning_rows(dreamt, metric, seed)
+    latest = dreamt.of_single_models().latest()
     _refuse_unlike(latest.cohorts)
     tasks: dict[tuple, list[Entry]] = {}
-    for entry in _entries(latest, metric):
+    for entry in own_entries(latest, metric):
         entries = tasks.setdefault(entry.task, [])
         # The cohorts mixed by seat and by side hold the same own teams.
         if all(other.model != entry.model for other in entries):
             entries.append(entry)
     contests = [entries for entries in tasks.values() if len(entries) > 1]
-    if not contests and not curves:
-        there = listed(dict.fromkeys(f"{c.conditions.scenario} {c.conditions.model}" for c in study.cohorts)) or "none"
-        raise Unavailable(
-            f"compare needs two models' own teams in one scenario, and found: {there}. "
-            "Collect another model, or `incremental='all'` for learning curves. "
-            "Random players and guests are no model's own team: summarize shows them."
+    tournaments, unsettled = _tournaments(study, metric)
+    if not (contests or tournaments or curves):
+        raise _nothing_to_compare(dreamt.of_single_models(), unsettled)
+    rows = [row for entries in [*contests, *tournaments] for row in _contest(entries, unsettled)]
+    give_verdicts(rows)
+    for scenario in dict.fromkeys(
+        row["scenario"] for row in rows if row["group"] == SELF_PLAY and row.get("advice") in unsettled.values()
+    ):
+        warn(
+            f"In {scenario}, the models have no opponents in common, so a side's difference does not say which is "
+            "better. The result's advice has the command that would settle it."
         )
-    rows = [row for entries in contests for row in _contest(entries)]
-    return frame_of([*rows, *across_scenarios(contests, bounds, seed), *curves], (*_OWN_COLUMNS, *COLUMNS))
+    columns = (*_OWN_COLUMNS, *COLUMNS, *_VERDICT_COLUMNS, *BEST_COLUMNS)
+    return frame_of([*rows, *across_scenarios(contests, bounds, seed), *curves], columns)
+
+
+def _tournaments(study: Study, metric: MetricLike) -> tuple[list[list[Entry]], Unsettled]:
+    """Each side's entries against common opponents, and advice for the sides in which models have none."""
+    tournaments, unsettled = [], {}
+    for arena, column, series in sides_of(study, metric):
+        side = column.side or ""
+        league = side_league(arena, side, series)
+        entries = league_entries(league, column) if league else []
+        if sum(not entry.is_baseline for entry in entries) > 1:
+            tournaments.append(entries)
+        if advice := advice_for_absent(arena, side, series, league, whole_models=True):
+            unsettled[arena.cohort.conditions, side] = advice
+    return tournaments, unsettled
+
+
+def _nothing_to_compare(study: Study, unsettled: Unsettled) -> Unavailable:
+    if unsettled:
+        return Unavailable(next(iter(unsettled.values())))
+    there = listed(dict.fromkeys(f"{c.conditions.scenario} {c.conditions.model}" for c in study.cohorts)) or "none"
+    return Unavailable(
+        f"compare needs two models' own teams in one scenario, and found: {there}. "
+        "Collect another model, or `incremental='all'` for learning curves. "
+        "Random players and guests are no model's own team: summarize shows them."
+    )
 
 
 def _dream_as_a_model(cohort: Cohort) -> Cohort:
@@ -69,27 +105,6 @@ def _dream_as_a_model(cohort: Cohort) -> Cohort:
     words = ", ".join(["dream", *(f"{key}={value}" for key, value in json.loads(conditions.env_args).items())])
     model, rules = f"{conditions.model} ({words})", WorldKind.DREAM.name_in(conditions.rules)
     return replace(cohort, conditions=replace(conditions, model=model, rules=rules, env_args="{}"))
-
-
-def learning_rows(study: Study, metric: MetricLike) -> list[dict[str, Any]]:
-    """Each stage's score, for the models that have more than one stage."""
-    staged = study.only(cohort for cohorts in study.courses if len(cohorts) > 1 for cohort in cohorts)
-    entries = list(_entries(staged, metric))
-    points = Counter((entry.task, entry.model) for entry in entries)
-    return [entry.row(LEARNING) for entry in entries if points[entry.task, entry.model] > 1]
-
-
-def _entries(study: Study, metric: MetricLike) -> Iterator[Entry]:
-    if not study.cohorts:
-        return
-    scores = study.scores(metric)
-    for cohort in study.cohorts:
-        for column in scores.columns(cohort):
-            groups = list(groups_of(cohort, scores.series(cohort, column)))
-            # A focal run's own team stands for the model only where there is no other.
-            own = [group for group in groups if group.name == SELF_PLAY][:1]
-            cross = [group for group in groups if group.name == CROSS_PLAY and not group.focal_run]
-            yield from (Entry(cohort, column, group) for group in [*own, *cross])
 
 
 def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
@@ -109,24 +124,44 @@ def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
             )
 
 
-def _contest(entries: list[Entry]) -> Iterator[dict[str, Any]]:
-    yield from (entry.row(SCORE) for entry in entries)
-    for ours, theirs in itertools.combinations(entries, 2):
+def _contest(entries: list[Entry], unsettled: Unsettled) -> Iterator[dict[str, Any]]:
+    first = entries[0]
+    world, side = first.cohort.conditions.world, first.column.side
+    advice = next((text for key, text in unsettled.items() if key[0] == world and side in (None, key[1])), None)
+    yield from (entry.row(SCORE) | {"advice": advice} for entry in entries)
+    for ours, theirs in itertools.combinations([entry for entry in entries if not entry.is_baseline], 2):
         stages = [entry.cohort.conditions.checkpoint for entry in (ours, theirs)]
         if stages[0] != stages[1]:
             warn(f"{ours.model} at checkpoint {stages[0]} is compared with {theirs.model} at {stages[1]}.")
-        first, second = ours.group.contrast, theirs.group.contrast
-        if first.units == second.units and len(first.units) > 1:
+        units = [list(entry.group.contrast.by_run()) for entry in (ours, theirs)]
+        if units[0] == units[1] and len(units[0]) > 1:
             warn(
                 f"{ours.model} and {theirs.model} are the same runs and no two samples, so only their scores are given."
             )
-            continue
-        difference = Contrast(first.added, second.added, mixes_runs=first.mixes_runs)
-        pair = row_of(ours.cohort, ours.column, Group(ours.group.name, difference))
-        pair |= {"baseline": theirs.model, "run_values": None, "mix_by": ours.task[0].mix_by}
-        yield pair | {"statistic": DIFFERENCE}
-        # Cross-play lineups share runs, so they are no sample to rank.
-        if ours.group.name == SELF_PLAY and ours.column.direction is not NEITHER:
-            sign = ours.column.direction.sign
-            chance = aggregates.probability_of_improvement(sign * ours.run_scores, sign * theirs.run_scores)
-            yield pair | vars(chance) | {"statistic": IMPROVEMENT, "unit": "probability"}
+        elif first.cohort.has_opponents and first.group.name != COMMON_OPPONENTS:
+            yield from (row | {"note": AGAINST_ITSELF, "advice": advice} for row in _pair(ours, theirs))
+        else:
+            difference, *others = _pair(ours, theirs)
+            yield from [difference | evidence_of(difference, (len(units[0]), len(units[1]))), *others]
+
+
+def difference_of(ours: Group, theirs: Group) -> Group:
+    """One model's score minus another's."""
+    first, second = ours.contrast, theirs.contrast
+    as_played = first.as_played and second.as_played
+    contrast = Contrast(first.added, second.added, mixes_runs=first.mixes_runs, as_played=as_played)
+    remark = max(ours.remark or "", theirs.remark or "", key=len) or None
+    return Group(ours.name, contrast, remark=remark, failed=ours.failed | theirs.failed)
+
+
+def _pair(ours: Entry, theirs: Entry) -> Iterator[dict[str, Any]]:
+    """The difference, and where it has a meaning the probability of improvement."""
+    pair = row_of(ours.cohort, ours.column, difference_of(ours.group, theirs.group), with_run_values=False)
+    pair |= {"baseline": theirs.model, "mix_by": ours.task[0].mix_by}
+    yield pair | {"statistic": DIFFERENCE}
+    # Cross-play lineups share runs, so they are no sample to rank.
+    if ours.group.name in (SELF_PLAY, COMMON_OPPONENTS) and ours.column.direction is not NEITHER:
+        sign = ours.column.direction.sign
+        chance = aggregates.probability_of_improvement(sign * ours.run_scores, sign * theirs.run_scores)
+        unmarked = {key: value for key, value in pair.items() if "failed" not in key}
+        yield unmarked | vars(chance) | {"statistic": IMPROVEMENT, "unit": "probability"}

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from toolz import groupby
 
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup
-from marl_stats.analysis.contrasts import Contrast, Sample, units_of
-from marl_stats.analysis.groups import GAP, Group, groups_of
+from marl_stats.analysis.contrasts import Contrast, sample_of
+from marl_stats.analysis.groups import GAP, STRANGERS, Group, groups_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, lineup_row, row_of
 from marl_stats.errors import Unavailable, warn
@@ -24,7 +23,7 @@ _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "dis
 
 def cross_play_of(study: Study, metric: MetricLike) -> pd.DataFrame:
     """The rows of `crossplay`."""
-    study = study.only(cohort for cohort in study.cohorts if len(places_of(cohort)) > 1)
+    study = study.only(cohort for cohort in study.cohorts if len(cohort.places) > 1)
     if not study.cohorts:
         raise Unavailable(
             "These stores have no mixed lineups. "
@@ -33,7 +32,7 @@ def cross_play_of(study: Study, metric: MetricLike) -> pd.DataFrame:
     scores = study.scores(metric)
     rows: list[dict[str, Any]] = []
     for cohort in study.cohorts:
-        places = places_of(cohort)
+        places = cohort.places
         for column in scores.columns(cohort):
             series = scores.series(cohort, column)
             series = series if len(places) == 2 else _of_mixing_runs(cohort, series)
@@ -58,18 +57,6 @@ def _of_mixing_runs(cohort: Cohort, series: Sequence[Series | None]) -> list[Ser
     ]
 
 
-def places_of(cohort: Cohort) -> dict[str, int]:
-    """The seats that are filled apart from each other. Seats that always go together are one place."""
-    together = groupby(lambda seat: tuple(one.seating[seat] for one in cohort.included), range(len(cohort.agents)))
-
-    def name(seats: list[int]) -> str:
-        side = cohort.sides[seats[0]]
-        whole_side = len(seats) > 1 and seats == [seat for seat, own in enumerate(cohort.sides) if own == side]
-        return side if whole_side else "+".join(cohort.agents[seat] for seat in seats)
-
-    return {name(seats): seats[0] for seats in together.values()}
-
-
 def _cells(
     cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[PlayedLineup, Series]]
 ) -> Iterator[dict[str, Any]]:
@@ -86,7 +73,7 @@ def _cells(
 
 def _by_distinct_runs(cohort: Cohort, column: Column, series: Sequence[Series | None]) -> Iterator[dict[str, Any]]:
     for group in groups_of(cohort, series):
-        if group.name == GAP:
+        if group.name in (GAP, STRANGERS):
             continue
         for count in sorted({len(sample.units) for sample in group.contrast.added}):
             alike = replace(group.contrast, added=[one for one in group.contrast.added if len(one.units) == count])
@@ -97,7 +84,7 @@ def _by_distinct_runs(cohort: Cohort, column: Column, series: Sequence[Series | 
 def _seat_effects(
     cohort: Cohort, column: Column, places: dict[str, int], played: Sequence[tuple[PlayedLineup, Series]]
 ) -> Iterator[dict[str, Any]]:
-    everything = Contrast([Sample(units_of(lineup.seating), values) for lineup, values in played])
+    everything = Contrast([sample_of(lineup, values) for lineup, values in played])
     template = row_of(cohort, column, Group("all lineups", everything)) | {"view": SEAT_EFFECT, "run_values": None}
     placed = [[lineup.seating[seat].run for seat in places.values()] for lineup, _ in played]
     distinct = [len(sample.units) for sample in everything.added]

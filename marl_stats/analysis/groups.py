@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from marl_stats.analysis.cohorts import Cohort
-from marl_stats.analysis.contrasts import Contrast, Sample, Unit, in_order, units_of
-from marl_stats.analysis.identities import Seating
+from marl_stats.analysis.contrasts import Contrast, Sample, in_order, sample_of, units_of
+from marl_stats.analysis.identities import Seating, Unit
 from marl_stats.naming import natural_key
 from marl_stats.stats.intervals import Series, on_shared_starts
 
 SELF_PLAY, CROSS_PLAY, GAP = "self-play", "cross-play", "gap"
 CROSS_MODEL, CROSS_MODEL_MIXED, RANDOM_PLAY = "cross-model", "cross-model mixed", "random"
-CROSS_STAGE = "cross-stage"
+CROSS_STAGE, STRANGERS, COMMON_OPPONENTS = "cross-stage", "strangers", "common opponents"
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Group:
     contrast: Contrast
     focal_run: str | None = None
     remark: str | None = None
+    failed: frozenset[Unit] = frozenset()
 
 
 def group_of(seating: Seating) -> str:
@@ -49,7 +50,7 @@ def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group
             played.setdefault(name, []).append(lineup.seating)
         if values:
             kept.setdefault(name, []).append(lineup.seating)
-            samples.setdefault(name, []).append(Sample(units_of(lineup.seating), values))
+            samples.setdefault(name, []).append(sample_of(lineup, values))
 
     for name in (RANDOM_PLAY, CROSS_MODEL, CROSS_MODEL_MIXED):
         if name in samples:
@@ -62,22 +63,27 @@ def groups_of(cohort: Cohort, series: Sequence[Series | None]) -> Iterator[Group
     focal = designs[0] if designs and all(designs) else []
     if own and not (len(own) == 1 and own[0].units in focal):
         yield Group(SELF_PLAY, Contrast(own))
+    places = len(cohort.places) if cross else 0
     if cross and not focal:
-        yield from _cross_play(own, cross, frozenset())
+        yield from _cross_play(own, cross, frozenset(), places)
     for fixed in focal:
-        yield from _cross_play(own, [sample for sample in cross if fixed <= sample.units], fixed)
+        yield from _cross_play(own, [sample for sample in cross if fixed <= sample.units], fixed, places)
 
 
-def _cross_play(every_own: list[Sample], cross: list[Sample], fixed: frozenset[Unit]) -> Iterator[Group]:
+def _cross_play(every_own: list[Sample], cross: list[Sample], fixed: frozenset[Unit], places: int) -> Iterator[Group]:
     name = "+".join(sorted((run for _, run in fixed), key=natural_key)) or None
     about = fixed or {unit for sample in cross for unit in sample.units}
     own = [sample for sample in every_own if sample.units <= about and len(fixed) < 2]
     if fixed and own:
         yield Group(SELF_PLAY, Contrast(own), name)
     yield Group(CROSS_PLAY, Contrast(cross, fixed=fixed, mixes_runs=True), name)
+    # Unlike the mean over all mixed lineups, theirs does not depend on how many runs there are.
+    strangers = [sample for sample in cross if len(sample.units) == places]
+    if places > 2 and strangers:
+        yield Group(STRANGERS, Contrast(strangers, fixed=fixed, mixes_runs=True), name)
     if len(own) == len(about):
         series, pairing = on_shared_starts([sample.series for sample in [*own, *cross]])
-        paired = [Sample(sample.units, one) for sample, one in zip([*own, *cross], series, strict=True)]
+        paired = [replace(sample, series=one) for sample, one in zip([*own, *cross], series, strict=True)]
         remarks = [pairing] if pairing else []
         if not fixed and len(own) < len(every_own):
             value = Contrast(paired[: len(own)]).value()

@@ -9,16 +9,28 @@ import numpy as np
 import xarray as xr
 from toolz import groupby
 
-from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
+from marl_stats.dependence import warn_of_copies
 from marl_stats.errors import warn
 from marl_stats.naming import FINAL, RANDOM, joined, listed, natural_key
 from marl_stats.store.datasets import manifest_of, name_of
 from marl_stats.store.manifest import Manifest, WorldKind
-from marl_stats.store.weight_samples import similar_pairs
 
 _MARK_WIDTH = 8
 # These have versioned names, and their fingerprints also follow what each policy is shown.
 _VERSIONED = (WorldKind.GYMNASIUM, WorldKind.VIZDOOM, WorldKind.DREAM)
+
+
+# The unit of evidence: a model's name and a run's.
+Unit = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason to distrust a run's numbers, in words that follow its name."""
+
+    unit: Unit
+    name: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,16 @@ class SeatedRun:
     @property
     def is_random(self) -> bool:
         return self.weights == RANDOM
+
+    @property
+    def unit(self) -> Unit:
+        return self.model, self.run
+
+    @property
+    def name(self) -> str:
+        if self.is_random:
+            return RANDOM
+        return f"{self.model}/{self.run}" + ("" if self.stage == FINAL else f"@{self.stage}")
 
 
 Seating = tuple[SeatedRun, ...]
@@ -110,33 +132,6 @@ def _mark(manifest: Manifest) -> str:
     if manifest.kind in _VERSIONED:
         return definition[:_MARK_WIDTH]
     return trial[:_MARK_WIDTH] + definition[:_MARK_WIDTH]
-
-
-def warn_of_doubtful_runs(datasets: Sequence[xr.Dataset], seated_runs: set[SeatedRun]) -> None:
-    """Warn of untrained and dependent runs among those that are still in the analysis."""
-    names = {seated.weights: f"{seated.model}/{seated.run}" for seated in seated_runs}
-    measured: dict[frozenset[str], float] = {}
-    samples: dict[tuple[str, str, str], dict[str, Sequence[str]]] = {}
-    messages = []
-    for manifest in map(manifest_of, datasets):
-        measured |= {frozenset(pair.weights): pair.correlation for pair in manifest.similar_runs}
-        for source in manifest.sources:
-            if source.weights not in names:
-                continue
-            if source.untrained and source.checkpoint == FINAL:
-                messages.append(f"{names[source.weights]} is untrained. Leave it out with `exclude_run`.")
-            if source.weight_samples:
-                alike = samples.setdefault((manifest.scenario, source.model, source.checkpoint), {})
-                alike[source.weights] = source.weight_samples
-    estimated = {frozenset(pair): value for alike in samples.values() for *pair, value in similar_pairs(alike)}
-    similar = []
-    for pair, correlation in (estimated | measured).items():
-        runs = sorted({names[weights] for weights in pair if weights in names}, key=natural_key)
-        if len(runs) == 2:
-            similar.append((runs[0], runs[1], correlation))
-    for message in dict.fromkeys(messages):
-        warn(message)
-    warn_of_shared_seeds(similar)
 
 
 def warn_of_models_that_share_runs(scenario: str, seated_runs: Iterable[SeatedRun]) -> None:

@@ -9,11 +9,12 @@ import xarray as xr
 from toolz import groupby
 
 from marl_stats import defaults
-from marl_stats.analysis.cohorts import Cohort, PlayedLineup, datasets_behind, gather
+from marl_stats.analysis.cohorts import Cohort, Conditions, PlayedLineup, datasets_behind, gather
+from marl_stats.analysis.doubts import mark_doubts
 from marl_stats.analysis.groups import SELF_PLAY, group_of
-from marl_stats.analysis.identities import SeatedRun, warn_of_doubtful_runs, warn_of_models_that_share_runs
+from marl_stats.analysis.identities import SeatedRun, warn_of_models_that_share_runs
 from marl_stats.analysis.scores import Scores
-from marl_stats.errors import unknown, warn
+from marl_stats.errors import silenced, unknown, warn
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.kernels import WorldFacts
 from marl_stats.measures.own_metric import MetricLike
@@ -30,6 +31,9 @@ class Study:
     cohorts: Sequence[Cohort]
     radius: float = defaults.REACH_RADIUS
     progress: bool = False
+    # The models that were asked for, and the cohorts before that choice: their opponents may be in the others.
+    models: Sequence[str] = ()
+    surrounding: Sequence[Cohort] = ()
     _scores: dict[tuple, Scores] = field(default_factory=dict)
 
     @classmethod
@@ -48,17 +52,18 @@ class Study:
         if scenario:
             spellings = (scenario, plain_scenario(scenario), CUSTOM + scenario)
             scenario = next((name for name in spellings if name in stored), scenario)
-        for kind, names in (("scenario", as_list(scenario)), ("model", as_list(model))):
-            there = groupby(attrgetter(f"conditions.{kind}"), cohorts)
-            if absent := [name for name in names if name not in there]:
-                raise unknown(kind, absent[0], there)
-            # The order in which models are named is the order in which they are compared.
-            if names:
-                cohorts = [cohort for name in names for cohort in there[name]]
-        warn_of_doubtful_runs(datasets, _seated_in(cohorts))
+            if scenario not in stored:
+                raise unknown("scenario", scenario, dict.fromkeys(cohort.conditions.scenario for cohort in cohorts))
+            cohorts = [cohort for cohort in cohorts if cohort.conditions.scenario == scenario]
+        surrounding, models = cohorts, as_list(model)
+        if models:
+            with silenced():
+                mark_doubts(datasets, surrounding)
+            cohorts = _of_models(cohorts, models)
+        mark_doubts(datasets, cohorts)
         for name, own in groupby(attrgetter("conditions.scenario"), cohorts).items():
             warn_of_models_that_share_runs(name, _seated_in(own))
-        return cls(datasets, cohorts, radius, progress)
+        return cls(datasets, cohorts, radius, progress, models, surrounding)
 
     @property
     def used(self) -> list[xr.Dataset]:
@@ -133,6 +138,18 @@ class Study:
 
     def facts(self, cohort: Cohort) -> WorldFacts:
         return facts_of(self.datasets[cohort.included[0].parts[0].dataset], self.radius)
+
+
+def _of_models(cohorts: Sequence[Cohort], names: Sequence[str]) -> list[Cohort]:
+    """The cohorts of these models, in their order. A model that has none of its own brings its meetings."""
+    there = groupby(attrgetter("conditions.model"), cohorts)
+    chosen: dict[Conditions, Cohort] = {}
+    for name in names:
+        own = there.get(name) or [one for one in cohorts if any(run.model == name for run in one.included[0].seating)]
+        if not own:
+            raise unknown("model", name, there)
+        chosen |= {cohort.conditions: cohort for cohort in own}
+    return list(chosen.values())
 
 
 def _seated_in(cohorts: Iterable[Cohort]) -> set[SeatedRun]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from marl_stats.naming import PACKAGED
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
-# What all the examples have for a model's folder, so that their stores do not depend on where we are installed.
-PACKAGED = "packaged examples"
 ONLY_RUN = "run1"
 
 

@@ -17,6 +17,12 @@ FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "marl_stats_format"
 # Two of the engines. The others, "builtin" and "pettingzoo", are the user's to choose.
 EXTERNAL, IMPORTED = "outside", "imported"
+# The format of a source that is a Python object.
+CALLABLE = "callable"
+UNTRAINED = "untrained"
+GIVEN_RULES = "given by --rules"
+# In a source's description: the rule set from which its actions are translated.
+TRANSLATED_FROM = "translated_from"
 
 _PLAIN = ("scenario", "model", "rules", "engine", "action_mode", "steps", "seed", "mix_by", "rules_reason")
 # These are JSON text, so that a dataset can also be saved as NetCDF.
@@ -71,10 +77,16 @@ class StoredSource:
     format_fingerprint: str | None = None  # Changes when the user's own format is edited.
     files: Mapping[str, str] | None = None  # The SHA-256 of each file that was read, by its path.
     description: Mapping[str, str] | None = None  # The user's words for how its networks are run.
+    doubts: Sequence[str] | None = None  # What else the checks found, in words that follow its name.
+    stand_ins: Mapping[str, str] | None = None  # What plays in the seats that its trainer did not train, by agent.
 
     @property
     def name(self) -> str:
         return f"{self.model}/{self.run}" + ("" if self.checkpoint == FINAL else f"@{self.checkpoint}")
+
+    @property
+    def all_doubts(self) -> list[str]:
+        return [*([UNTRAINED] if self.untrained else []), *(self.doubts or ())]
 
     def in_plan(self) -> list[str]:
         named = [self.name, self.sha256]
