@@ -30,7 +30,7 @@ from marl_stats.policies.player import Player
 )
 def collect(
     scenario: str | None = None,
-    model: str | None = None,
+    model: Names | None = None,
     run: Runs = None,
     *,
     models: PathLike | None = None,
@@ -41,7 +41,7 @@ def collect(
     mix_by: str = "seat",
     max_lineups: int = 1000,
     seats: Mapping[str, PathLike | Player | Callable[..., Any]] | None = None,
-    episodes: int = 1000,
+    episodes: int = defaults.EPISODES,
     steps: int | None = None,
     seed: int = defaults.SEED,
     rules: str | None = None,
@@ -98,7 +98,7 @@ def collect(
         check_target(plan, target)
     for plan, target in zip(plans, targets, strict=True):
         if check_rules:
-            warn_of_wrong_rules(plan)
+            plan = plan.doubting(warn_of_wrong_rules(plan))
         with client_for(scheduler) as client:
             is_new = carry_out(plan, target, client, workers, overwrite=overwrite, progress=progress)
         _save_extras(target, is_new, save_stats, gif_episodes if save_gifs else 0, float(fps), progress)

@@ -28,9 +28,9 @@ def collect(words: tuple[str, ...], config: str | None, **typed: Any) -> None:
             f"collect takes SCENARIO MODEL RUN, and not also {words[3]!r}. Repeat --run for more runs."
         )
     for name, word in zip(("scenario", "model", "run"), words, strict=False):
-        if name != "run" and typed.get(name, word) != word:
-            raise MarlStatsError(f"The {name} is given as both {word} and {typed[name]}. Give one of them.")
-        typed[name] = (word, *typed.get(name, ())) if name == "run" else word
+        if name == "scenario" and typed.get(name, word) != word:
+            raise MarlStatsError(f"The scenario is given as both {word} and {typed[name]}. Give one of them.")
+        typed[name] = word if name == "scenario" else (word, *typed.get(name, ()))
     stores = marl_stats.collect(**_over_config(typed, config))
     for store in stores if isinstance(stores, list) else [stores]:
         click.echo(store)

@@ -12,7 +12,9 @@ from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
 from marl_stats.errors import warn
 from marl_stats.naming import joined, listed
 from marl_stats.planning.source import Source
-from marl_stats.store.manifest import SimilarRuns
+from marl_stats.planning.worlds.choice import WorldChoice
+from marl_stats.policies.translated import Translated
+from marl_stats.store.manifest import TRANSLATED_FROM, SimilarRuns
 
 
 def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
@@ -41,6 +43,20 @@ def warn_of_doubtful_runs(sources: Sequence[Source]) -> list[SimilarRuns]:
     warn_of_copies(copies)
     warn_of_shared_seeds(alike)
     return similar
+
+
+def doubts_of(source: Source, choice: WorldChoice) -> list[str]:
+    """What the store is to say of a source, beyond that it is untrained or like another."""
+    checkpoint, doubts = source.checkpoint, []
+    if checkpoint.fresh_actors and not checkpoint.is_untrained:
+        doubts.append(f"untrained in {joined(checkpoint.fresh_actors)}")
+    if choice.unusual and source in choice.policies:
+        doubts.append(f"played in an unusual world that was inferred from its sizes ({choice.unusual})")
+    if any(isinstance(policy, Translated) for policy in choice.policies.get(source, ())):
+        doubts.append(f"actions translated from the {checkpoint.reading[TRANSLATED_FROM]} rules")
+    elif own := checkpoint.reading.get(TRANSLATED_FROM):
+        doubts.append(f"trained under the {own} rules, with actions that translate as they are")
+    return doubts
 
 
 def _warn_of_unlike_runs(sources: Sequence[Source]) -> None:

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from toolz import groupby
+
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note, unknown
-from marl_stats.naming import RANDOM, as_known, listed, shortened
-from marl_stats.planning.mixing import count_assignments, mixed_assignments
+from marl_stats.naming import FINAL, RANDOM, as_known, listed, shortened
+from marl_stats.planning.mixing import Assignment, count_assignments, mixed_assignments, tournament_sample
 from marl_stats.planning.request import Request
 from marl_stats.planning.source import Source
 from marl_stats.store.schema import LABEL_WIDTH
@@ -118,25 +120,39 @@ def _host_teams(
         way_out = "`mix_by='side'`" if len(place_of) > 1 else "`mixed`"
         raise MarlStatsError(f"There is only one {request.mix_by} to fill, so nothing can be mixed. Drop {way_out}.")
     place_of = dict.fromkeys(open_seats, places[0]) | place_of
-    # Stages of training are never mixed.
     stages = {host.stage: [other for other in hosts if other.stage == host.stage] for host in focal}
-    if all(len(pool) < 2 for pool in stages.values()):
+    # Two places are those of a tournament if they are the two sides.
+    is_tournament = len(places) == len({seats[index].side for index in open_seats}) == 2 and not untrained_seats
+    finals = stages.get(None, []) if is_tournament and FINAL in request.incremental else []
+    if all(len(pool) < 2 for pool in stages.values()) and not (finals and len(stages) > 1):
         there = listed(host.label for host in hosts)
         raise MarlStatsError(
             f"`mixed` needs two runs at one stage, but there is only {there}. Add a run, or drop `mixed`."
         )
-    teams = []
-    limit = request.max_lineups // visits
-    for pool in stages.values():
-        leading = [index for index, host in enumerate(pool) if host in focal]
-        assignments = mixed_assignments(len(pool), len(places), leading, limit, request.seed)
-        if len(assignments) < (possible := count_assignments(len(pool), len(places), len(leading))):
-            note(
-                f"{counted(possible * visits, 'lineup')} are more than `max_lineups={request.max_lineups}`. Playing a "
-                f"seeded sample of {len(assignments) * visits:,}, balanced over runs and seats, with the own teams."
-            )
-        teams += [
-            {index: pool[assignment[places.index(place_of[index])]] for index in open_seats}
-            for assignment in assignments
-        ]
-    return teams
+    teams: list[Sequence[Source]] = []
+    for stage, pool in stages.items():
+        assignments = _assignments(request, pool, focal, len(places), visits, is_tournament=is_tournament)
+        teams += [[pool[run] for run in assignment] for assignment in assignments]
+        # Stages are otherwise never mixed. A learning curve needs opponents that do not change.
+        if stage is not None:
+            pairs = [(early, final) for early in pool for final in finals if early in focal or final in focal]
+            teams += [*pairs, *(pair[::-1] for pair in pairs)]
+    return [{index: team[places.index(place_of[index])] for index in open_seats} for team in teams]
+
+
+def _assignments(
+    request: Request, pool: Sequence[Source], focal: Sequence[Source], places: int, visits: int, *, is_tournament: bool
+) -> list[Assignment]:
+    leading = [index for index, host in enumerate(pool) if host in focal]
+    models = list(groupby(lambda index: pool[index].run.model, leading).values())
+    limit, possible = request.max_lineups // visits, count_assignments(len(pool), places, len(leading))
+    if is_tournament and len(models) > 1 and len(leading) == len(pool) and possible > limit:
+        assignments = tournament_sample(models, limit, request.seed)
+    else:
+        assignments = mixed_assignments(len(pool), places, leading, limit, request.seed)
+    if len(assignments) < possible:
+        note(
+            f"{counted(possible * visits, 'lineup')} are more than `max_lineups={request.max_lineups}`. Playing a "
+            f"seeded sample of {len(assignments) * visits:,}, balanced over runs and seats, with the own teams."
+        )
+    return assignments

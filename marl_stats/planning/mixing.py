@@ -1,6 +1,7 @@
 """Which run takes which place: all combinations, or a balanced sample of them. Runs are numbers here."""
 
 import itertools
+import math
 import random
 from collections.abc import Sequence
 
@@ -31,6 +32,37 @@ def mixed_assignments(runs: int, places: int, focal: Sequence[int], limit: int, 
         for assignment in itertools.product(*[partners] * first, focal, *[range(runs)] * (places - first - 1))
     )
     return own + sorted(assignment for assignment in wanted if len(set(assignment)) > 1)
+
+
+def tournament_sample(models: Sequence[Sequence[int]], limit: int, seed: int) -> list[Assignment]:
+    """The own teams, and pairings of two sides in which every run meets every model, about as often as its peers.
+
+    >>> len(tournament_sample([range(0, 6), range(6, 12)], limit=84, seed=1))
+    84
+    """
+    draw = random.Random(seed).random
+    shuffled = [sorted(runs, key=lambda _: draw()) for runs in models]
+    blocks = [(_pairings(first, second), max(len(first), len(second))) for first in shuffled for second in shuffled]
+    own = [(run, run) for runs in models for run in runs]
+
+    def sample(rounds: int) -> list[Assignment]:
+        return [pair for pairings, per_round in blocks for pair in pairings[: rounds * per_round]]
+
+    # With one round, leaving a run out would leave another without an opponent.
+    if len(own) + len(sample(2)) > limit:
+        raise MarlStatsError(
+            f"An even sample of these runs needs {len(own) + len(sample(2))} lineups. Raise `max_lineups` to that."
+        )
+    rounds = max(count for count in range(2, max(map(len, models)) + 3) if len(own) + len(sample(count)) <= limit)
+    return [*own, *sorted(sample(rounds))]
+
+
+def _pairings(first: Sequence[int], second: Sequence[int]) -> list[Assignment]:
+    """All pairs of different runs, in an order of which every beginning is as even as it can be."""
+    period = math.lcm(len(first), len(second))
+    turns = range(len(first) * len(second))
+    pairs = [(first[turn % len(first)], second[(turn + turn // period) % len(second)]) for turn in turns]
+    return [pair for pair in pairs if pair[0] != pair[1]]
 
 
 def _balanced_sample(focal: list[int], partners: list[int], places: int, room: int, seed: int) -> set[Assignment]:

@@ -1,5 +1,6 @@
 """Everything that `collect` will do, settled before anything is written."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,21 +9,24 @@ from rich.filesize import decimal
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.naming import RANDOM
-from marl_stats.planning.doubtful_runs import warn_of_doubtful_runs
+from marl_stats.planning.doubtful_runs import doubts_of, warn_of_doubtful_runs
 from marl_stats.planning.lineups import mixes_by_side
 from marl_stats.planning.request import Request
 from marl_stats.planning.roster import Roster, make_rosters
+from marl_stats.planning.source import Source
 from marl_stats.planning.variables import dense_variables, recorded_variables
+from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.rollout.devices import device_named
 from marl_stats.rollout.listening import listening_variables
 from marl_stats.rollout.play import Game
 from marl_stats.rollout.policy_logs import logged_variables
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
-from marl_stats.store.manifest import EXTERNAL, Manifest, library_versions
+from marl_stats.store.manifest import EXTERNAL, Manifest, StoredSource, library_versions
 from marl_stats.store.schema import Layout
 
 # Copies of an external environment in one block: enough to batch the policies, and few enough to share out.
 _SHORT_COPIES, _LONG_COPIES, _SHORT_STEPS = 64, 8, 200
+_LARGE_BYTES = 200 * 10**6
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,14 @@ class Plan:
     def manifest(self) -> Manifest:
         return self.blueprint.manifest
 
+    def doubting(self, doubts: Mapping[Source, str]) -> "Plan":
+        """This plan, with a further doubt about some of its sources."""
+        sources = [
+            replace(stored, doubts=[*(stored.doubts or ()), doubts[source]]) if source in doubts else stored
+            for source, stored in zip(self.roster.playing, self.manifest.sources, strict=True)
+        ]
+        return replace(self, blueprint=replace(self.blueprint, manifest=replace(self.manifest, sources=sources)))
+
     def announce(self, target: Path, remaining: int) -> None:
         """Say what is about to be played."""
         manifest, total = self.manifest, self.blueprint.episodes
@@ -48,6 +60,14 @@ class Plan:
             f"{counted(manifest.steps, 'step')}: {decimal(total * self.blueprint.layout.episode_bytes())} "
             f"before compression, to {target}"
         )
+        layout = self.blueprint.layout
+        if total * layout.episode_bytes() > _LARGE_BYTES and "reward" in manifest.variables and not self.request.record:
+            least = replace(layout, variables=tuple(recorded_variables(layout, ["reward"])))
+            if 2 * least.episode_bytes() < layout.episode_bytes():
+                note(
+                    f"With `record='reward'` it would be {decimal(total * least.episode_bytes())}, which is enough to "
+                    "summarize, compare and rank returns."
+                )
         if remaining < total:
             note(f"Resuming: {total - remaining:,} of {counted(total, 'episode')} are already there.")
 
@@ -91,7 +111,7 @@ def _plan(request: Request, roster: Roster, device: str) -> Plan:
         action_mode=mode if has_choice else "continuous",
         steps=steps,
         seed=request.seed,
-        sources=[source.stored() for source in playing],
+        sources=[_stored(source, choice) for source in playing],
         lineups=labels,
         seats=[[playing.index(source) if source else None for source in lineup.sources] for lineup in lineups],
         mix_by="side" if mixes_by_side(request, world.seats) else "seat",
@@ -103,6 +123,13 @@ def _plan(request: Request, roster: Roster, device: str) -> Plan:
     )
     plain = frozenset() if world.one_by_one else dense_variables(offered)
     return Plan(request, roster, game, Blueprint(manifest, replace(offered, variables=tuple(variables)), plain))
+
+
+def _stored(source: Source, choice: WorldChoice) -> StoredSource:
+    stand_in, does = source.checkpoint.stand_in, source.checkpoint.stand_in_does
+    seated = zip(choice.world.seats, choice.policies.get(source, ()), strict=False)
+    stand_ins = {seat.name: f"stand-in that {does}" for seat, policy in seated if stand_in and policy is stand_in}
+    return replace(source.stored(), doubts=doubts_of(source, choice) or None, stand_ins=stand_ins or None)
 
 
 def _block_shape(game: Game, offered: Layout, episodes: int) -> tuple[int, int]:

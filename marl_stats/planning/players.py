@@ -15,6 +15,7 @@ from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.policies.functions import FunctionPolicy
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
+from marl_stats.store.manifest import CALLABLE
 from marl_stats.worlds.interface import Seat
 
 
@@ -45,7 +46,7 @@ def seated_player(
     model = player.model or getattr(function, "__name__", type(function).__name__).strip("<>")
     own = tuple(policies.values())
     checkpoint = Checkpoint(
-        (), "mpe2", path=Path(f"<{model}>"), format="callable", policies=own, sha256=digest, weights_digest=digest
+        (), "mpe2", path=Path(f"<{model}>"), format=CALLABLE, policies=own, sha256=digest, weights_digest=digest
     )
     return Source(Run(player.run, model, "", {}), None, checkpoint), dict(policies)
 

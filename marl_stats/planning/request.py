@@ -66,7 +66,7 @@ class Request:
     """The checked arguments of `collect` that decide the data."""
 
     scenario: str | None = _option(NAME, "The scenario to play, where there are several.", "NAME")
-    model: str | None = _option(NAME, "The model to play, where there are several.", "NAME")
+    model: tuple[str, ...] = _option(several(NAME), "A model to play, where there are several.", "NAME")
     run: tuple = _option(several(ANYTHING), "Play only lineups that hold this run.", "N", "every run")
     models: Path | None = _option(
         PATH, "A folder with <scenario>/<model>/run<N>/.", "DIR", "./models, else the examples"
@@ -138,6 +138,11 @@ class Request:
     def refuse_contradictions(self) -> None:
         if self.checkpoint and self.models:
             raise MarlStatsError("`checkpoint` takes the place of `models`. Give only one of them.")
+        if self.checkpoint and len(set(self.model)) > 1:
+            raise MarlStatsError(
+                "With `checkpoint`, `model` gives all the runs one name. Drop it to have their folders name them, or "
+                "choose several models from a folder with `models`."
+            )
         if self.env and (self.rules or self.engine != "builtin"):
             raise MarlStatsError("An environment from `env` has its own rules and engine. Drop `rules` and `engine`.")
         if both := set(self.runs) & set(self.excluded_runs):

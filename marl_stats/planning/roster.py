@@ -23,6 +23,7 @@ from marl_stats.planning.worlds.single_agent import environment_of, is_single_ag
 from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice, vmas_world_of
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
+from marl_stats.store.manifest import TRANSLATED_FROM
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat
 from marl_stats.worlds.particle.real import mpe2_modules
@@ -166,7 +167,7 @@ def _note_assumptions(request: Request, sources: Sequence[Source]) -> None:
 def _revised(source: Source, choice: WorldChoice) -> Source:
     """The source with what this world changes about the way that it is played."""
     if own := choice.trained_under.get(source):
-        reading = {**source.checkpoint.reading, "translated_from": own}
+        reading = {**source.checkpoint.reading, TRANSLATED_FROM: own}
         return replace(source, checkpoint=replace(source.checkpoint.revised(f"from {own}"), reading=reading))
     # One whose stack of frames is restarted is other evidence than one that was played without that.
     for policy in source.checkpoint.policies:

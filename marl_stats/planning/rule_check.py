@@ -13,28 +13,34 @@ from marl_stats.worlds.particle.world import ParticleWorld
 
 # An external environment is a thousand times slower, and mirrored moves show after a few episodes.
 _EXTERNAL_EPISODES = 20
-_MOST_RUNS = 10
 
 
-def warn_of_wrong_rules(plan: Plan) -> None:
-    """Play a few of the plan's runs beside random play, and warn of those that are clearly worse."""
-    world = plan.game.world
-    playing = plan.roster.playing
+def warn_of_wrong_rules(plan: Plan) -> dict[Source, str]:
+    """Play the plan's runs beside random play, and warn of those that are clearly worse. Returns their doubts."""
+    world, failing = plan.game.world, {}
+    playing = set(plan.roster.playing)
     sources = [
         source for source in plan.roster.choice.policies if source in playing and not source.checkpoint.untrained
     ]
     # Early checkpoints may play badly under any rules, so only each run's last one is tried.
     last = last_of_each_run(sources)
     if len(world.seats) > MOST_AGENTS:
-        return
+        return {}
     if isinstance(world, ParticleWorld):
-        _warn_in_simulator(plan, world, last[:_MOST_RUNS])
+        failing = _warn_in_simulator(plan, world, last)
     elif isinstance(world, ExternalWorld) and world.found.bodies:
-        _warn_in_external_world(plan, world, list({one.run.model: one for one in reversed(last)}.values()))
+        failing = _warn_in_external_world(plan, world, list({one.run.model: one for one in reversed(last)}.values()))
+    return {source: _doubt(trial) for source, trial in failing.items()}
 
 
-def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[Source]) -> None:
+def _doubt(trial: Trial) -> str:
+    side = "" if trial.side == "team" else f" on the {trial.side} side"
+    return f"worse than random play{side} ({trial.score:.1f} against {trial.random:.1f})"
+
+
+def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[Source]) -> dict[Source, Trial]:
     sides = [seat.side if any(world.found.adversaries) else "team" for seat in world.seats]
+    failing = {}
     for source in sources:
         # Whatever fails here is reported when the plan is played.
         with suppress(MarlStatsError):
@@ -42,14 +48,16 @@ def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[
                 world, sides, [plan.roster.choice.policies[source]], plan.game.action_mode, _EXTERNAL_EPISODES
             )
             if trial := next((one for one in found if one.is_worse), None):
+                failing[source] = trial
                 warn(
                     f"In {plan.manifest.rules}, {_worse_than_random([source], trial)} It may come from another "
                     "version of the simulator, with mirrored moves; `marl-stats inspect` tries it under each that we "
                     "know. `check_rules=False` skips this check."
                 )
+    return failing
 
 
-def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Source]) -> None:
+def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Source]) -> dict[Source, Trial]:
     scenario, rules, mode = world.simulator.scenario, world.simulator.rules, plan.game.action_mode
     failing = {}
     for source in sources:
@@ -59,7 +67,7 @@ def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Sourc
             if worse := [trial for trial in found if trial.is_worse]:
                 failing[source] = worse[0]
     if not failing:
-        return
+        return {}
     source, trial = next(iter(failing.items()))
     others = trials_under_all(scenario, plan.roster.choice.policies[source], mode)
     leads = {
@@ -78,6 +86,7 @@ def _warn_in_simulator(plan: Plan, world: ParticleWorld, sources: Sequence[Sourc
         f"Under the {rules.name} rules, {_worse_than_random(list(failing), trial)} {advice} "
         "`check_rules=False` skips this check."
     )
+    return failing
 
 
 def _worse_than_random(sources: Sequence[Source], trial: Trial) -> str:

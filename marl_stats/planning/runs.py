@@ -14,9 +14,9 @@ from marl_stats.checkpoints.folders import Clues
 from marl_stats.checkpoints.loading import formats_for
 from marl_stats.checkpoints.model_names import told_apart
 from marl_stats.checkpoints.peeking import holds_team
-from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, PACKAGED, Run
+from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, Run
 from marl_stats.errors import MarlStatsError, note
-from marl_stats.naming import RANDOM, as_known
+from marl_stats.naming import PACKAGED, RANDOM, as_known
 from marl_stats.planning.request import Request, matches_of
 from marl_stats.planning.source import Source
 from marl_stats.planning.stages import Loader
@@ -104,14 +104,16 @@ def _candidate_runs(request: Request) -> list[Run]:
 
 def _model_runs(request: Request) -> list[Run]:
     if request.models or DEFAULT_MODELS.exists():
-        folder, scenario, model = request.models or DEFAULT_MODELS, request.scenario, request.model
+        folder, scenario, usual = request.models or DEFAULT_MODELS, request.scenario, None
     else:
         note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with `models`.")
-        folder, scenario, model = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], request.model or DEFAULT_EXAMPLE[1]
+        folder, scenario, usual = EXAMPLES, request.scenario or DEFAULT_EXAMPLE[0], DEFAULT_EXAMPLE[1]
     if scenario and ":" in scenario and not request.env:
         scenario = scenario_asked_for(scenario).kind.name
+    clues = clues_for(Loader.of(request))
+    found = [run for model in request.model or [usual] for run in find_model(folder, scenario, model, clues)]
     # A trainer can have run one seed twice.
-    return _with_distinct_names(find_model(folder, scenario, model, clues_for(Loader.of(request))))
+    return _with_distinct_names(list(unique(found, key=lambda run: (run.model, run.name, run.identity))))
 
 
 def _same_scenario(first: str, second: str) -> bool:
@@ -129,7 +131,8 @@ def _given_runs(request: Request) -> list[Run]:
         # Runs of different scenarios never share a store, unless the user says that they are of one.
         apart = groupby(lambda run: None if request.scenario else run.scenario, told_apart(runs))
         return [run for own in apart.values() for run in _with_distinct_names(own)]
-    return _with_distinct_names([run if run.model == request.model else _renamed(run, request.model) for run in runs])
+    model = request.model[0]
+    return _with_distinct_names([run if run.model == model else _renamed(run, model) for run in runs])
 
 
 def _renamed(run: Run, model: str) -> Run:
@@ -174,7 +177,7 @@ def _with_distinct_names(runs: Sequence[Run]) -> list[Run]:
 
 def refuse_expanded_pattern(request: Request) -> None:
     """A shell turns an unquoted `runs/*` into several words, and the later ones are read as scenario and model."""
-    for role, name in (("scenario", request.scenario), ("model", request.model)):
+    for role, name in (("scenario", request.scenario), *(("model", model) for model in request.model)):
         if request.checkpoints and name and Path(name) not in request.checkpoints and _is_a_path(name):
             raise MarlStatsError(
                 f"`checkpoint` takes one path, so {name} was read as the {role}. "

@@ -32,6 +32,8 @@ class WorldChoice:
     fingerprint: str = ""
     # The rule set of each source that learned under another than the world's.
     trained_under: Mapping[Source, str] = field(default_factory=dict)
+    # The settings that only the checkpoints' sizes call for, in words.
+    unusual: str = ""
 
 
 def agreed(sources: Sequence[Source], what: str, find: Callable[[Source], Any], words: Callable[[Any], str]) -> Any:

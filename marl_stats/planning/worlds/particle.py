@@ -56,8 +56,7 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     rules = chosen.rules
     if "local_ratio" in given and not rules.blends_team_reward:
         raise MarlStatsError(f"The {rules.name} rules have no local_ratio. Drop it from `env_args`, or change `rules`.")
-    if sources:
-        _report_counts(scenario, given, sources)
+    unusual = _report_counts(scenario, given, sources) if sources else ""
     for source, fit in fits.items():
         if source.checkpoint.scales_actions:
             raise MarlStatsError("A particle world has no bounds to stretch to. Give `policy_args` another head.")
@@ -79,6 +78,7 @@ def particle_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         fingerprint=fingerprint,
         policies=policies,
         trained_under={source: own.name for source, own in chosen.own.items() if own != rules},
+        unusual=unusual,
     )
 
 
@@ -167,7 +167,8 @@ def _usual_steps(request: Request, sources: Sequence[Source]) -> int:
     return steps
 
 
-def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequence[Source]) -> None:
+def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequence[Source]) -> str:
+    """Say what the sizes have decided. Returns the settings that they have changed."""
     kind, first = type(scenario), max(sources, key=lambda source: len(source.checkpoint.policies))
     usual, widths = kind(**settings_for(first, kind, given)), fitting.observation_widths(scenario)
     fits = fitting.fitting_settings(kind, widths, given)
@@ -183,7 +184,8 @@ def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequ
                 "these numbers are wrong: seat it as a `Player` that appends them."
             )
         warn(f"The checkpoint is not for the usual {kind.name}, and is played with {describe(changed)}.{also}")
-    elif others:
+        return describe(changed)
+    if others:
         note(
             f"Several settings have these sizes. Played with {describe(settings_of(usual))}; `env_args` chooses "
             f"another, such as {'; or '.join(others[:4])}."
@@ -193,3 +195,4 @@ def _report_counts(scenario: Scenario, given: Mapping[str, float], sources: Sequ
         and settings_of(usual).keys() - given.keys() - first.checkpoint.env_args.keys()
     ):
         note(f"Its sizes do not settle the world. Played with {describe(settings_of(usual))}; `env_args` changes that.")
+    return ""

@@ -11,6 +11,7 @@ from marl_stats.naming import listed
 from marl_stats.planning.source import Source, last_of_each_run
 from marl_stats.planning.trials import MOST_AGENTS, trials
 from marl_stats.planning.worlds.particle_fit import Fit
+from marl_stats.store.manifest import GIVEN_RULES
 from marl_stats.worlds.particle.rules import MPE2, RULES, Rules, rules_named
 from marl_stats.worlds.particle.versions import ScenarioName
 
@@ -38,7 +39,7 @@ def chosen_rules(given: str | None, names: Mapping[Source, ScenarioName], fits: 
     """The given rule set, or else that of the first source that says anything of its own."""
     if given:
         rules = rules_named(given)
-        return RulesChoice(rules, "given by --rules", _own_under(rules, list(fits)))
+        return RulesChoice(rules, GIVEN_RULES, _own_under(rules, list(fits)))
     if not fits:
         return RulesChoice(MPE2, "the newest, since there is no checkpoint", {})
     if not (inferred := inferred_rules(names, fits)):
