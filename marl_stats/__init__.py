@@ -13,6 +13,7 @@ from marl_stats.api.load import load
 from marl_stats.api.metrics import metrics
 from marl_stats.api.open import open
 from marl_stats.api.plot import plot, plots
+from marl_stats.api.rank import rank
 from marl_stats.api.replay import replay
 from marl_stats.api.summarize import summarize
 from marl_stats.api.verify import verify
@@ -40,6 +41,7 @@ __all__ = [
     "open",
     "plot",
     "plots",
+    "rank",
     "replay",
     "summarize",
     "verify",

@@ -4,20 +4,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from marl_stats import defaults
-from marl_stats.api.shared import BOUNDS, METRIC, STUDY, Stores
+from marl_stats.api.shared import BOOTSTRAP_SEED, BOUNDS, METRIC, STUDY, Stores
 from marl_stats.measures.own_metric import MetricLike
-from marl_stats.options import Names, Option, Runs, satisfying, takes
+from marl_stats.options import Names, Runs, takes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-_SEED = satisfying(
-    lambda seed: seed is None or (not isinstance(seed, str) and seed >= 0), "a whole number of at least 0", int
-)
-
-
-@takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=Option(_SEED, "Seeds the bootstrap across scenarios."))
+@takes(**STUDY, metric=METRIC, bounds=BOUNDS, seed=BOOTSTRAP_SEED)
 def compare(
     *stores: Stores,
     metric: MetricLike = "return",
@@ -36,6 +31,8 @@ def compare(
     pandas.DataFrame
         Rows like those of `summarize`, whose `statistic` column says what each is. Each scenario has every model's
         "score", and for each pair the "difference" (`model` minus `baseline`) and the "probability of improvement".
+        Where sides are opposed, the rows of the group "common opponents" are the ones that say who is better. A
+        difference's `verdict` rests on its `corrected_p_value`, and `advice` says what would settle an open one.
         Rows across scenarios have no `scenario`, and hold the "interquartile mean", the "optimality gap" and the
         "profile". Incremental checkpoints give "learning curve" rows.
 

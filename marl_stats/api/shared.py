@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Union
 
-from marl_stats.options import ANYTHING, TRUTH, Option, Values, number, one_of, pairs, several
+from marl_stats.options import ANYTHING, TRUTH, Option, Values, number, one_of, pairs, satisfying, several
 from marl_stats.planning.request import REQUEST_OPTIONS
 
 if TYPE_CHECKING:
@@ -46,6 +46,10 @@ METRIC = Option(
 METRICS = Option(
     several(ANYTHING), "A metric's name, MODULE:NAME for your own, 'headline' or 'all'.", "NAME", in_python=_OWN
 )
+_SEED = satisfying(
+    lambda seed: seed is None or (not isinstance(seed, str) and seed >= 0), "a whole number of at least 0", int
+)
+BOOTSTRAP_SEED = Option(_SEED, "Seeds the bootstrap.")
 BY = Option(one_of("lineup"), "Show each lineup on its own.")
 SCHEDULER = Option(ANYTHING, "Run on the Dask cluster at this address.", "ADDRESS", "an active Dask client, else here")
 BOUNDS = Option(

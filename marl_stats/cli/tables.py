@@ -59,13 +59,28 @@ def communication(format_: str, stores: tuple[str, ...] = (), **options: Any) ->
 def compare(each_agent: bool, format_: str, stores: tuple[str, ...] = (), **options: Any) -> None:
     """Compare models over their training runs.
 
-    Gives differences and the probability of improvement; across scenarios the interquartile mean, the optimality
-    gap and performance profiles; and learning curves from `collect --incremental all`.
+    Gives differences with a verdict, and the probability of improvement; across scenarios the interquartile mean, the
+    optimality gap and performance profiles; and learning curves from `collect --incremental all`. Opposed sides are
+    judged against common opponents, from `collect --model A --model B --mixed --mix-by side`.
     """
     from marl_stats.report.tables.comparison import comparison_tables
 
     result = marl_stats.compare(*stores, **options)
     printing.show(result, format_, lambda: comparison_tables(result, each_agent=each_agent))
+
+
+@command_of(marl_stats.rank)
+@printing.table_format
+def rank(format_: str, stores: tuple[str, ...] = (), **options: Any) -> None:
+    """Put runs and models in order, for each side.
+
+    Sides are scored against common opponents, by their mean, their worst case and their Nash rating. Where all
+    cooperate, runs are scored as partners of strangers. Needs `collect --mixed`, with `--mix-by side` for sides.
+    """
+    from marl_stats.report.tables.ranking import ranking_tables
+
+    result = marl_stats.rank(*stores, **options)
+    printing.show(result, format_, lambda: ranking_tables(result))
 
 
 @command_of(marl_stats.metrics)

@@ -13,6 +13,7 @@ from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.cross_play import cross_play_of
 from marl_stats.analysis.definitions import with_definitions_in
 from marl_stats.analysis.picking import pick_episode
+from marl_stats.analysis.ranking import ranking_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import NotComparable, Unavailable, warn
@@ -28,6 +29,7 @@ from marl_stats.report.tables.communication import communication_tables
 from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.report.tables.cross_play import cross_play_tables
 from marl_stats.report.tables.definitions import definition_tables
+from marl_stats.report.tables.ranking import ranking_tables
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import Table
 from marl_stats.store.datasets import manifest_of, name_of
@@ -100,18 +102,23 @@ def _single_models_if_any(study: Study) -> Study:
 def _tables(study: Study, metrics: Sequence[MetricLike]) -> tuple[list[str], dict[str, list[Table]], list[Table]]:
     latest = study.latest()
     summary = summary_of(latest, "headline", *metrics)
-    sentences, sections = list(findings.summary_findings(summary)), {"Scores": summary_tables(summary)}
+    sentences, sections = (
+        [*findings.doubt_findings(summary), *findings.summary_findings(summary)],
+        {"Scores": summary_tables(summary)},
+    )
     with suppress(Unavailable):
         try:
             comparison = comparison_of(study, "return", {})
         except NotComparable as refusal:
             warn(f"Models are not compared. {refusal}")
             raise
-        sentences += findings.comparison_findings(comparison)
+        sentences += dict.fromkeys(findings.comparison_findings(comparison))
         sections["Comparison"] = comparison_tables(comparison)
         for metric in _singly(metrics):
             with suppress(Unavailable):
                 sections["Comparison"] += comparison_tables(comparison_of(study, metric, {}))
+    with suppress(Unavailable):
+        sections["Ranking"] = ranking_tables(ranking_of(study, "return"))
     with suppress(Unavailable):
         sections["Cross-play"] = cross_play_tables(cross_play_of(latest, "return"))
         for metric in _singly(metrics):
@@ -145,7 +152,7 @@ def _figures(study: Study, advance: Callable[[int], None]) -> list[Picture]:
     pictures = []
     for kind, caption in _CAPTIONS.items():
         with suppress(Unavailable):
-            shown = study if kind in ("intervals", "crossplay") else _single_models_if_any(study)
+            shown = study if kind in ("intervals", "crossplay", "learning") else _single_models_if_any(study)
             for figure in figures_of(shown, kind, FigureOptions()).values():
                 pictures.append(Picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
         advance(1)

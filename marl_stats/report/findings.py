@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS
+from marl_stats.analysis.comparison import AGAINST_ITSELF
 from marl_stats.analysis.entries import DIFFERENCE
-from marl_stats.analysis.groups import CROSS_PLAY, GAP, SELF_PLAY
+from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, SELF_PLAY
+from marl_stats.analysis.verdicts import AHEAD, BEHIND, UNDECIDED
 from marl_stats.errors import counted
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
@@ -47,21 +49,47 @@ def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
             own, cross = (wording.number(value, decimals) for value in (mixed + groups[GAP]["estimate"], mixed))
             verdict = _verdict(groups[GAP], "Mixing runs lowers it", "Mixing runs raises it")
             gap = _stated(groups[GAP], decimals)
+            verdict += _mark(groups[GAP])
             yield f"{subject}: the {name} is {own} in self-play and {cross} in cross-play, a gap of {gap}.{verdict}"
             continue
         for row in rows:
             runs = f", from {counted(row['runs'], 'run')}" if row["runs"] else ""
-            yield f"{subject}: the {row['group']} {name} is {_stated(row, decimals)}{runs}."
+            yield f"{subject}: the {row['group']} {name} is {_stated(row, decimals)}{runs}.{_mark(row)}"
 
 
 def comparison_findings(comparison: pd.DataFrame) -> Iterator[str]:
     """A sentence for each difference between two models."""
     for row in wording.without_members([row for row in records(comparison) if row["statistic"] == DIFFERENCE]):
-        verdict = _verdict(row, f"{row['model']} is ahead", f"{row['baseline']} is ahead")
+        if row["note"] == AGAINST_ITSELF:
+            if row["advice"]:
+                yield row["advice"]
+            continue
+        where = "against" if row["group"] == COMMON_OPPONENTS else "in"
         yield (
-            f"{row['scenario']}: in {row['group']}, the {wording.metric_label(row)} of {row['model']} minus that of "
-            f"{row['baseline']} is {_stated(row, wording.decimals_for([row]))}.{verdict}"
+            f"{row['scenario']}: {where} {row['group']}, the {wording.metric_label(row)} of {row['model']} minus that "
+            f"of {row['baseline']} is {_stated(row, wording.decimals_for([row]))}.{_claim(row)}{_mark(row)}"
         )
+
+
+def _claim(row: Row) -> str:
+    if row["verdict"] not in (AHEAD, BEHIND):
+        return f" That is undecided. {row['advice']}" if row["verdict"] == UNDECIDED else ""
+    leader = row["model" if row["verdict"] == AHEAD else "baseline"]
+    return f" {leader} is ahead." if row["interval_over"] == "runs" else f" The one run of {leader} is ahead."
+
+
+def _mark(row: Row) -> str:
+    return f" {wording.DOUBT_MARK}" if row["doubts"] else ""
+
+
+def doubt_findings(summary: pd.DataFrame) -> Iterator[str]:
+    """A sentence for each doubt, and for each model's return that rests on a failed run."""
+    for rows in wording.split_by(records(summary), ["scenario"]):
+        yield from (f"{wording.DOUBT_MARK} {rows[0]['scenario']}, {doubt}." for doubt in wording.doubts_in(rows))
+        for row in wording.without_members([row for row in rows if row["metric"] == "return"]):
+            subject = f"The self-play {wording.metric_label(row)} in {row['scenario']}"
+            if row["group"] == SELF_PLAY:
+                yield from wording.failure_notes(subject, row, wording.decimals_for([row]))
 
 
 def listening_findings(listening: pd.DataFrame) -> Iterator[str]:

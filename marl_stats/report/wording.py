@@ -6,11 +6,13 @@ from typing import Any
 
 from toolz import groupby
 
-from marl_stats.naming import FINAL
+from marl_stats.analysis.groups import COMMON_OPPONENTS
+from marl_stats.naming import FINAL, joined, listed, natural_key
 from marl_stats.store.manifest import WorldKind
 
 Row = Mapping[str, Any]
 
+DOUBT_MARK = "(!)"
 ESTIMATE_HEADER = ("estimate", "95% interval", "over")
 
 _MEANINGS = {
@@ -62,7 +64,8 @@ def conditions_of(row: Row) -> str:
 
 def metric_label(row: Row) -> str:
     """A row's metric, with the agent or side that it is about."""
-    return f"{row['metric']} ({row['agent']})" if row.get("agent") else row["metric"]
+    whose = row.get("agent") or (row.get("side") if row.get("group") == COMMON_OPPONENTS else None)
+    return f"{row['metric']} ({whose})" if whose else row["metric"]
 
 
 def decimals_for(rows: Iterable[Row]) -> int:
@@ -106,7 +109,46 @@ def interval(row: Row, decimals: int) -> str:
 
 def estimate_cells(row: Row, decimals: int) -> list[str]:
     """The cells under `ESTIMATE_HEADER`. The last says what the interval is over, or why there is none."""
-    return [number(row["estimate"], decimals), interval(row, decimals), row["interval_over"] or row["note"] or ""]
+    over = row["interval_over"] or row["note"] or ""
+    return [number(row["estimate"], decimals), interval(row, decimals), marked(over, row)]
+
+
+def marked(text: str, row: Row) -> str:
+    """The text, with a mark if the row rests on a doubtful run."""
+    return f"{text} {DOUBT_MARK}".lstrip() if row.get("doubts") else text
+
+
+def doubts_in(rows: Iterable[Row]) -> list[str]:
+    """Each reason for doubt once, with all the runs that it is about."""
+    names: dict[str, dict[str, None]] = {}
+    for doubt in (doubt for row in rows for doubt in row.get("doubts") or ()):
+        runs, _, reason = doubt.rpartition(": ")
+        names.setdefault(reason, {}).update(dict.fromkeys(runs.split(", ")))
+    return [f"{listed(sorted(runs, key=natural_key), most=6)}: {reason}" for reason, runs in names.items()]
+
+
+def doubt_notes(rows: Iterable[Row]) -> list[str]:
+    """A note on the doubts of a table's rows, if they have any."""
+    doubts = doubts_in(rows)
+    return [f"{DOUBT_MARK} Rests on doubtful runs. {'; '.join(doubts)}."] if doubts else []
+
+
+def further_estimate(row: Row, which: str, decimals: int) -> str:
+    """A row's second estimate, such as that "without_failed", with its interval."""
+    ends = {end: row[f"{end}_{which}"] for end in ("estimate", "low", "high")}
+    return number(ends["estimate"], decimals) + ("" if ends["low"] is None else f" {interval(ends, decimals)}")
+
+
+def failure_notes(subject: str, row: Row, decimals: int) -> list[str]:
+    """A note that gives a row's estimate without its failed runs, if it has any."""
+    if not row.get("failed_runs") or row["estimate_without_failed"] is None:
+        return []
+    pronoun = "it" if len(row["failed_runs"]) == 1 else "them"
+    return [
+        f"{joined(row['failed_runs'])} failed, so the interval may be too narrow. {subject} is "
+        f"{number(row['estimate'], decimals)} with {pronoun}, and {further_estimate(row, 'without_failed', decimals)} "
+        "without."
+    ]
 
 
 def interval_notes(rows: Sequence[Row]) -> list[str]:

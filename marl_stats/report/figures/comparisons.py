@@ -12,12 +12,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from toolz import groupby
 
-from marl_stats.analysis.comparison import comparison_of, learning_rows
+from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.entries import IQM, OPTIMALITY_GAP, PROFILE
-from marl_stats.analysis.groups import CROSS_PLAY, GAP
+from marl_stats.analysis.groups import CROSS_PLAY, GAP, STRANGERS
+from marl_stats.analysis.learning import learning_rows, telling_curves
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
-from marl_stats.errors import Unavailable
+from marl_stats.errors import Unavailable, warn
 from marl_stats.interchange.text import records
 from marl_stats.naming import FINAL
 from marl_stats.report import wording
@@ -63,7 +64,7 @@ def _forest(axes: Axes, rows: Sequence[Row], names: Sequence[str], models: Seque
 
 
 def _shows_runs(row: Row) -> bool:
-    return bool(row["run_values"]) and row["group"] != CROSS_PLAY
+    return bool(row["run_values"]) and row["group"] not in (CROSS_PLAY, STRANGERS)
 
 
 def intervals(study: Study, options: FigureOptions) -> Figure:
@@ -104,10 +105,12 @@ def intervals(study: Study, options: FigureOptions) -> Figure:
 
 def learning(study: Study, options: FigureOptions) -> Figure:
     """Draw a metric against the stage of training, with a curve for each model and group."""
-    rows = learning_rows(study, options.metric)
+    rows = telling_curves(learning_rows(study, options.metric))
     rows = [row for row in rows if row["checkpoint"].isdecimal() or row["checkpoint"] == FINAL]
     if not rows:
         raise Unavailable("Learning curves need several stages of training. Collect with `incremental='all'`.")
+    for advice in dict.fromkeys(filter(None, (row.get("advice") for row in rows))):
+        warn(advice)
     subjects = options.subjects(rows)
     stages = sorted({int(row["checkpoint"]) for row in rows if row["checkpoint"] != FINAL})
     # A final checkpoint does not say how long it was trained, so it stands apart from the curve.

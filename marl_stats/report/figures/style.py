@@ -66,7 +66,7 @@ class FigureOptions:
     def subjects(self, rows: Sequence[Row]) -> list[list[Row]]:
         """Each panel's rows: one metric of the agent asked for, else of the team or of a side."""
         if self.agent is None:
-            return wording.split_by(wording.without_members(rows), ["metric", "agent"])
+            return wording.split_by(wording.without_members(rows), ["metric", "agent", "side"])
         agent = agent_named(self.agent, (row["agent"] for row in rows if row["agent"]))
         return wording.split_by([row for row in rows if row["agent"] == agent], ["metric"])
 

@@ -80,7 +80,7 @@ def _signalling(rows: Sequence[Row], key: str) -> Table:
     ]
     if borrowed:
         notes.append(f"Runs without their own team here were measured in: {', '.join(borrowed)}.")
-    return Table(*_title(rows[0], "signalling by"), [key, *header], body, notes)
+    return Table(*_title(rows[0], "signalling by"), [key, *header], body, [*wording.doubt_notes(rows), *notes])
 
 
 def _symbols(frequencies: Sequence[Row], codes: Sequence[Row], key: str) -> Table:
@@ -101,7 +101,7 @@ def _symbols(frequencies: Sequence[Row], codes: Sequence[Row], key: str) -> Tabl
         by_goal = [commonest([row for row in codes if (row[key], row["goal"]) == (who, goal)], 2) for goal in goals]
         body.append([who, *by_goal, commonest(own, 4)])
     header = [key, *(f"goal {goal}" for goal in goals), "over all steps"]
-    return Table(*_title(frequencies[0], "symbols sent by"), header, body)
+    return Table(*_title(frequencies[0], "symbols sent by"), header, body, wording.doubt_notes(frequencies))
 
 
 def _agreement(pairs: Sequence[Row]) -> Table:
@@ -110,4 +110,6 @@ def _agreement(pairs: Sequence[Row]) -> Table:
     runs = list(dict.fromkeys(name for row in pairs for name in (row["run"], row["other_run"])))
     body = [[first, *(wording.number(cells.get((first, second)), 2) for second in runs)] for first in runs]
     note = "The share of goals with the same symbol: as sent above the diagonal, and after the best relabelling below."
-    return Table(*_title(pairs[0], "agreement between runs'"), ["run", *runs], body, [note])
+    return Table(
+        *_title(pairs[0], "agreement between runs'"), ["run", *runs], body, [*wording.doubt_notes(pairs), note]
+    )

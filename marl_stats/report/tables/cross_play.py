@@ -40,7 +40,7 @@ def _grid_table(rows: Sequence[Row], down: str, across: str, corner: str, what: 
         [name, *(wording.number(cell["estimate"], decimals) if cell else "" for cell in line)]
         for name, line in zip(firsts, cells, strict=True)
     ]
-    notes = [note]
+    notes = [*wording.doubt_notes(rows), note]
     if bounded := [row for row in rows if row["low"] is not None]:
         reach = max(max(row["high"] - row["estimate"], row["estimate"] - row["low"]) for row in bounded)
         over_lineups = any(row["interval_method"] == OVER_LINEUPS for row in rows)
@@ -70,4 +70,5 @@ def _by_distinct_runs(rows: Sequence[Row]) -> Table:
     ]
     focal = f", with {first['focal_run']} in every lineup" if first["focal_run"] else ""
     title = f"{wording.title_of(first)}, {wording.metric_label(first)} by distinct runs{focal}"
-    return Table(title, wording.conditions_of(first), ["distinct runs", *wording.ESTIMATE_HEADER, "episodes"], body)
+    header = ["distinct runs", *wording.ESTIMATE_HEADER, "episodes"]
+    return Table(title, wording.conditions_of(first), header, body, wording.doubt_notes(rows))

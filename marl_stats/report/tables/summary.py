@@ -3,7 +3,7 @@
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS
-from marl_stats.analysis.groups import CROSS_PLAY, GAP
+from marl_stats.analysis.groups import CROSS_PLAY, GAP, STRANGERS
 from marl_stats.errors import counted
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
@@ -32,14 +32,15 @@ def _table(rows: list[Row]) -> Table:
             if row["note"] and row["interval_over"]:
                 remarks.setdefault((row["group"], row["note"]), []).append(wording.metric_label(row))
             # An interval over a few runs hides one that failed, so their own values stand beside it.
-            if row["run_values"] and row["group"] not in (CROSS_PLAY, GAP):
+            if row["run_values"] and row["group"] not in (CROSS_PLAY, STRANGERS, GAP):
                 notes.append(run_values_note(f"{wording.metric_label(row)}, {row['group']}", row, decimals))
+            notes += wording.failure_notes(f"The {row['group']} {wording.metric_label(row)}", row, decimals)
     notes += [f"The {group} in {', '.join(names)} {remark}." for (group, remark), names in remarks.items()]
     if not by_lineup:
         notes += _sources(rows)
     title = wording.title_of(first) + (f", {first['focal_run']} and its partners" if first["focal_run"] else "")
     header = ["metric", "unit", "lineup" if by_lineup else "group", *wording.ESTIMATE_HEADER]
-    return Table(title, wording.conditions_of(first), header, cells, notes)
+    return Table(title, wording.conditions_of(first), header, cells, [*wording.doubt_notes(rows), *notes])
 
 
 def _source(row: Row) -> str:
@@ -55,6 +56,8 @@ def _sources(rows: list[Row]) -> list[str]:
         metrics.setdefault(counts, []).append(wording.metric_label(part[0]))
     usual, *others = metrics
     gap = " The gap is self-play minus cross-play." if any(row["group"] == GAP for row in rows) else ""
+    if any(row["group"] == STRANGERS for row in rows):
+        gap += " Strangers are the lineups with another run in every seat."
     return [f"From: {usual}.{gap}", *(f"But {', '.join(metrics[counts])} from: {counts}." for counts in others)]
 
 
