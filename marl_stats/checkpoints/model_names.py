@@ -1,6 +1,7 @@
 """Name a run and its model from the folders around it, so that different models never share a name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,14 +54,26 @@ def by_their_settings(runs: Sequence[Run]) -> list[Run]:
     names = {}
     for (scenario, model), own in groupby(lambda run: (run.scenario, run.model), runs).items():
         kinds = {run.model_folder: run.settings for run in own if run.settings}
-        telling: list[str] = []
-        for key in dict.fromkeys(key for settings in kinds.values() for key in settings):
-            if _count_by([*telling, key], kinds.values()) > _count_by(telling, kinds.values()):
-                telling.append(key)
-        for folder, settings in kinds.items():
-            if telling:
-                names[scenario, model, folder] = f"{model}/" + "+".join(f"{key}={settings.get(key)}" for key in telling)
+        if telling := _telling_keys(kinds.values()):
+            for folder, settings in kinds.items():
+                words = "+".join(f"{short}={settings.get(key)}" for key, short in telling.items())
+                names[scenario, model, folder] = f"{model}/{words}"
     return [replace(run, model=names.get((run.scenario, run.model, run.model_folder), run.model)) for run in runs]
+
+
+def _telling_keys(kinds: Collection[Mapping[str, str]]) -> dict[str, str]:
+    """Enough keys to tell these apart, each with its last part for a name, unless another key ends alike.
+
+    >>> _telling_keys([{"a.lr": "1", "a.size": "8", "b.size": "8"}, {"a.lr": "2"}, {"a.lr": "1", "a.size": "9"}])
+    {'a.lr': 'lr', 'a.size': 'a.size'}
+    """
+    endings = {key: key.rpartition(".")[2] for settings in kinds for key in settings}
+    uses = Counter(endings.values())
+    telling: dict[str, str] = {}
+    for key, ending in endings.items():
+        if _count_by([*telling, key], kinds) > _count_by([*telling], kinds):
+            telling[key] = ending if uses[ending] == 1 else key
+    return telling
 
 
 def _count_by(keys: Sequence[str], kinds: Iterable[Mapping[str, str]]) -> int:

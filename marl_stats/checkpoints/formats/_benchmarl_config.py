@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.checkpoints.containers.inert import Reader, Record
-from marl_stats.checkpoints.formats._trainer_settings import configured_run, unreadable
+from marl_stats.checkpoints.formats._configuration import configured_run, without
+from marl_stats.checkpoints.formats._refusals import unreadable
 from marl_stats.checkpoints.runs import CheckpointFiles, Run
 from marl_stats.checkpoints.weights import Malformed
 
@@ -16,7 +17,7 @@ CONFIG = "config.pkl"
 _CHECKPOINT = re.compile(r"checkpoint_([0-9]+)\.pt")
 # <algorithm>_<task>_<model>__<id>_<date>-<time>
 _RUN_FOLDER = re.compile(r"([a-z0-9]+)_\w+__[0-9a-f]{8}_[-_0-9]+")
-_NO_PART_OF_TRAINING = re.compile(
+_INCIDENTAL = re.compile(
     r".*_device|evaluation.*|render|loggers|project_name|wandb.*|create_json|save_folder|restore.*|.*checkpoint.*"
 )
 
@@ -78,7 +79,7 @@ def runs_in(folder: Path) -> Sequence[Run]:
         "task": config.task_settings,
         "model": config.model,
         "algorithm": config.algorithm,
-        **{key: value for key, value in experiment.items() if not _NO_PART_OF_TRAINING.fullmatch(str(key))},
+        **without(experiment, _INCIDENTAL),
         "critic": config.critic,
     }
     scenario = f"vmas_{config.task_name}" if config.task.kind == "VmasClass" else config.task_name

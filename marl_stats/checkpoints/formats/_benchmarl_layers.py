@@ -12,7 +12,7 @@ from torch import Tensor
 
 from marl_stats.checkpoints.containers.inert import Record
 from marl_stats.checkpoints.formats._benchmarl_config import name_of
-from marl_stats.checkpoints.formats._trainer_settings import contradicted, unsupported
+from marl_stats.checkpoints.formats._refusals import contradicted, unsupported
 from marl_stats.checkpoints.networks import GRU, LSTM, Builder, Layer, LayerNorm, Linear, Spread
 from marl_stats.naming import listed
 from marl_stats.policies.operations import EPSILON, Activation, Gaussian, Midpoint, Scaling

@@ -8,12 +8,13 @@ from typing import Any
 
 import yaml
 
-from marl_stats.checkpoints.formats._trainer_settings import configured_run, unreadable
+from marl_stats.checkpoints.formats._configuration import configured_run, without
+from marl_stats.checkpoints.formats._refusals import unreadable
 from marl_stats.checkpoints.runs import CheckpointFiles, Run
 from marl_stats.checkpoints.weights import Malformed
 
 NAME = re.compile(r"(?P<stem>.+_seed(?P<seed>[0-9]+))_vmap(?P<vmap>[0-9]+)(?P<rng>_rng-?[0-9]+)?\.safetensors")
-_NO_PART_OF_TRAINING = re.compile(r"alg|SEED|NUM_SEEDS|ENTITY|PROJECT|SAVE_PATH|(WANDB|TEST|LOG)_.*")
+_INCIDENTAL = re.compile(r"alg|SEED|NUM_SEEDS|ENTITY|PROJECT|SAVE_PATH|(WANDB|TEST|LOG)_.*")
 
 
 def config_beside(file: Path) -> Path | None:
@@ -51,6 +52,5 @@ def runs_in(folder: Path) -> Sequence[Run]:
 
 def _settings(file: Path) -> dict[str, Any]:
     with suppress(OSError, Malformed):
-        config = config_from(file.read_bytes(), file)
-        return {key: value for key, value in config.items() if not _NO_PART_OF_TRAINING.fullmatch(str(key))}
+        return without(config_from(file.read_bytes(), file), _INCIDENTAL)
     return {}

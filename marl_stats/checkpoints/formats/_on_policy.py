@@ -7,7 +7,8 @@ from pathlib import Path
 from torch import Tensor
 
 from marl_stats.checkpoints.format import CheckpointPath
-from marl_stats.checkpoints.formats._run_settings import refusal, start_of
+from marl_stats.checkpoints.formats._configuration import start_of
+from marl_stats.checkpoints.formats._refusals import refusal
 from marl_stats.checkpoints.networks import GRU, Layer, LayerNorm, Linear
 from marl_stats.checkpoints.runs import CheckpointFiles
 from marl_stats.checkpoints.weights import SOLE, Malformed, actor_weights, cell_names, has_tensors

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.checkpoints.folders import OTHER_FILES
-from marl_stats.checkpoints.formats._trainer_settings import configured_run
+from marl_stats.checkpoints.formats._configuration import configured_run, without
 from marl_stats.checkpoints.runs import CheckpointFiles, Run
 from marl_stats.naming import run_name
 
@@ -24,7 +24,7 @@ KINDS = {
 JOINT = ("commnet", "ic3net", "tarmac", "dcg", "dcg_s", "mfq", "mfac")
 _BEST, _FINAL = "best_model.pth", "final_train_model.pth"
 _SEED_FOLDER = re.compile(r"seed_([0-9]+)(_[0-9]{4}[-_0-9]*)?")
-_OF_ONE_RUN = re.compile(r"(env_)?seed|device|master_port|render.*|logger|wandb.*|test_mode|.*_(path|dir)")
+_INCIDENTAL = re.compile(r"(env_)?seed|device|master_port|render.*|logger|wandb.*|test_mode|.*_(path|dir)")
 
 
 def home_of(file: Path) -> Path:
@@ -79,6 +79,6 @@ def runs_in(folder: Path) -> Sequence[Run]:
         str(said["env_id"]) if "env_id" in said else None,
         {None: CheckpointFiles(files[0])},
         home=folder.parent,
-        settings={key: value for key, value in config.items() if not _OF_ONE_RUN.fullmatch(key)},
+        settings=without(config, _INCIDENTAL),
     )
     return [replace(run, passed_over={OTHER_FILES: files[1:]} if files[1:] else {})]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.checkpoints.format import Actor
-from marl_stats.checkpoints.formats._trainer_settings import AS_A_PLAYER, refusal
+from marl_stats.checkpoints.formats._refusals import AS_A_PLAYER, refusal
 from marl_stats.checkpoints.networks import GRU, LSTM, Builder, FixedSpread, Layer, LayerNorm, Linear, Spread
 from marl_stats.policies.operations import Gaussian
 from marl_stats.policies.recurrence import Cell

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from marl_stats.checkpoints.containers.inert import Record
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.formats import _particle_seats as particles
+from marl_stats.checkpoints.formats import _pettingzoo as pettingzoo
 from marl_stats.checkpoints.formats._benchmarl_config import Config, config_beside, config_from, name_of, runs_in
 from marl_stats.checkpoints.formats._benchmarl_layers import AddMidpoint, layers_of, spread
-from marl_stats.checkpoints.formats._trainer_settings import contradicted, missing, unreadable, unsupported
+from marl_stats.checkpoints.formats._configuration import OWN_RULES
+from marl_stats.checkpoints.formats._refusals import contradicted, missing, unreadable, unsupported
 from marl_stats.checkpoints.networks import Layer, build
 from marl_stats.checkpoints.readings import words_for
 from marl_stats.checkpoints.weights import actor_weights, has_keys, limit_agents
@@ -52,7 +53,7 @@ def _read(saved: CheckpointPath, task: str) -> Description:
     if not is_vmas and config.task.kind != "PettingZooClass":
         way_out = f"If that only makes a VMAS scenario, add {words_for('task', 'vmas')}, and name your own with `env`."
         raise unsupported(file, f"the task class {config.task.name}", way_out)
-    if not is_vmas and config.task_name not in particles.USUAL:
+    if not is_vmas and config.task_name not in pettingzoo.USUAL:
         raise unsupported(file, f"PettingZoo's {config.task_name}")
     losses = {key.removeprefix("loss_"): state for key, state in saved.contents.items() if key.startswith("loss_")}
     algorithms = {name: _of_group(config, config.algorithm, "algorithm_configs_map", name) for name in losses}
@@ -142,9 +143,9 @@ def _in_pettingzoo(config: Config, groups: Sequence[_Group]) -> Description:
     settings.pop("continuous_actions", None)
     if type(steps) is not int or steps < 1:
         raise unreadable(config.file, "has no valid max_cycles")
-    if unknown := [key for key in settings if key not in particles.USUAL[scenario][1]]:
+    if unknown := [key for key in settings if key not in pettingzoo.USUAL[scenario][1]]:
         raise unsupported(config.file, f"the task setting {listed(unknown)}")
-    seats, by_name = particles.seats_of(scenario, settings), {group.name: group for group in groups}
+    seats, by_name = pettingzoo.seats_of(scenario, settings), {group.name: group for group in groups}
     said = listed([version, *(f"{key} {value}" for key, value in settings.items())], most=8)
     if {seat.group for seat in seats} != set(by_name):
         raise contradicted(config.file, said, f"the groups {listed(by_name)}")
@@ -165,10 +166,10 @@ def _in_pettingzoo(config: Config, groups: Sequence[_Group]) -> Description:
         usual_rules="mpe2",
         names=tuple(seat.name for seat in seats),
         scenario=version,
-        rules="mpe2" if particles.is_current(version) else None,
-        rules_reason="the trainer's own",
+        rules="mpe2" if pettingzoo.is_current(version) else None,
+        rules_reason=OWN_RULES,
         steps=steps,
-        env_args=particles.settings_of(scenario, settings),
+        env_args=pettingzoo.settings_of(scenario, settings),
     )
 
 

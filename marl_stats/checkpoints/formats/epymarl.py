@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from marl_stats.checkpoints.format import ANY_RULES, Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.formats._particle_worlds import RecordedWorld, recorded_world
-from marl_stats.checkpoints.formats._run_settings import AS_PLAIN, Settings, peek, refusal, start_of, variant
+from marl_stats.checkpoints.formats._configuration import Settings, configured_run, peek, start_of, without
+from marl_stats.checkpoints.formats._pettingzoo import RecordedWorld, recorded_world
+from marl_stats.checkpoints.formats._refusals import AS_PLAIN, refusal
 from marl_stats.checkpoints.networks import GRU, BatchNorm, Layer, Linear, chain
 from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
-from marl_stats.checkpoints.runs import CheckpointFiles, Run, folder_identity
+from marl_stats.checkpoints.runs import CheckpointFiles, Run
 from marl_stats.checkpoints.weights import actor_weights, has_keys, has_tensors, limit_agents
 from marl_stats.naming import listed
 from marl_stats.policies.policy import Decision, Noise
@@ -66,7 +67,7 @@ def _read(saved: CheckpointPath) -> Description:
     is_shared = settings.choice("agent", ["rnn", "rnn_ns"]) == "rnn"
     world = recorded_world(settings, _KEY, _scenario(settings.get(_KEY, str)), _NOT_FOR_THE_WORLD)
     if not world.discrete:
-        raise settings.unsupported("env_args.continuous_actions", "the trainer's actions are discrete")
+        raise settings.unsupported("env_args.continuous_actions", "The trainer's actions are discrete")
     wrapper = settings.choice(_WRAPPER, _WRAPPERS, "")
     seats = _learners(settings, world, wrapper)
     own = _by_learner(weights)
@@ -103,14 +104,14 @@ def _scenario(key: str) -> str:
 def _learners(settings: Settings, world: RecordedWorld, wrapper: str) -> tuple[str, ...]:
     """The labels of their seats, which a whole team does not need."""
     if not wrapper:
-        limit_agents(world.agents)
-        return ("",) * world.agents
+        limit_agents(len(world.seats))
+        return ("",) * len(world.seats)
     scenario, counts, seats = _WRAPPERS[wrapper]
     if (
         world.described["scenario"].partition("_v")[0] != scenario
         or counts.items() - world.described["env_args"].items()
     ):
-        raise settings.unsupported(_WRAPPER, f"it is written for {scenario} with the usual agents")
+        raise settings.unsupported(_WRAPPER, f"That is written for {scenario} with the usual agents")
     return seats
 
 
@@ -133,9 +134,9 @@ def _actor(weights: Mapping[str, Tensor], seat: str, settings: Settings, world: 
     append = tuple(part for part, key in appended.items() if settings.get(key, bool))
     if seat:
         # Sizes alone would also seat a side that was trained with an id for its opponent.
-        counts = world.described["env_args"]
-        observed, learners = (12 + 2 * counts["num_obstacles"], 3) if "num_obstacles" in counts else (10, 2)
-        inputs = observed + sum(learners if part == "id" else outputs for part in append)
+        own = next(one for one in world.seats if one.name == seat)
+        learners = sum(one.group == own.group for one in world.seats)
+        inputs = own.inputs + sum(learners if part == "id" else outputs for part in append)
         settings.require("the count of inputs", inputs, weights["fc1.weight"].shape[1])
     middle: list[Layer | str] = [GRU("rnn")] if is_recurrent else [Linear("rnn"), "relu"]
     gives_values = settings.choice("agent_output_type", ["q", "pi_logits"]) == "q"
@@ -204,12 +205,12 @@ def _configs_of_experiment(run: Path) -> list[Path]:
     )
 
 
-def _configs_of_run(run: Path, of_experiment: list[Path]) -> list[Path]:
+def _configs_of_run(run: Path) -> list[Path]:
     """One, unless none is left or several that differ have the run's seed."""
     if (run / _CONFIG).is_file():
         return [run / _CONFIG]
     named, found = _RUN.fullmatch(run.name), []
-    for file in of_experiment:
+    for file in _configs_of_experiment(run):
         if named and str(peek(file).get("seed")) == named["seed"]:
             # Its log names the folder at every save, where sacred caught the log.
             saves = re.findall(r"Saving models to (.*)[/\\]", start_of(file.with_name("cout.txt")).decode("latin-1"))
@@ -217,14 +218,15 @@ def _configs_of_run(run: Path, of_experiment: list[Path]) -> list[Path]:
                 return [file]
             found += [] if saves else [file]
     found = [file for file in found if peek(file).get("save_model")] or found
-    return found if found and variant(peek(found[0]), map(peek, found), _INCIDENTAL.fullmatch) else found[:1]
+    settings = [without(peek(file), _INCIDENTAL) for file in found]
+    return found[:1] if all(one == settings[0] for one in settings) else found
 
 
 def _only_config(step: Path) -> Path:
     if (step / _CONFIG).is_file():
         return step / _CONFIG
     run = step.parent if step.name.isdecimal() else step
-    found = _configs_of_run(run, _configs_of_experiment(run))
+    found = _configs_of_run(run)
     if len(found) == 1:
         return found[0]
     way_out = f"Copy the run's {_CONFIG} into {run}, or {AS_PLAIN}."
@@ -233,7 +235,7 @@ def _only_config(step: Path) -> Path:
     named = _RUN.fullmatch(run.name)
     wanted = _sacred_for(run).joinpath(*(named.group("name", "key") if named else ("<name>", "<key>")), "<n>", _CONFIG)
     seed = f" with seed {named['seed']}" if named else ""
-    raise refusal(f"holds EPyMARL's weights, but their configuration, {wanted}{seed}, is missing or damaged", way_out)
+    raise refusal(f"needs its configuration, and {wanted}{seed} is missing or damaged", way_out)
 
 
 def _runs(folder: Path) -> list[Run]:
@@ -241,19 +243,18 @@ def _runs(folder: Path) -> list[Run]:
     named = _RUN.fullmatch(folder.name)
     if not steps or not (named or (folder / _CONFIG).is_file()):
         return []
-    of_experiment = _configs_of_experiment(folder)
-    own = peek(found[0]) if (found := _configs_of_run(folder, of_experiment)) else {}
+    own = peek(found[0]) if (found := _configs_of_run(folder)) else {}
     name, seed, key = named.group("name", "seed", "key") if named else map(own.get, ("name", "seed", _KEY))
-    # Only the runs that lie beside this one could be pooled with it.
-    beside = [run for run in folder.parent.glob("*") if run.name.startswith(f"{name}_seed") and f"_{key}_" in run.name]
-    seeds = {match["seed"] for run in beside if (match := _RUN.fullmatch(run.name))}
-    others = [one for one in map(peek, of_experiment) if str(one.get("seed")) in seeds]
-    others += [one for one in map(peek, folder.parent.glob(f"*/{_CONFIG}")) if one.get("name") == name]
-    others = [one for one in others if one.get(_KEY) == own.get(_KEY) and one.get("save_model", True)]
-    model, scenario = f"{name or folder.name}{variant(own, others, _INCIDENTAL.fullmatch)}", _scenario(str(key))
     files: dict[int | None, CheckpointFiles] = {int(file.parent.name): CheckpointFiles(file) for file in steps}
-    home = folder_identity(folder.parent / scenario / model)
-    return [Run(folder.name if seed is None else f"seed{seed}", model, home, files, scenario=scenario if key else None)]
+    run = configured_run(
+        folder.name if seed is None else f"seed{seed}",
+        str(name or folder.name),
+        _scenario(str(key)) if key else None,
+        files,
+        home=folder.parent,
+        settings=without(own, _INCIDENTAL),
+    )
+    return [run]
 
 
 def _is_an_opponent(saved: CheckpointPath) -> bool:

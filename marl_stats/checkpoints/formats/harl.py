@@ -5,11 +5,11 @@ from pathlib import Path
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.formats import _on_policy as on_policy
+from marl_stats.checkpoints.formats._configuration import Settings, configured_run, peek, without
 from marl_stats.checkpoints.formats._on_policy import Weights
-from marl_stats.checkpoints.formats._particle_worlds import RecordedWorld, recorded_world
-from marl_stats.checkpoints.formats._run_settings import AS_PLAIN, Settings, peek, refusal, variant
+from marl_stats.checkpoints.formats._pettingzoo import RecordedWorld, recorded_world
 from marl_stats.checkpoints.networks import Layer, Linear, chain
-from marl_stats.checkpoints.runs import Run, folder_identity
+from marl_stats.checkpoints.runs import Run
 from marl_stats.checkpoints.weights import limit_agents
 
 _CONFIG, _MODEL = "config.json", "algo_args.model"
@@ -44,17 +44,12 @@ def _recognises(saved: CheckpointPath) -> bool:
 def _read(saved: CheckpointPath) -> Description:
     folder = saved.path.absolute()
     file = folder / _CONFIG if (folder / _CONFIG).is_file() else folder.parent / _CONFIG
-    if not file.is_file():
-        raise refusal(
-            f"holds HARL's weights, but {file}, which gives their scenario and activations, is missing",
-            f"Restore it, or {AS_PLAIN}.",
-        )
     settings = Settings.read(saved, file)
     settings.choice("main_args.env", ["pettingzoo_mpe"])
     algorithm = settings.choice("main_args.algo", _KINDS)
     world = recorded_world(settings, "env_args.scenario", settings.get("env_args.scenario", str), ["scenario"])
     limit_agents(len(saved.parts))
-    settings.require("the count of agents", world.agents, len(saved.parts))
+    settings.require("the count of agents", len(world.seats), len(saved.parts))
     actors = [_actor(weights, algorithm, settings, world) for weights in on_policy.team_in(saved)]
     activations = {key: settings.values[f"{_MODEL}.{key}"] for key in settings.under(_MODEL) if "activation" in key}
     return Description(
@@ -135,19 +130,12 @@ def _runs(folder: Path) -> list[Run]:
         return []
     own = peek(folder / _CONFIG)
     # A run's folders are <scenario>-<kind of action>/<algorithm>/<experiment>.
-    algorithm = own.get("main_args.algo", folder.parent.parent.name)
-    scenario = own.get("env_args.scenario", folder.parent.parent.parent.name.rpartition("-")[0])
-    peers = (peek(file.parents[1] / _CONFIG) for file in folder.parent.glob("*/models/actor_agent0.pt"))
-    others = (
-        one for one in peers if (one.get("main_args.algo"), one.get("env_args.scenario")) == (algorithm, scenario)
-    )
-    model = f"{algorithm}{variant(own, others, _INCIDENTAL.fullmatch)}"
+    algorithm = str(own.get("main_args.algo", folder.parent.parent.name))
+    scenario = str(own.get("env_args.scenario", folder.parent.parent.parent.name.rpartition("-")[0]))
     seed = int(named[1]) if named else own.get("algo_args.seed.seed")
     name = folder.name if seed is None else f"seed{seed}"
-    # Runs that were moved together have no folder for their algorithm.
-    own_parts = model.split("/")[1:] if folder.parent.parent.name == algorithm else [model]
-    home = folder_identity(Path(folder.parent, *own_parts))
-    return [Run(name, model, home, {None: files}, scenario=str(scenario) or None)]
+    settings = without(own, _INCIDENTAL)
+    return [configured_run(name, algorithm, scenario or None, {None: files}, home=folder.parent, settings=settings)]
 
 
 FORMAT = Format("HARL", _recognises, _read, runs=_runs)

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.formats import _particle_seats as particles
+from marl_stats.checkpoints.formats import _pettingzoo as pettingzoo
+from marl_stats.checkpoints.formats._configuration import OWN_RULES
 from marl_stats.checkpoints.formats._jaxmarl_files import NAME, config_beside, config_from, runs_in
 from marl_stats.checkpoints.formats._jaxmarl_layers import Parameters
-from marl_stats.checkpoints.formats._trainer_settings import (
+from marl_stats.checkpoints.formats._refusals import (
     AS_A_PLAYER,
     AS_PLAIN,
     contradicted,
@@ -86,7 +87,7 @@ def _described(actor: Actor, activation: str) -> Description:
         usual_rules="mpe2",
         whole_team=False,
         rules="mpe2",
-        rules_reason="the trainer's own",
+        rules_reason=OWN_RULES,
         steps=_MAX_STEPS + 1,
         configured={"activation": activation},
     )
@@ -153,7 +154,7 @@ def _check_width(parameters: Parameters, config: Mapping[str, Any], key: str, fi
 
 def _in_its_world(description: Description, config: Mapping[str, Any], file: Path) -> Description:
     name, scenario, settings, steps = _world(config, file)
-    (actor,), seats = description.actors, particles.seats_of(scenario, settings)
+    (actor,), seats = description.actors, pettingzoo.seats_of(scenario, settings)
     first = actor.weights["Dense_0.weight"]
     outputs = len([tensor for key, tensor in actor.weights.items() if key.endswith(".bias")][-1])
     widest, ids = max(seat.inputs for seat in seats), len(seats) if actor.append else 0
@@ -176,7 +177,7 @@ def _world(config: Mapping[str, Any], file: Path) -> tuple[str, str, dict[str, A
     if not isinstance(config.get("ENV_NAME"), str) or not isinstance(config.get("ENV_KWARGS") or {}, dict):
         raise unreadable(file, "has no valid ENV_NAME and ENV_KWARGS")
     name, given = config["ENV_NAME"].removeprefix("MPE_"), dict(config.get("ENV_KWARGS") or {})
-    if not particles.is_current(name):
+    if not pettingzoo.is_current(name):
         raise unsupported(file, f"the environment {config['ENV_NAME']}")
     if (scenario := plain_scenario(name)) == "simple_crypto":
         way_out = "Its seats and colours differ from PettingZoo's; give a world like it as `env`, and seat a `Player`."
@@ -191,7 +192,7 @@ def _world(config: Mapping[str, Any], file: Path) -> tuple[str, str, dict[str, A
                 file, f"{key} {value} in {config['ENV_NAME']}", "Our scenario has no world like that one."
             )
     # Its landmarks do not follow the number of agents, as PettingZoo's do.
-    landmarks = particles.settings_of(scenario, {})
+    landmarks = pettingzoo.settings_of(scenario, {})
     settings = landmarks | {names[key]: value for key, value in given.items() if key in names}
     # It tests for the end before it counts the step.
     return name, scenario, settings, steps + 1

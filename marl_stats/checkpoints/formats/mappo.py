@@ -10,9 +10,10 @@ import torch
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
 from marl_stats.checkpoints.formats import _on_policy as on_policy
+from marl_stats.checkpoints.formats._configuration import OWN_RULES, Settings, configured_run, peek, start_of, without
 from marl_stats.checkpoints.formats._on_policy import Weights
-from marl_stats.checkpoints.formats._particle_worlds import SCENARIOS, STEPS
-from marl_stats.checkpoints.formats._run_settings import AS_PLAIN, OWN_RULES, Settings, peek, refusal, start_of, variant
+from marl_stats.checkpoints.formats._pettingzoo import STEPS, USUAL
+from marl_stats.checkpoints.formats._refusals import AS_PLAIN, refusal
 from marl_stats.checkpoints.networks import Builder, Layer
 from marl_stats.checkpoints.runs import CheckpointFiles, Run, folder_identity
 from marl_stats.checkpoints.weights import Malformed, linear_names
@@ -107,7 +108,7 @@ def _counted_by_critic(saved: CheckpointPath, actor: Weights) -> dict[str, int]:
 
 def _configured(usual: Description, team: Sequence[Weights], settings: Settings) -> Description:
     settings.choice("env_name", ["MPE"])
-    scenario = settings.choice("scenario_name", [name for name in SCENARIOS if name != "simple"])
+    scenario = settings.choice("scenario_name", [name for name in USUAL if name != "simple"])
     settings.require("share_policy", settings.get("share_policy", bool), not usual.whole_team)
     if usual.whole_team:
         settings.require("num_agents", settings.get("num_agents", int), len(team))
@@ -139,7 +140,7 @@ def _counts(settings: Settings, scenario: str) -> dict[str, int]:
             ("num_agents", "num_landmarks"), (agents, landmarks), _FIXED[scenario], strict=True
         ):
             if found != fixed:
-                raise settings.unsupported(key, f"the built-in {scenario} has {fixed}")
+                raise settings.unsupported(key, f"The built-in {scenario} has {fixed}")
         return {}
     if scenario == "simple_spread":
         return {"N": agents, "num_landmarks": landmarks}
@@ -156,7 +157,7 @@ def _experiment_of(run: Path) -> Path:
 def _scenario_of(experiment: Path) -> str | None:
     """From <environment>/<scenario>/<algorithm>/<experiment>, where a run still lies in those folders."""
     scenario = experiment.parent.parent
-    return scenario.name if scenario.name in SCENARIOS or scenario.parent.name == "MPE" else None
+    return scenario.name if scenario.name in USUAL or scenario.parent.name == "MPE" else None
 
 
 def _actors_of(run: Path) -> CheckpointFiles | None:
@@ -176,12 +177,13 @@ def _runs(folder: Path) -> list[Run]:
     if "MPE" not in experiment.parts[-4:] and _FIRST_LAYER.encode() not in start_of(files.files[0]):
         return []
     own = peek(folder / "files" / _CONFIG)
-    others = (peek(run / "files" / _CONFIG) for run in folder.parent.glob("*") if own and _actors_of(run))
-    algorithm = own.get("algorithm_name") or (experiment.parent.name if scenario else "mappo")
-    model = f"{algorithm}{variant(own, others, _INCIDENTAL.fullmatch)}"
+    model = str(own.get("algorithm_name") or (experiment.parent.name if scenario else "mappo"))
     name = f"seed{own['seed']}" if "seed" in own else f"run_{wandb[1]}" if wandb else folder.name
-    home = folder_identity(Path(experiment, *model.split("/")[1:]))
-    return [Run(name, model, home, {None: files}, scenario=str(own.get("scenario_name", "")) or scenario)]
+    if not own:
+        # Without settings, only their folders tell experiments apart, even those that are called 1 and 2.
+        return [Run(name, model, folder_identity(experiment), {None: files}, scenario=scenario)]
+    scenario = str(own.get("scenario_name", "")) or scenario
+    return [configured_run(name, model, scenario, {None: files}, home=experiment, settings=without(own, _INCIDENTAL))]
 
 
 FORMAT = Format("MAPPO", _recognises, _read, runs=_runs)

@@ -8,8 +8,9 @@ from pathlib import Path
 from torch import Tensor
 
 from marl_stats.checkpoints.format import Actor, CheckpointPath, Description, Format
-from marl_stats.checkpoints.formats._particle_worlds import SCENARIOS, STEPS
-from marl_stats.checkpoints.formats._run_settings import OWN_RULES, refusal, start_of
+from marl_stats.checkpoints.formats._configuration import OWN_RULES, start_of
+from marl_stats.checkpoints.formats._pettingzoo import STEPS, USUAL
+from marl_stats.checkpoints.formats._refusals import refusal
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.networks import chain
 from marl_stats.checkpoints.runs import ONLY_RUN, CheckpointFiles, Run, folder_identity
@@ -109,7 +110,7 @@ def _run(prefix: Path, files: dict[int | None, CheckpointFiles]) -> Run:
     number = "_".join(filter(None, [label.run, *map(str, label.bare)]))
     home = named.parent / "_".join(label.own_words) if number else prefix
     model = _algorithm(files.get(None, files[max(files, key=lambda stage: stage or 0)]).path)
-    scenario = next((place.name for place in places[:4] if place.name in SCENARIOS), None)
+    scenario = next((place.name for place in places[:4] if place.name in USUAL), None)
     return Run(run_name(number) or ONLY_RUN, model, folder_identity(home / model), files, scenario=scenario)
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from marl_stats.checkpoints.format import CheckpointPath, Description, Format
-from marl_stats.checkpoints.formats import _particle_seats as particles
+from marl_stats.checkpoints.formats import _pettingzoo as pettingzoo
 from marl_stats.checkpoints.formats import _xuance_folders as folders
-from marl_stats.checkpoints.formats._trainer_settings import (
+from marl_stats.checkpoints.formats._configuration import OWN_RULES
+from marl_stats.checkpoints.formats._refusals import (
     AS_A_PLAYER,
     contradicted,
     missing,
@@ -28,7 +29,7 @@ _ACTIVATIONS = ("relu", "leaky_relu", "tanh", "sigmoid", "elu")
 _NEEDED = {"agent": str, "env_id": str, "activation": str, "continuous_action": bool, "use_parameter_sharing": bool}
 # The names of the head's blocks in each kind of algorithm, for discrete actions and for continuous ones.
 _HEADS = {"q": ("model", None), "ddpg": (None, "model"), "sac": ("model", "output"), "pg": ("model", "mu")}
-Team = Sequence[particles.Seat]
+Team = Sequence[pettingzoo.Seat]
 
 
 def _state(contents: Any) -> Mapping[str, Any]:
@@ -82,10 +83,10 @@ def _read(saved: CheckpointPath, agent: str, activation_action: str) -> Descript
         names=tuple(seat.name for seat in team) if is_whole else None,
         scenario=scenario,
         # Only recent versions save a configuration. An older run may be from the PettingZoo that mirrors moves.
-        rules="mpe2" if is_configured and particles.is_current(config["env_id"]) else None,
-        rules_reason="the trainer's own",
+        rules="mpe2" if is_configured and pettingzoo.is_current(config["env_id"]) else None,
+        rules_reason=OWN_RULES,
         steps=config.get("episode_length"),
-        env_args=particles.settings_of(plain_scenario(scenario), _counts(config)) if scenario else {},
+        env_args=pettingzoo.settings_of(plain_scenario(scenario), _counts(config)) if scenario else {},
         assumptions=assumptions,
         configured={"activation": config["activation"], **({"activation_action": ending} if ending else {})},
         own_logs=_own_logs(algorithm),
@@ -183,11 +184,11 @@ def _counts(config: Mapping[str, Any]) -> dict[str, int]:
 def _team(config: Mapping[str, Any], networks: Mapping[str, Parts], file: Path) -> tuple[Team, int, bool]:
     """The seats that these networks play, how many of them share one, and whether they are all that there are."""
     named = plain_scenario(config.get("env_id", ""))
-    if named and named not in particles.USUAL:
+    if named and named not in pettingzoo.USUAL:
         raise unsupported(file, f"the scenario {config['env_id']}")
     # Where the sizes fit several scenarios, the seats have the same names in each.
-    for scenario in [named] if named else particles.USUAL:
-        seats = particles.seats_of(scenario, _counts(config))
+    for scenario in [named] if named else pettingzoo.USUAL:
+        seats = pettingzoo.seats_of(scenario, _counts(config))
         for team, ids in _candidates(seats, networks):
             sharing = config.get("use_parameter_sharing", bool(ids))
             players = [(networks[team[0].name if ids else seat.name], seat) for seat in team]

@@ -132,9 +132,9 @@ def test_of_two_configurations_with_one_seed_the_log_picks_one(refused):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"seed": 9}, "with seed 111, is missing"),
-        ({"hidden_dim": 64}, "hidden_dim is 64 by the one and 16"),
-        ({"use_rnn": True}, "use_rnn is True"),
+        ({"seed": 9}, "with seed 111 is missing"),
+        ({"hidden_dim": 64}, "hidden_dim is 16, but"),
+        ({"use_rnn": True}, "use_rnn is False"),
         ({"agent": "rnn_ns"}, "sharing of one network"),
         ({"obs_agent_id": False}, "takes 21"),
         ({"obs_last_action": True}, "takes 21"),
@@ -155,13 +155,13 @@ def test_a_configuration_that_does_not_fit_is_refused_with_both_files(refused, c
 def test_weights_of_the_same_width_from_another_scenario_are_refused(refused):
     top = copy_of("epymarl", "qmix-spread")
     shutil.copyfile(one(reference("trainers/epymarl/vdn-reference-noid"), "agent.th"), one(top, "125/agent.th"))
-    assert "count of actions is 5 by the one and 50" in refused("collect", "--checkpoint", top)
+    assert "count of actions is 50, but" in refused("collect", "--checkpoint", top)
 
 
 def test_one_side_is_not_given_an_id_for_its_opponent(refused):
     state = torch.load(file := one(copy_of("epymarl", "mappo-tag-pretrained"), "agent.th"))
     torch.save(state | {"fc1.weight": functional.pad(state["fc1.weight"], (0, 1))}, file)
-    assert "inputs is 19 by the one and 20" in refused("collect", "--checkpoint", "copy", "--seat", "good=random")
+    assert "inputs is 20, but" in refused("collect", "--checkpoint", "copy", "--seat", "good=random")
 
 
 def test_the_same_layers_under_another_name_are_a_plain_actor(refused):

@@ -97,12 +97,12 @@ def test_one_seed_twice_is_two_runs(option):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        (None, "is missing"),
-        ({"algo_args.model.hidden_sizes": [16]}, "hidden_sizes is [16] by the one and [16, 16]"),
-        ({"algo_args.model.use_recurrent_policy": True}, "recurrent layers is 1"),
-        ({"algo_args.model.use_feature_normalization": False}, "use_feature_normalization is False"),
-        ({"env_args.N": 4}, "count of agents is 4"),
-        ({"env_args.continuous_actions": True}, "continuous_actions is True"),
+        (None, "there is no"),
+        ({"algo_args.model.hidden_sizes": [16]}, "hidden_sizes is [16, 16], but"),
+        ({"algo_args.model.use_recurrent_policy": True}, "recurrent layers is 0"),
+        ({"algo_args.model.use_feature_normalization": False}, "use_feature_normalization is True"),
+        ({"env_args.N": 4}, "count of agents is 3"),
+        ({"env_args.continuous_actions": True}, "continuous_actions is False"),
         ({"env_args.scenario": "simple_adversary_v2"}, "it records simple_adversary"),
         ({"main_args.algo": "had3qn"}, "network for had3qn"),
         ({"main_args.algo": "hamine"}, "main_args.algo='hamine', which is not supported"),
@@ -123,4 +123,4 @@ def test_mappos_weights_are_not_played_under_harls_configuration(refused):
     top = copy_of("harl", "happo-spread-discrete")
     for file in reference("trainers/mappo/spread-separate-mlp-tanh-nonorm").rglob("actor_agent*.pt"):
         shutil.copyfile(file, one(top, file.name))
-    assert "contradicts the weights" in refused("collect", "--checkpoint", top)
+    assert "Check that both are from the same run" in refused("collect", "--checkpoint", top)

@@ -112,11 +112,11 @@ def test_a_central_critic_shows_the_count_of_agents():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"hidden_size": 64}, "hidden_size is 64 by the one and 12"),
-        ({"layer_N": 1}, "layer_N is 1"),
-        ({"recurrent_N": 1}, "recurrent layers is 1"),
-        ({"use_feature_normalization": False}, "use_feature_normalization is False"),
-        ({"share_policy": False}, "share_policy is False"),
+        ({"hidden_size": 64}, "says that it is 64"),
+        ({"layer_N": 1}, "layer_N is 2"),
+        ({"recurrent_N": 1}, "recurrent layers is 2"),
+        ({"use_feature_normalization": False}, "use_feature_normalization is True"),
+        ({"share_policy": False}, "share_policy is True"),
         ({"num_agents": 3}, "N=3, num_landmarks=2"),
         ({"use_ReLU": "no"}, "use_ReLU='no'"),
         ({"env_name": "StarCraft2"}, "env_name='StarCraft2', which is not supported"),

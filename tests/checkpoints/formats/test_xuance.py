@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import marl_stats
-from marl_stats.checkpoints.formats import _particle_seats as particles
+from marl_stats.checkpoints.formats import _pettingzoo as pettingzoo
 from marl_stats.planning.worlds.particle_fit import places_of
 from marl_stats.worlds.particle.scenario import SCENARIOS
 from tests.checkpoints.formats.own_outputs import collected, refusal_of, runs_found, sampled
@@ -211,7 +211,7 @@ def test_a_configuration_that_cannot_be_followed_is_refused_with_both_files(sett
 @pytest.mark.parametrize(
     ("scenario", "settings"),
     [
-        *((name, {}) for name in particles.USUAL),
+        *((name, {}) for name in pettingzoo.USUAL),
         ("simple_spread", {"N": 5, "num_landmarks": 2}),
         ("simple_adversary", {"N": 3}),
         ("simple_tag", {"num_good": 3, "num_adversaries": 2, "num_obstacles": 1}),
@@ -219,9 +219,9 @@ def test_a_configuration_that_cannot_be_followed_is_refused_with_both_files(sett
     ],
 )
 def test_the_seats_that_formats_expect_are_those_of_the_worlds(scenario, settings):
-    places = places_of(SCENARIOS[scenario](**particles.settings_of(scenario, settings)))
+    places = places_of(SCENARIOS[scenario](**pettingzoo.settings_of(scenario, settings)))
     wanted = [(place.name, place.inputs, place.outputs[True][0], place.outputs[False][0]) for place in places]
-    seats = particles.seats_of(scenario, settings)
+    seats = pettingzoo.seats_of(scenario, settings)
     assert [(seat.name, seat.inputs, seat.outputs(True), seat.outputs(False)) for seat in seats] == wanted
 
 

@@ -1,11 +1,14 @@
-"""The seats of PettingZoo's particle scenarios, to check a trainer's configuration against its weights."""
+"""PettingZoo's particle scenarios as trainers know them: their usual settings, their seats, and a recorded one."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from marl_stats.checkpoints.formats._configuration import OWN_RULES, Settings
 from marl_stats.checkpoints.weights import limit_agents
 
+STEPS = 25
 # Each scenario's version since PettingZoo 1.23, and its settings there.
 USUAL: dict[str, tuple[int, dict[str, float]]] = {
     "simple": (3, {}),
@@ -21,6 +24,7 @@ USUAL: dict[str, tuple[int, dict[str, float]]] = {
         {"num_good": 2, "num_adversaries": 4, "num_obstacles": 1, "num_food": 2, "num_forests": 2},
     ),
 }
+_NO_EFFECT = ("max_cycles", "continuous_actions", "render_mode", "dynamic_rescaling")
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,11 @@ def is_current(name: str) -> bool:
 def settings_of(scenario: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """All of a scenario's settings, as `env_args`. PettingZoo's N also counts the landmarks."""
     settings = {**USUAL[scenario][1], **given}
-    return {"num_landmarks": settings["N"], **settings} if "N" in settings else settings
+    if "N" in settings:
+        settings.setdefault("num_landmarks", settings["N"])
+    if scenario == "simple_adversary":
+        settings.setdefault("num_adversaries", 1)
+    return settings
 
 
 def seats_of(scenario: str, given: Mapping[str, Any]) -> list[Seat]:
@@ -82,3 +90,47 @@ def seats_of(scenario: str, given: Mapping[str, Any]) -> list[Seat]:
 
 def _several(group: str, count: int, inputs: int, symbols: int = 0) -> list[Seat]:
     return [Seat(f"{group}_{index}", inputs, symbols=symbols) for index in range(count)]
+
+
+@dataclass(frozen=True)
+class RecordedWorld:
+    """A scenario with every count fixed, so that weights of other sizes are refused and not given another world."""
+
+    seats: list[Seat]
+    discrete: bool
+    max_cycles: int
+    # Keywords for a `Description`.
+    described: Mapping[str, Any]
+
+    @property
+    def outputs(self) -> int:
+        """Those of the widest seat."""
+        return max((seat.outputs(self.discrete) for seat in self.seats), default=0)
+
+
+def recorded_world(settings: Settings, key: str, scenario: str, trainers_own: Collection[str]) -> RecordedWorld:
+    """The world that `key` calls `scenario`. PettingZoo is given all under env_args but `trainers_own`."""
+    name, _, version = scenario.partition("_v")
+    if name not in USUAL or not re.fullmatch("[0-9]{0,3}", version):
+        raise settings.unsupported(key, "That is none of the built-in scenarios")
+    current, usual = USUAL[name]
+    for keyword in settings.under("env_args"):
+        if keyword not in (*usual, *_NO_EFFECT, *trainers_own):
+            raise settings.unsupported(f"env_args.{keyword}", f"The built-in {name} has no such setting")
+    given = {}
+    for keyword, default in usual.items():
+        is_whole = isinstance(default, int) or isinstance(settings.values.get(f"env_args.{keyword}"), int)
+        given[keyword] = settings.get(f"env_args.{keyword}", int if is_whole else float, default)
+    discrete = not settings.get("env_args.continuous_actions", bool, False)
+    # The current version's continuous moves were mirrored midway, so that is left for a trial to settle.
+    by_version = {current - 1: "pettingzoo-1.22", current: "mpe2" if discrete else None}
+    described = {
+        "scenario": scenario,
+        "env_args": settings_of(name, given),
+        "rules": by_version.get(int(version)) if version else None,
+        "rules_reason": OWN_RULES,
+        "world_from": settings.file,
+    }
+    if not (max_cycles := settings.get("env_args.max_cycles", int, STEPS)):
+        raise settings.unsupported("env_args.max_cycles", "An episode needs a step")
+    return RecordedWorld(seats_of(name, given), discrete, max_cycles, described)
