@@ -37,7 +37,8 @@ def models_under(models: Path, clues: Clues) -> Models:
     root, runs = folder_identity(models), []
     for run in placed:
         if uses[run.scenario, run.model] > 1 and run.model_folder.startswith(f"{root}{os.sep}"):
-            run = replace(run, model=Path(run.model_folder).relative_to(root).as_posix())
+            path = run.home / run.model if run.settings else run.home
+            run = replace(run, model=path.relative_to(root).as_posix())
         runs.append(run)
     if clues.claimed(models) or not (usual or clues.contents(models).is_laid_out):
         runs += _runs_in(_absolute(models), clues)
@@ -256,12 +257,14 @@ def _run_folders(folder: Path, clues: Clues, depth: int = _DEEPEST) -> Iterator[
         numbered = runs
     if others := [child for child in runs if child not in numbered]:
         note(f"Passed over {listed(others, most=3)}, beside the numbered runs.")
-    if runs and (empty := [child for child in children if child not in runs and clues.contents(child).passed_over]):
+    to_search = [child for child in children if depth > 1 and not clues.contents(child).is_laid_out]
+    below = {child: list(_run_folders(child, clues, depth - 1)) for child in to_search}
+    without_runs = [child for child in children if child not in runs and not below.get(child)]
+    if runs and (empty := [child for child in without_runs if clues.contents(child).passed_over]):
         note(f"Passed over {listed(empty, most=3)}, in which no file holds an actor.")
     yield from numbered
-    for child in children:
-        if depth > 1 and not clues.contents(child).is_laid_out:
-            yield from _run_folders(child, clues, depth - 1)
+    for folders in below.values():
+        yield from folders
 
 
 def _such_as(folder: Path) -> str:

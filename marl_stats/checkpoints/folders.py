@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from marl_stats.checkpoints.containers.reading import may_be_checkpoint
@@ -50,8 +50,8 @@ class Clues:
     def claimed(self, folder: Path) -> Sequence[Run]:
         """The runs that a format finds in a folder."""
         if folder not in self._claimed:
-            found = (one.runs(Path(os.path.abspath(folder))) for one in self.formats)  # noqa: PTH100 - keeps links
-            self._claimed[folder] = list(map(with_a_final_stage, next(filter(None, found), ())))
+            found = (_runs_of(one, Path(os.path.abspath(folder))) for one in self.formats)  # noqa: PTH100 - keeps links
+            self._claimed[folder] = next(filter(None, found), [])
         return self._claimed[folder]
 
     def numbers_stages(self, folder: Path) -> bool:
@@ -191,3 +191,9 @@ def _may_hold_weights(file: Path) -> bool:
         not file.suffix and "actor" in file.name
     )
     return is_named_so or may_be_checkpoint(file)
+
+
+def _runs_of(format_: Format, folder: Path) -> list[Run]:
+    """The trainer is the first of a run's settings, so that two trainers' mappo are named by it."""
+    runs = [with_a_final_stage(run) for run in format_.runs(folder) or ()]
+    return [replace(run, settings={"trainer": format_.name, **run.settings}) if run.settings else run for run in runs]

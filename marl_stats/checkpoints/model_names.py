@@ -11,7 +11,7 @@ from marl_stats.checkpoints.folders import Clues
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.runs import ONLY_RUN, Run, folder_identity
 from marl_stats.errors import note
-from marl_stats.naming import listed, run_name
+from marl_stats.naming import listed, plain_scenario, run_name
 
 
 def run_in(home: Path, name: str, clues: Clues, is_laid_out: bool = True) -> Run:
@@ -49,16 +49,21 @@ def by_its_words(run: Run, under: str = "") -> Run:
     )
 
 
+def scenario_of(run: Run) -> str:
+    """Without its version, which one trainer writes and another leaves out. Empty where nothing names it."""
+    return plain_scenario(run.scenario or "")
+
+
 def by_their_settings(runs: Sequence[Run]) -> list[Run]:
     """Runs of one algorithm with different settings are of different models: mappo/lr=0.01 and mappo/lr=0.001."""
     names = {}
-    for (scenario, model), own in groupby(lambda run: (run.scenario, run.model), runs).items():
+    for (_, model), own in groupby(lambda run: (scenario_of(run), run.model), runs).items():
         kinds = {run.model_folder: run.settings for run in own if run.settings}
         if telling := _telling_keys(kinds.values()):
             for folder, settings in kinds.items():
                 words = "+".join(f"{short}={settings.get(key)}" for key, short in telling.items())
-                names[scenario, model, folder] = f"{model}/{words}"
-    return [replace(run, model=names.get((run.scenario, run.model, run.model_folder), run.model)) for run in runs]
+                names[model, folder] = f"{model}/{words}"
+    return [replace(run, model=names.get((run.model, run.model_folder), run.model)) for run in runs]
 
 
 def _telling_keys(kinds: Collection[Mapping[str, str]]) -> dict[str, str]:
@@ -97,12 +102,22 @@ def models_apart(runs: Sequence[Run]) -> list[Run]:
     return [by_its_words(run) if (run.model, run.model_folder) in apart else run for run in runs]
 
 
-def told_apart(runs: Sequence[Run]) -> list[Run]:
-    """Models of one name in different folders get the folders' names before theirs."""
+def told_apart(runs: Sequence[Run], is_one_scenario: bool = False) -> list[Run]:
+    """Models of one name in different folders get the folders' names before theirs, where they may meet."""
+    # A run whose scenario nothing names may join any other.
+    anywhere = {run.model for run in runs if is_one_scenario or not run.scenario}
+
+    def namesakes(run: Run) -> tuple[str, str]:
+        return "" if run.model in anywhere else scenario_of(run), run.model
+
     names = {}
-    for (_, model), own in groupby(lambda run: (run.scenario, run.model), runs).items():
-        folders = {run.model_folder: Path(run.model_folder).parts for run in own}
-        for folder, parts in folders.items():
-            telling = [part for part in parts if not all(part in other for other in folders.values())]
-            names[model, folder] = "/".join([*telling[-2:], model])
-    return [replace(run, model=names[run.model, run.model_folder]) for run in runs]
+    for (scenario, model), own in groupby(namesakes, runs).items():
+        homes = {run.model_folder: run.home.parts for run in own}
+        shared = set.intersection(*map(set, homes.values()))
+        telling = [tuple(part for part in parts if part not in shared) for parts in homes.values()]
+        # The shortest names that keep all apart.
+        candidates = ([parts[-2:] for parts in telling], telling, [Path(folder).parts[1:] for folder in homes])
+        prefixes = next(one for one in candidates if len(set(one)) == len(one))
+        for folder, prefix in zip(homes, prefixes, strict=True):
+            names[scenario, model, folder] = "/".join([*prefix, model])
+    return [replace(run, model=names[(*namesakes(run), run.model_folder)]) for run in runs]

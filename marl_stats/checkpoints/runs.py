@@ -52,6 +52,16 @@ class Run:
     settings: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def full_name(self) -> tuple[str | None, str, str]:
+        """Every scenario can have its own maddpg/run1."""
+        return self.scenario, self.model, self.name
+
+    @property
+    def home(self) -> Path:
+        """The folder of its model's runs. With settings, `model_folder` goes on to a digest of those."""
+        return Path(self.model_folder).parent if self.settings else Path(self.model_folder)
+
+    @property
     def incremental_stages(self) -> list[int]:
         return sorted(stage for stage in self.files if stage is not None)
 
@@ -75,3 +85,12 @@ def folder_identity(model_folder: Path) -> str:
     """A model's folder in one spelling."""
     resolved = model_folder.resolve()
     return PACKAGED if resolved.is_relative_to(EXAMPLES.resolve()) else str(resolved)
+
+
+def vmas_scenario(name: str) -> str:
+    """With a prefix, since VMAS's simple_spread is not the particle scenario, and must not get its metrics.
+
+    >>> vmas_scenario("balance"), vmas_scenario("vmas_balance")
+    ('vmas_balance', 'vmas_balance')
+    """
+    return f"vmas_{name.removeprefix('vmas_')}"

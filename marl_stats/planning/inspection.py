@@ -13,7 +13,7 @@ from marl_stats.checkpoints.discovery import models_under, runs_at
 from marl_stats.checkpoints.folders import home_of
 from marl_stats.checkpoints.loading import Checkpoint, Undescribed
 from marl_stats.checkpoints.model_names import told_apart
-from marl_stats.checkpoints.runs import Run
+from marl_stats.checkpoints.runs import Run, vmas_scenario
 from marl_stats.errors import MarlStatsError, silenced, spelling
 from marl_stats.naming import joined
 from marl_stats.options import warn_of_unused
@@ -51,7 +51,7 @@ def inspection_of(target: Path, scenario: str | None, policy_args: Mapping[str, 
                 return _models(target, _by_model(runs_at([target], clues)), loader, progress)
         return _models(target, models_under(target, clues), loader, progress)
     runs = runs_at(matches_of(target), clues)
-    if len({(run.model, run.name) for run in runs}) > 1:
+    if len({run.full_name for run in runs}) > 1:
         return _models(target, _by_model(runs), loader, progress)
     return _checkpoint(runs[-1], loader, progress)
 
@@ -75,6 +75,8 @@ def _loaded(run: Run, loader: Loader) -> tuple[Source, Loader, Sequence[str]]:
 def _checkpoint(run: Run, loader: Loader, progress: bool) -> dict[str, Any]:
     source, loader, missing = _loaded(run, loader)
     checkpoint, scenario = source.checkpoint, loader.scenario
+    if scenario and vmas_scenario(scenario) == run.scenario:
+        scenario = None  # There is no particle scenario to hold it against.
     environment = None
     with suppress(MarlStatsError):
         environment = None if checkpoint.usual_rules else environment_of(source)

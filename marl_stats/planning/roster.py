@@ -13,7 +13,7 @@ from marl_stats.planning.gathering import Guests, everyone, load_sources
 from marl_stats.planning.lineups import Lineup, SourceOrRandom, guest_seats_of, plan_lineups
 from marl_stats.planning.players import in_world_of_loaded, seated_player
 from marl_stats.planning.request import Request
-from marl_stats.planning.runs import refuse_expanded_pattern
+from marl_stats.planning.runs import refuse_expanded_pattern, refuse_unknown_scenario
 from marl_stats.planning.source import Source
 from marl_stats.planning.trials import random_policy, shapes_of
 from marl_stats.planning.worlds.choice import WorldChoice
@@ -23,10 +23,9 @@ from marl_stats.planning.worlds.single_agent import environment_of, is_single_ag
 from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice, vmas_world_of
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
-from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.interface import PolicyShape, Seat
 from marl_stats.worlds.particle.real import mpe2_modules
-from marl_stats.worlds.particle.versions import read_name, scenario_asked_for
+from marl_stats.worlds.particle.versions import read_name
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,7 @@ def make_rosters(request: Request) -> list[Roster]:
     """Load the checkpoints, work out their worlds, and give each lineup its policies. Each world has a roster."""
     refuse_expanded_pattern(request)
     request = in_world_of_loaded(_with_real_scenario(request))
-    if request.scenario and not (request.env or id_in(request.scenario)):
-        scenario_asked_for(request.scenario)  # A misspelt name is refused before any folder is searched for it.
+    refuse_unknown_scenario(request)
     hosts, guests = load_sources(request)
     return [_roster(request, own, guests) for own in _by_world(request, hosts)]
 

@@ -12,10 +12,10 @@ from toolz import groupby, unique
 from marl_stats.checkpoints.discovery import find_model, models_under, require_runs, runs_at
 from marl_stats.checkpoints.folders import Clues
 from marl_stats.checkpoints.loading import formats_for
-from marl_stats.checkpoints.model_names import told_apart
+from marl_stats.checkpoints.model_names import scenario_of, told_apart
 from marl_stats.checkpoints.peeking import holds_team
-from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, PACKAGED, Run
-from marl_stats.errors import MarlStatsError, note
+from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, PACKAGED, Run, vmas_scenario
+from marl_stats.errors import MarlStatsError, note, silenced
 from marl_stats.naming import RANDOM, as_known
 from marl_stats.planning.request import Request, matches_of
 from marl_stats.planning.source import Source
@@ -76,7 +76,7 @@ def load_guests(path: str, present: Sequence[Source], loader: Loader) -> list[So
 
 def _as_already_named(guests: Sequence[Run], others: Sequence[Run]) -> list[Run]:
     """A run or a model that is already present keeps its name, however a guest's path is spelt."""
-    distinct = unique(others, key=lambda run: (run.model, run.name))
+    distinct = unique(others, key=lambda run: run.full_name)
     owners = {files.identity: replace(run, stage=stage) for run in distinct for stage, files in run.files.items()}
     models = {other.model_folder: other.model for other in others if other.model_folder != PACKAGED}
     named = []
@@ -117,6 +117,8 @@ def _model_runs(request: Request) -> list[Run]:
 def _same_scenario(first: str, second: str) -> bool:
     """Whether two names can mean one scenario. A name without a version fits every version."""
     names = read_name(first), read_name(second)
+    if names == (None, None):
+        return vmas_scenario(first) == vmas_scenario(second)
     if names[0] is None or names[1] is None or names[0].kind is not names[1].kind:
         return first == second
     return names[0].version == names[1].version or None in (names[0].version, names[1].version)
@@ -127,7 +129,8 @@ def _given_runs(request: Request) -> list[Run]:
     runs = list(unique(found, key=lambda run: (run.model, run.name, run.stage, run.identity)))
     if not request.model:
         # Runs of different scenarios never share a store, unless the user says that they are of one.
-        apart = groupby(lambda run: None if request.scenario else run.scenario, told_apart(runs))
+        named = told_apart(runs, is_one_scenario=bool(request.scenario or request.env))
+        apart = groupby(lambda run: None if request.scenario or request.env else scenario_of(run), named)
         return [run for own in apart.values() for run in _with_distinct_names(own)]
     return _with_distinct_names([run if run.model == request.model else _renamed(run, request.model) for run in runs])
 
@@ -152,7 +155,7 @@ def _with_distinct_model(guests: Sequence[Run], others: Sequence[Run]) -> list[R
     if is_free(first.model):
         return list(guests)
     name = next(filter(is_free, (f"{first.model}#{number}" for number in itertools.count(2))))
-    note(f"The model in {first.model_folder} is called {name}, since {first.model} is taken.")
+    note(f"The model in {first.home} is called {name}, since {first.model} is taken.")
     return [replace(guest, model=name) if guest.model == first.model else guest for guest in guests]
 
 
@@ -170,6 +173,19 @@ def _with_distinct_names(runs: Sequence[Run]) -> list[Run]:
             file = (run.files.get(run.stage) or next(iter(run.files.values()))).path
             note(f"{file} is called {renamed[-1].name}, since {run.name} is taken.")
     return renamed
+
+
+def refuse_unknown_scenario(request: Request) -> None:
+    """A misspelt name is refused before any checkpoint is loaded. The runs may know one that is not built in."""
+    if not request.scenario or request.env or id_in(request.scenario):
+        return
+    try:
+        scenario_asked_for(request.scenario)
+    except MarlStatsError:
+        with suppress(MarlStatsError), silenced():
+            if any(run.scenario == vmas_scenario(request.scenario) for run in host_runs(request)):
+                return
+        raise
 
 
 def refuse_expanded_pattern(request: Request) -> None:

@@ -49,4 +49,4 @@ class Source:
 def last_of_each_run(sources: Iterable[Source]) -> list[Source]:
     """Each run at the latest of its stages among these."""
     in_order = sorted(sources, key=lambda source: (source.stage is None, source.stage))
-    return list({(source.run.model, source.run.name): source for source in in_order}.values())
+    return list({source.run.full_name: source for source in in_order}.values())

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from toolz import unique
+from toolz import groupby, unique
 
 from marl_stats.checkpoints.folders import FINAL_FILE
 from marl_stats.checkpoints.loading import load_checkpoint
@@ -56,7 +56,7 @@ class Loader:
     def sources(self, runs: Sequence[Run], asked: Stages = (), named: Sequence[str] = ()) -> list[Source]:
         """Every run at every stage asked for. A run that lacks a stage is passed over, unless it was named."""
         sources, lacking = [], []
-        for run in unique(runs, key=lambda run: (run.model, run.name, None if asked else run.stage)):
+        for run in unique(runs, key=lambda run: (run.full_name, None if asked else run.stage)):
             stages = _stages(run, asked)
             absent = [stage for stage in stages if stage not in run.files]
             if absent or not stages:
@@ -146,8 +146,8 @@ def _report_passed_over(sources: Sequence[Source]) -> None:
                 f"{source.run.latest}{', the last that is whole and fits' if later else ''}. "
                 "`incremental` chooses others."
             )
-    for model in dict.fromkeys(source.run.model for source in standing_in):
-        ends = {source.run.name: source.run.latest for source in standing_in if source.run.model == model}
+    for (_, model), own in groupby(lambda source: (source.run.scenario, source.run.model), standing_in).items():
+        ends = {source.run.name: source.run.latest for source in own}
         if len(set(ends.values())) > 1:
             there = listed(f"{name} at {stage}" for name, stage in ends.items())
             warn(f"The runs of {model} end at different stages ({there}). `incremental` plays one stage of all.")

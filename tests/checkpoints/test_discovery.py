@@ -207,3 +207,24 @@ def test_statistics_in_a_file_of_their_own_and_unlike_runs_are_warned_of():
     saved("m/seed1/obs_rms.pt", {"mean": [0.0] * 18})
     with pytest.warns(MarlStatsWarning, match="statistics of observations.*obs_rms.pt"):
         played(checkpoint="m/seed1")
+
+
+def test_models_whose_nearest_folders_are_alike_are_not_pooled():
+    homes = ["a/x/y", "b/x/y", "c/z/w"]
+    for seed, home in enumerate(homes):
+        save_runs("simple_spread", root=home, seed=seed)
+    assert played(checkpoint=homes, policy_args={}) == [f"{home}/maddpg run1@final" for home in homes]
+
+
+def test_a_model_whose_folder_names_no_scenario_is_not_pooled_with_its_namesake():
+    save_runs("simple_spread", root="old")
+    save_checkpoint(Path("new/maddpg/run2/model.pt"), actors(SIZES["simple_spread"], seed=5))
+    found = played(checkpoint=["old", "new"], scenario=None, policy_args={})
+    assert found == ["old/simple_spread/maddpg run1@final", "new/maddpg run2@final"]
+
+
+def test_runs_of_one_name_in_two_scenarios_both_play():
+    for scenario in ("simple", "simple_spread"):
+        save_runs(scenario)
+    stores = marl_stats.collect(checkpoint="models", **QUICK)
+    assert sorted(marl_stats.open(store).scenario for store in stores) == ["simple", "simple_spread"]

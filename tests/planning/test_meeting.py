@@ -9,8 +9,9 @@ import torch
 import marl_stats
 from marl_stats import MarlStatsWarning
 from marl_stats.policies.choosing import choose
+from tests.checkpoints.formats import test_xuance as xuance
 from tests.checkpoints.plain.actors import saved
-from tests.support import LISTENER, SIZES, actors, constant_actor, save_checkpoint
+from tests.support import LISTENER, SIZES, actors, constant_actor, reference, save_checkpoint
 
 QUICK = {"episodes": 20, "steps": 6, "check_rules": False, "overwrite": True}
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot be translated")
@@ -82,3 +83,36 @@ def test_each_part_of_an_action_has_its_own_choice_and_its_own_gumbel_softmax():
     weights = logits.exp() / -uniform.log()
     expected = torch.cat([part / part.sum() for part in weights.split([2, 3], 1)], 1)
     torch.testing.assert_close(choose(logits, "gumbel", lambda *_: uniform.double(), (2, 3)), expected)
+
+
+@pytest.mark.parametrize(("rules", "moves"), [("mpe2", [0, 1, 2, 3, 4]), ("mappo", [0, 2, 1, 4, 3])])
+def test_mappos_speaker_meets_benchmarls_listener(rules, moves):
+    """Each acts as it does by itself, which its trainer's own outputs confirm. MAPPO's world mirrors the moves."""
+    host = reference("trainers/mappo/listener-separate-mlp-relu")
+    guest = reference("trainers/benchmarl/mappo-gru-shared")
+    data = collected(checkpoint=host, seats={"listener_0": guest}, rules=rules).squeeze("lineup")
+    seen, done = data.observation.values, data.action.values
+    symbols, pushes = marl_stats.load(host)[0](seen[:, :, 0]), marl_stats.load(guest)[1](seen[:, :, 1])
+    assert pushes[..., 1:].any()
+    np.testing.assert_array_equal(done[:, :, 0, :3], symbols)
+    np.testing.assert_array_equal(done[:, :, 1], pushes[..., moves])
+    np.testing.assert_array_equal(seen[:, 1:, 1, -3:], symbols[:, :-1])
+
+
+def test_epymarls_predators_meet_xuances_prey():
+    torch.manual_seed(0)
+    prey = xuance.Network("model", inputs=14, ids=0)
+    settings = {"env_id": "simple_tag_v3", "n_agents": 1, "use_parameter_sharing": False}
+    guest = xuance.benchmark({"agent_0": prey}, "IDDPG", **settings)
+    host = reference("trainers/epymarl/mappo-tag-pretrained")
+    data = collected(checkpoint=host, seats={"good": guest}).squeeze("lineup")
+    seen, done = torch.tensor(data.observation.values), data.action.values
+    np.testing.assert_allclose(done[:, :, 3], prey(seen[:, :, 3, :14], 0).sigmoid(), atol=1e-5)
+    np.testing.assert_array_equal(done[:, :, 0], marl_stats.load(host)[0](seen[:, :, 0]))
+
+
+def test_two_trainers_mappo_are_two_models():
+    """One calls the scenario simple_spread_v3, and the other simple_spread."""
+    paths = [reference("trainers/epymarl/mappo-spread-gru"), reference("trainers/benchmarl/mappo-mlp-shared")]
+    models = collected(checkpoint=paths).source_model.values[:, 0]
+    assert models.tolist() == ["mappo/trainer=EPyMARL", "mappo/trainer=BenchMARL"]

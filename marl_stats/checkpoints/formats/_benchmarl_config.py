@@ -10,7 +10,7 @@ from typing import Any
 from marl_stats.checkpoints.containers.inert import Reader, Record
 from marl_stats.checkpoints.formats._configuration import configured_run, without
 from marl_stats.checkpoints.formats._refusals import unreadable
-from marl_stats.checkpoints.runs import CheckpointFiles, Run
+from marl_stats.checkpoints.runs import CheckpointFiles, Run, vmas_scenario
 from marl_stats.checkpoints.weights import Malformed
 
 CONFIG = "config.pkl"
@@ -82,6 +82,6 @@ def runs_in(folder: Path) -> Sequence[Run]:
         **without(experiment, _INCIDENTAL),
         "critic": config.critic,
     }
-    scenario = f"vmas_{config.task_name}" if config.task.kind == "VmasClass" else config.task_name
+    scenario = vmas_scenario(config.task_name) if config.task.kind == "VmasClass" else config.task_name
     name, model = f"seed{config.seed}", name_of(config.algorithm)
     return [configured_run(name, model, scenario, files, home=folder.parent, settings=settings)]

@@ -149,7 +149,6 @@ def configured_run(
         home = home.parent
     texts = {key: _text(value) for key, value in _flat(settings).items()}
     digest = hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:8]
-    # Models are told apart by their folders' last parts, so those must be the user's own.
     folder = Path(folder_identity(home), f"{model}-{digest}" if texts else model)
     return Run(name, model, str(folder), files, scenario=scenario, settings=texts)
 

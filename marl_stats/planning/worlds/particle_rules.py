@@ -88,11 +88,11 @@ def inferred_rules(names: Mapping[Source, ScenarioName], fits: Mapping[Source, F
         elif checkpoint.usual_rules:
             inferred[source] = Inferred(rules_named(checkpoint.usual_rules), f"usual for {checkpoint.format}")
     # Early checkpoints may play badly under any rules, so each run's last one speaks for it.
-    tried = {(one.run.model, one.run.name): _by_trial(one, names[one], fits[one]) for one in last_of_each_run(torn)}
+    tried = {one.run.full_name: _by_trial(one, names[one], fits[one]) for one in last_of_each_run(torn)}
     for source in torn:
-        peers = {one.rules: one for (model, _), one in tried.items() if one and model == source.run.model}
+        peers = {one.rules: one for (_, model, _), one in tried.items() if one and model == source.run.model}
         of_its_model = next(iter(peers.values())) if len(peers) == 1 else None
-        inferred[source] = tried[source.run.model, source.run.name] or of_its_model or _in_doubt(names[source])
+        inferred[source] = tried[source.run.full_name] or of_its_model or _in_doubt(names[source])
     return inferred
 
 

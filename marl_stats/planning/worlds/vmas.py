@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from marl_stats import defaults
+from marl_stats.checkpoints.runs import vmas_scenario
 from marl_stats.errors import MarlStatsError, note, warn
 from marl_stats.planning.request import Request
 from marl_stats.planning.source import Source
@@ -32,7 +33,7 @@ def is_in_vmas(request: Request, sources: Sequence[Source]) -> bool:
 def vmas_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
     """The VMAS world of a request, with the sources in its seats."""
     _refuse_other_options(request)
-    named = Maker.of(request.env or _recorded_environment(sources))
+    named = Maker.of(request.env or _recorded_environment(request, sources))
     settings = _settings(request, sources, named.name)
     limit = settings.pop("max_steps", None)
     if limit is not None and (type(limit) is not int or not 1 <= limit <= defaults.MOST_STEPS):
@@ -86,11 +87,16 @@ def _refuse_other_options(request: Request) -> None:
         raise MarlStatsError("A VMAS store holds positions, and `replay` draws those. Drop `save_images`.")
 
 
-def _recorded_environment(sources: Sequence[Source]) -> str:
+def _recorded_environment(request: Request, sources: Sequence[Source]) -> str:
     name = agreed(sources, "environments", lambda source: source.checkpoint.environment, str)
     # Importing runs code, which a file must not be able to ask for.
     if ":" in name[len(PREFIX) :]:
         raise MarlStatsError(f"{sources[0].full_label} asks to import {name}. If you trust that, name it with `env`.")
+    if request.scenario and vmas_scenario(request.scenario) != vmas_scenario(name[len(PREFIX) :]):
+        raise MarlStatsError(
+            f"{sources[0].full_label} records that it was trained on {name}, and not on {request.scenario}. "
+            f"Drop `scenario`, or play it elsewhere with `env='{PREFIX}NAME'`."
+        )
     return name
 
 
@@ -122,7 +128,6 @@ def _wants_discrete(request: Request, sources: Sequence[Source]) -> bool:
 
 
 def _scenario_name(maker: Maker) -> str:
-    """With a prefix, since VMAS's simple_spread is not the particle scenario, and must not get its metrics."""
     *module, name = maker.name.removeprefix(PREFIX).split(":")
     # VMAS's custom is a module for each scenario, whose class is called Scenario.
-    return "vmas_" + (module[0].rpartition(".")[2] if name == "Scenario" else name)
+    return vmas_scenario(module[0].rpartition(".")[2] if name == "Scenario" else name)

@@ -197,6 +197,38 @@ def test_in_vmas_only_a_message_has_a_midpoint_to_add():
     torch.testing.assert_close(policy(seen), torch.cat([force.tanh(), ((message + 0.5).tanh() + 1) / 2], 1))
 
 
+@pytest.mark.parametrize("option", ["checkpoint", "models"])
+@pytest.mark.parametrize("scenario", ["balance", "vmas_balance"])
+def test_a_vmas_scenario_may_be_named_without_env(option, scenario):
+    needs_vmas()
+    network, task = small(16, 2), ("VmasClass", "BALANCE", {"n_agents": 2, "max_steps": 3})
+    save({"agents": network}, task=task, algorithm=algorithm("maddpg"))
+    data = collected(scenario=scenario, **{option: "outputs"})
+    assert (data.scenario, data.sizes["agent"], data.sizes["step"]) == ("vmas_balance", 2, 3)
+    np.testing.assert_allclose(data.action, forward(network, torch.tensor(data.observation.values)).tanh(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"), [("simple_tag", "on vmas:balance, and not on simple_tag"), ("balanse", "Unknown scenario")]
+)
+def test_another_scenario_than_the_recorded_vmas_one_is_refused(scenario, words):
+    save({"agents": small(16, 2)}, task=("VmasClass", "BALANCE", {}), algorithm=algorithm("maddpg"))
+    with pytest.raises(marl_stats.MarlStatsError, match=words):
+        collected(scenario=scenario, checkpoint="outputs")
+
+
+def test_inspect_takes_the_name_of_a_vmas_scenario(cli):
+    run = save({"agents": small(16, 2)}, task=("VmasClass", "BALANCE", {}), algorithm=algorithm("maddpg"))
+    assert "vmas:balance" in cli("inspect", run, "--scenario", "balance").stdout
+
+
+def test_equal_settings_in_two_folders_are_named_by_those():
+    for study in ("first", "second"):
+        save({"agent": small(18, 5)}, folder=f"{study}/2026-01-01/run")
+    assert runs_found(checkpoint=(Path(),)) == ["first/mappo/seed0", "second/mappo/seed0"]
+    assert runs_found(models=Path(), model="second/mappo") == ["second/mappo/seed0"]
+
+
 def test_in_vmas_groups_of_one_size_are_seated_by_their_names():
     needs_vmas()
     settings = {"n_blue_agents": 2, "n_red_agents": 2, "ai_red_agents": False, "max_steps": 3}

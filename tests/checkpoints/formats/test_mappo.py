@@ -100,6 +100,13 @@ def test_runs_with_other_settings_are_other_models():
     assert [model for model, _ in names_at("results")] == ["rmappo/lr=0.001", "rmappo/lr=0.001", "rmappo/lr=0.5"]
 
 
+def test_numbered_experiments_without_settings_are_not_pooled():
+    for experiment in ("1", "2"):
+        (models := EXPERIMENT.with_name(experiment) / "run1/models").mkdir(parents=True)
+        torch.save(network(18)[0], models / "actor.pt")
+    assert names_at("results") == [("1/rmappo", "run1"), ("2/rmappo", "run1")]
+
+
 def test_a_central_critic_shows_the_count_of_agents():
     """18 inputs are also those of the usual three agents with three landmarks."""
     (models := EXPERIMENT / "run1/models").mkdir(parents=True)
