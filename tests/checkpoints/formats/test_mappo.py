@@ -100,6 +100,13 @@ def test_runs_with_other_settings_are_other_models():
     assert [model for model, _ in names_at("results")] == ["rmappo/lr=0.001", "rmappo/lr=0.001", "rmappo/lr=0.5"]
 
 
+def test_numbered_experiments_without_settings_are_not_pooled():
+    for experiment in ("1", "2"):
+        (models := EXPERIMENT.with_name(experiment) / "run1/models").mkdir(parents=True)
+        torch.save(network(18)[0], models / "actor.pt")
+    assert names_at("results") == [("1/rmappo", "run1"), ("2/rmappo", "run1")]
+
+
 def test_a_central_critic_shows_the_count_of_agents():
     """18 inputs are also those of the usual three agents with three landmarks."""
     (models := EXPERIMENT / "run1/models").mkdir(parents=True)
@@ -112,11 +119,11 @@ def test_a_central_critic_shows_the_count_of_agents():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"hidden_size": 64}, "hidden_size is 64 by the one and 12"),
-        ({"layer_N": 1}, "layer_N is 1"),
-        ({"recurrent_N": 1}, "recurrent layers is 1"),
-        ({"use_feature_normalization": False}, "use_feature_normalization is False"),
-        ({"share_policy": False}, "share_policy is False"),
+        ({"hidden_size": 64}, "says that it is 64"),
+        ({"layer_N": 1}, "layer_N is 2"),
+        ({"recurrent_N": 1}, "recurrent layers is 2"),
+        ({"use_feature_normalization": False}, "use_feature_normalization is True"),
+        ({"share_policy": False}, "share_policy is True"),
         ({"num_agents": 3}, "N=3, num_landmarks=2"),
         ({"use_ReLU": "no"}, "use_ReLU='no'"),
         ({"env_name": "StarCraft2"}, "env_name='StarCraft2', which is not supported"),
