@@ -15,7 +15,13 @@ from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.measures.metric import SELECTIONS, metric_named
 from marl_stats.measures.own_metric import MetricLike
-from marl_stats.naming import FINAL, as_unicode, listed, natural_key
+from marl_stats.naming import FINAL, STOCK_SCENARIOS, as_unicode, listed, natural_key, plain_scenario
+
+# The classic scenarios' own arguments. Any other setting is an edit, which makes another task.
+_CLASSIC_SETTINGS = (
+    *("N", "num_landmarks", "num_good", "num_adversaries", "num_obstacles", "num_food", "num_forests", "local_ratio"),
+    *("max_cycles", "continuous_actions", "benchmark_data", "render_mode", "dynamic_rescaling"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,10 @@ def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[
     evaluations.sort(key=lambda one: natural_key(one.run))
     for rules, own in groupby(lambda one: one.conditions.rules, evaluations).items():
         columns = _shared_columns(rules, own, metrics)
-        by_run = groupby(lambda one: (one.conditions.scenario, one.conditions.model, one.run), own)
-        for (scenario, model, _), stages in by_run.items():
+        by_run = groupby(lambda one: (_task_of(one.conditions), one.conditions.model, one.run), own)
+        for (name, model, _), stages in by_run.items():
             # marl-eval refuses commas in an algorithm's name.
-            environment, task, algorithm = map(as_unicode, (rules, scenario, model.replace(",", ";")))
+            environment, task, algorithm = map(as_unicode, (rules, name, model.replace(",", ";")))
             runs = nested.setdefault(environment, {}).setdefault(task, {}).setdefault(algorithm, {})
             # marl-eval looks up every algorithm's runs by the first one's names, so they are numbered alike.
             runs[f"run_{len(runs) + 1}"] = _run(stages, columns)
@@ -60,6 +66,15 @@ def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[
         "and step_count is in episodes."
     )
     file.write_text(json.dumps(nested), encoding="utf-8")
+
+
+def _task_of(conditions: Conditions) -> str:
+    """The file has no place for settings, so an edited stock scenario carries its edits in its name."""
+    if plain_scenario(conditions.scenario) not in STOCK_SCENARIOS:
+        return conditions.scenario
+    settings = json.loads(conditions.env_args)
+    edits = [f"{key}={settings[key]}" for key in sorted(settings) if key not in _CLASSIC_SETTINGS]
+    return "_".join([conditions.scenario, *edits])
 
 
 def _team_returns(study: Study) -> dict[int, float]:
@@ -88,11 +103,11 @@ def _own_teams(cohort: Cohort, scores: Scores, returns: Mapping[int, float]) -> 
 
 
 def _refuse_two_settings(evaluations: Sequence[_Evaluation]) -> None:
-    tasks = groupby(lambda one: (one.rules, one.scenario), [one.conditions for one in evaluations])
-    for (_, scenario), played in tasks.items():
+    tasks = groupby(lambda one: (one.rules, _task_of(one)), [one.conditions for one in evaluations])
+    for (_, task), played in tasks.items():
         if len({(one.steps, one.action_mode, one.env_args) for one in played}) > 1:
             raise MarlStatsError(
-                f"{scenario} was played in two settings, which marl-eval would pool. Export their stores apart."
+                f"{task} was played in two settings, which marl-eval would pool. Export their stores apart."
             )
 
 

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 import marl_stats
+from marl_stats.naming import STOCK_SCENARIOS
+from marl_stats.particle import SCENARIOS
+from marl_stats.worlds.particle.settings import fields_of
 from tests.analysis.handmade import dataset, with_returns
 from tests.analysis.test_comparison import model
 from tests.support import LISTENER, save_runs
@@ -52,6 +55,32 @@ def test_marl_eval_is_not_given_two_settings_to_pool():
 
 def for_marl_eval(*stores, **options):
     return json.loads(marl_stats.export(*stores, format="marl-eval", **options).read_text())["mpe2"]
+
+
+def test_an_edited_stock_scenario_is_another_task_for_marl_eval():
+    edits = {
+        "simple_spread": {},
+        "simple_spread_agent_radius=0.3_damping=0.1": {"damping": 0.1, "agent_radius": 0.3},
+    }
+    stores = {
+        task: marl_stats.collect(
+            "simple_spread", run=1, episodes=3, env_args=own, check_rules=False, out=f"{task}.zarr"
+        )
+        for task, own in edits.items()
+    }
+    tasks = for_marl_eval(*stores.values(), metric="return")
+    assert tasks.keys() == edits.keys()
+    for task, store in stores.items():
+        returns = marl_stats.open(store).reward.sum("step").mean("agent").values[0]
+        assert tasks[task]["maddpg"]["run_1"]["absolute_metrics"]["return"] == pytest.approx(returns, rel=1e-5)
+
+
+@pytest.mark.parametrize("scenario", STOCK_SCENARIOS)
+def test_every_edit_and_no_classic_setting_renames_a_task(scenario):
+    fields = fields_of(SCENARIOS[scenario])
+    data = model("m", [1.0], scenario=scenario, env_args=json.dumps({field.name: 1 for field in fields}))
+    edits = sorted(field.name for field in fields if field.metadata["is_edit"])
+    assert list(for_marl_eval(data, metric="return")) == [scenario + "".join(f"_{name}=1" for name in edits)]
 
 
 def test_the_absolute_metrics_are_those_of_the_checkpoint_with_the_best_return():
