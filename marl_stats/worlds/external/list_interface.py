@@ -13,15 +13,15 @@ from marl_stats.worlds.external.spaces import action_space_of
 from marl_stats.worlds.interface import ActionSpace
 
 
-def _vector_space(space: Any) -> ActionSpace:
-    """An agent's action space as one vector. For an agent that moves and speaks, both parts lie end to end."""
+def _takes_a_vector(env: Any, space: Any) -> bool:
+    """The simulator does, unless it is switched to indices. It has no Dict, so one of those wants its keys."""
+    return not getattr(env, "discrete_action_input", False) and type(space).__name__ != "Dict"
+
+
+def _action_space(env: Any, space: Any) -> ActionSpace:
+    """In a vector, the parts of an agent that moves and speaks lie end to end, and may hold any numbers."""
     laid_out = action_space_of(space)
-    return laid_out if _is_dict(space) else replace(laid_out, one_of_each=False, scored=())
-
-
-def _is_dict(space: Any) -> bool:
-    """The simulator has no such space, so an environment that has one wants its actions by their keys."""
-    return type(space).__name__ == "Dict"
+    return replace(laid_out, one_of_each=False, scored=()) if _takes_a_vector(env, space) else laid_out
 
 
 class ListInterface(Adapter):
@@ -32,8 +32,8 @@ class ListInterface(Adapter):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self.action_spaces = [_vector_space(space) for space in env.action_space]
-        self.takes_vectors = not any(map(_is_dict, env.action_space))
+        self.action_spaces = [_action_space(env, space) for space in env.action_space]
+        self.takes_vectors = all(_takes_a_vector(env, space) for space in env.action_space)
         self.names = [f"agent_{seat}" for seat in range(len(self.action_spaces))]
 
     def reset(self, seed: int) -> Turn:
@@ -42,7 +42,9 @@ class ListInterface(Adapter):
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn:
         # The simulator scales the vectors in place, so it gets copies.
         actions = [
-            self.native_action(space, controls[seat]) if _is_dict(space) else controls[seat].astype(float)
+            controls[seat].astype(float)
+            if _takes_a_vector(self.env, space)
+            else self.native_action(space, controls[seat])
             for seat, space in enumerate(self.env.action_space)
         ]
         seen, rewards, dones, info = method_of(self.env, "step")(actions)

@@ -77,6 +77,25 @@ def test_one_index_is_not_enough_for_two_choices():
         echoed("square", lambda seen: torch.ones(len(seen), dtype=int))
 
 
+class ByIndex:
+    """It has the list interface, with the 2017 simulator's switch from vectors to indices."""
+
+    discrete_action_input = True
+    action_space = (spaces.Discrete(4), spaces.MultiDiscrete([2, 3]))
+
+    def reset(self):
+        return [np.zeros(1), np.zeros(1)]
+
+    def step(self, actions):
+        return self.reset(), [0.0, 0.0], [False, False], {"n": [{"sent": action} for action in actions]}
+
+
+def test_a_list_environment_that_asks_for_indices_gets_them():
+    seats = {"agent_0": lambda seen: np.full(len(seen), 3), "agent_1": lambda seen: np.tile([1, 2], (len(seen), 1))}
+    sent = collected(ByIndex, seats, episodes=2, steps=2).info_sent.values
+    np.testing.assert_array_equal(sent[0, 0, 0], [[3, np.nan], [1, 2]])
+
+
 class Trials(gymnasium.Env):
     """In the old gym's style. Success holds for the last three steps of the episodes whose seeds are `lucky`."""
 
