@@ -43,6 +43,8 @@ class Guided(gymnasium.Env):
         self.goal = np.random.randint(LANDMARKS)
         self.guide.goal_a, self.guide.goal_b = self.walker, world.landmarks[self.goal]
         self.walker.color = self.guide.goal_b.color + 0.4
+        if self.twist == "errand":
+            self.guide.goal_b = world.obstacles[0]
         self.earlier, self.end = np.zeros(SYMBOLS), np.random.randint(2, 9) if self.twist == "short" else None
         return self._seen()
 
@@ -54,6 +56,9 @@ class Guided(gymnasium.Env):
 
     def _step(self, actions):
         self.time += 1
+        if self.twist == "fickle" and self.time == 4:
+            self.goal = (self.goal + 1) % LANDMARKS
+            self.guide.goal_b = self.world.landmarks[self.goal]
         self.earlier = self.guide.state.c
         self.guide.state.c = self.guide.action.c = actions[0]
         self.walker.action.u = actions[1] @ MOVES

@@ -47,9 +47,12 @@ class Bodies:
         obstacles = set(map(id, self.obstacles))
         return [is_solid(landmark) or id(landmark) in obstacles for landmark in self.landmarks]
 
+    def goals(self) -> dict[str, np.ndarray]:
+        return readings.goals_of(self.agents, self.landmarks, [*self.obstacles, *self.others])
+
     def at_start(self) -> dict[str, np.ndarray]:
         """What is stored once for an episode, by variable name."""
-        found = readings.goals_of(self.agents, self.landmarks)
+        found = self.goals()
         for kind, own in self.by_kind.items():
             found[f"{kind}_colour"] = np.array([_colour(body) for body in own])
             if kind in DISCS:
@@ -73,7 +76,7 @@ class Bodies:
         They are taken from the live bodies, so they hold where a scenario moves, resizes or replaces those.
         """
         places, radii = _positions(self.agents), _radii(self.agents)
-        goals = readings.goals_of(self.agents, self.landmarks)["goal_position"]
+        goals = self.goals()["goal_position"]
         if goals.shape != places.shape:  # Not a plane.
             return {}
         found = {"goal_distance": np.linalg.norm(places - goals, axis=-1)}

@@ -24,6 +24,10 @@ CHANGED = (
     "Some bodies were not as in the environment's trial episodes. Pictures, and metrics that are worked out from "
     "radii or landmarks, do not follow that. What changed"
 )
+NEW_GOAL = (
+    "A goal changed within an episode. Distances follow that, but pictures and the signalling measures take the first "
+    "goal. It changed for"
+)
 
 
 class Copies(Batch):
@@ -184,6 +188,9 @@ class Copies(Batch):
             self._put(row, {f"final_{name}": values for name, values in (state | results).items()})
             self.caveats |= {(UNRECORDED, name) for name in CONTACTS if name in results and name not in log}
             self.caveats |= {(CHANGED, name) for name in self._changes(row, bodies, state)}
+            if "assigned_goal" in log:
+                changed = np.flatnonzero(bodies.goals()["assigned_goal"] != log["assigned_goal"][row])
+                self.caveats |= {(NEW_GOAL, self._seats[seat].name) for seat in changed}
             if "message" in log:
                 said = state["communication"]
                 log["message"][row, step] = np.where(said.any(axis=1), said.argmax(axis=1), -1)

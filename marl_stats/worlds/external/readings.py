@@ -43,23 +43,26 @@ def speakers_among(agents: Sequence[Any]) -> list[int]:
     return [seat for seat, agent in enumerate(agents) if not getattr(agent, "silent", True) and np.size(agent.state.c)]
 
 
-def goals_of(agents: Sequence[Any], landmarks: Sequence[Any]) -> dict[str, np.ndarray]:
-    """The agents' goals, by variable name.
+def goals_of(agents: Sequence[Any], landmarks: Sequence[Any], others: Sequence[Any] = ()) -> dict[str, np.ndarray]:
+    """The agents' goals, by variable name. A goal among the `others` has a position, but no landmark's number.
 
-    In the simulator, goal_a is a landmark to go to, or an agent that should go to goal_b.
+    In the simulator, goal_a is a body to go to, or an agent that should go to goal_b.
     """
+    targets = [*landmarks, *others]
 
     def place(body: Any, attribute: str, among: Sequence[Any]) -> int:
         # mpe2 keeps these behind properties that raise where they are unset.
         target = vars(body).get(attribute, vars(body).get(f"_{attribute}"))
         return next((index for index, other in enumerate(among) if other is target), -1)
 
-    assigned = np.array([max(place(agent, "goal_a", landmarks), place(agent, "goal_b", landmarks)) for agent in agents])
-    goal = np.array([place(agent, "goal_a", landmarks) if getattr(agent, "movable", True) else -1 for agent in agents])
+    assigned = np.array([max(place(agent, "goal_a", targets), place(agent, "goal_b", targets)) for agent in agents])
+    goal = np.array([place(agent, "goal_a", targets) if getattr(agent, "movable", True) else -1 for agent in agents])
     for seat, agent in enumerate(agents):
         if (mover := place(agent, "goal_a", agents)) >= 0:
             goal[mover] = assigned[seat]
-    where = [landmarks[index].state.p_pos if index >= 0 else (np.nan, np.nan) for index in goal]
+    where = [targets[index].state.p_pos if index >= 0 else (np.nan, np.nan) for index in goal]
+    assigned[assigned >= len(landmarks)] = -1
+    goal[goal >= len(landmarks)] = -1
     return {"assigned_goal": assigned, "goal": goal, "goal_position": np.array(where)}
 
 

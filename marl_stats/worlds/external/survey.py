@@ -146,8 +146,11 @@ def _note_bodies(found: Survey, bodies: Bodies) -> dict[str, np.ndarray]:
                 found.body_variables.add(f"{kind}_path")
         if kind == "landmark":
             coordinates["landmark_solid"] = np.array(bodies.solid_landmarks())
-    if (start["assigned_goal"] >= 0).any():
-        found.body_variables |= {"goal", "goal_position", "assigned_goal", "goal_distance", "final_goal_distance"}
+    names_landmarks = (start["assigned_goal"] >= 0).any()
+    if names_landmarks:
+        found.body_variables |= {"goal", "assigned_goal"}
+    if names_landmarks or np.isfinite(start["goal_position"]).any():
+        found.body_variables |= {"goal_position", "goal_distance", "final_goal_distance"}
     if speakers := readings.speakers_among(agents):
         coordinates["speaker"] = np.array(found.names)[speakers]
         coordinates["symbol"] = np.arange(np.size(agents[speakers[0]].state.c))

@@ -93,6 +93,18 @@ def test_goals_and_obstacles_that_move_are_followed():
     assert_the_papers_table(collected("drift", record="position"), "drift")
 
 
+def test_a_goal_need_not_be_a_landmark():
+    data = collected("errand")
+    assert_the_papers_table(data, "errand")
+    assert "goal_information" not in set(marl_stats.communication(data).signalling.measure)
+
+
+def test_a_goal_that_changes_is_followed_and_pointed_out():
+    with pytest.warns(marl_stats.MarlStatsWarning, match="goal changed within an episode.*agent_0"):
+        data = collected("fickle")
+    assert_the_papers_table(data, "fickle")
+
+
 def test_metrics_whose_meaning_does_not_hold_are_not_offered(guided):
     assert not offered(guided) & {"final_occupied", "collision_steps", "touch_steps", "deception", "wall_hits"}
     with pytest.raises(marl_stats.MarlStatsError, match="no goals or adversaries, not of guided"):
