@@ -141,6 +141,7 @@ def arenas(
 
     for one, name in zip(axes, names, strict=True):
         one.set_title(name, pad=3, size=7)
+        one.set_xlabel("\n".join(["caption"] * caption_lines))
 
     agents = picked["agent"].values.tolist()
     entries = [(legend_line(marker="o", **_seat_style(picked, seat)), name) for seat, name in enumerate(agents)]
@@ -156,4 +157,6 @@ def arenas(
     if "goal" in picked and (picked["goal"] >= 0).any():
         entries.append((legend_line(markersize=9, color="black", linestyle="none", **_STAR), "goal"))
     legend(figure, entries)
+    # Square panels need two passes of the layout, or their titles and captions run into their neighbours.
+    figure.draw_without_rendering()
     return figure, drawn

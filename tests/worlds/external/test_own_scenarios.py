@@ -1,5 +1,6 @@
 """A paper's own particle scenario, played unchanged, against the same episodes stepped by hand."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from pettingzoo.utils import BaseParallelWrapper
 from PIL import Image
 
 import marl_stats
+from marl_stats.report.figures.arena import arenas
+from marl_stats.report.figures.style import FigureOptions, house_style
 from marl_stats.worlds.particle.real import mpe2_modules
 from tests.worlds.paper_scenario import HEARD, Guided, guide, walker
 
@@ -214,6 +217,17 @@ def test_a_replay_shows_the_obstacles(guided):
             return (np.abs(np.asarray(gif.convert("RGB"), int) - 153).max(axis=-1) < 8).sum()
 
     assert grey_pixels(guided) > grey_pixels(guided.drop_vars("obstacle_position")) + 300
+
+
+@pytest.mark.slow
+def test_a_replays_texts_do_not_overlap_among_many_kinds_of_body():
+    picked = collected("furnished", episodes=1).isel(episode=0)
+    with house_style():
+        figure, ((axes, _),) = arenas(picked, FigureOptions(width=3.2), "guided", columns=1, caption_lines=3)
+        caption = axes.set_xlabel("step 0\none says 1\nanother says 2")
+        figure.draw_without_rendering()
+    from_the_top = [part.get_window_extent() for part in (*figure.texts, axes.title, caption, *figure.legends)]
+    assert all(upper.y0 > lower.y1 for upper, lower in itertools.pairwise(from_the_top))
 
 
 def test_benchmark_columns_are_chosen_named_and_never_added(guided):
