@@ -73,7 +73,10 @@ HIGHER, LOWER, NEITHER = Direction
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """One number for each episode, or for each agent in each episode."""
+    """One number for each episode, or for each agent in each episode.
+
+    This is what the analyses compute. Users write the plainer `own_metric.Metric`, which `metric_named` turns into one.
+    """
 
     name: str
     unit: str

@@ -101,6 +101,12 @@ def test_it_takes_the_place_of_a_metric_with_its_name(store):
         marl_stats.summarize(store, metric=[lambda data: data.length, lambda data: -data.length])
 
 
+def test_the_figure_of_steps_refuses_it_even_under_one_of_our_names(store):
+    own = marl_stats.Metric(lambda data: data.length, name="return")
+    with pytest.raises(MarlStatsError, match=r"^return has no value at each step of .*Choose from: .*mean_reward"):
+        marl_stats.plot("steps", store, metric=own)
+
+
 @pytest.mark.slow
 def test_it_works_in_every_table_figure_export_and_report(cli):
     Path("paper.py").write_text(
