@@ -190,7 +190,7 @@ class Copies(Batch):
             self.caveats |= {(CHANGED, name) for name in self._changes(row, bodies, state)}
             if "assigned_goal" in log:
                 changed = np.flatnonzero(bodies.goals()["assigned_goal"] != log["assigned_goal"][row])
-                self.caveats |= {(NEW_GOAL, self._seats[seat].name) for seat in changed}
+                self.caveats |= {(NEW_GOAL, self._seats[seat].name) for seat in changed.tolist()}
             if "message" in log:
                 said = state["communication"]
                 log["message"][row, step] = np.where(said.any(axis=1), said.argmax(axis=1), -1)
