@@ -1,5 +1,6 @@
 """A paper's own particle scenario, played unchanged, against the same episodes stepped by hand."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from pettingzoo.utils import BaseParallelWrapper
 from PIL import Image
 
 import marl_stats
+from marl_stats.report.figures.arena import arenas
+from marl_stats.report.figures.style import FigureOptions, house_style
 from marl_stats.worlds.particle.real import mpe2_modules
 from tests.worlds.paper_scenario import HEARD, Guided, guide, walker
 
@@ -91,6 +94,18 @@ def test_a_store_with_only_positions_gives_the_same_table(guided):
 @pytest.mark.slow
 def test_goals_and_obstacles_that_move_are_followed():
     assert_the_papers_table(collected("drift", record="position"), "drift")
+
+
+def test_a_goal_need_not_be_a_landmark():
+    data = collected("errand")
+    assert_the_papers_table(data, "errand")
+    assert "goal_information" not in set(marl_stats.communication(data).signalling.measure)
+
+
+def test_a_goal_that_changes_is_followed_and_pointed_out():
+    with pytest.warns(marl_stats.MarlStatsWarning, match="goal changed within an episode.*agent_0"):
+        data = collected("fickle")
+    assert_the_papers_table(data, "fickle")
 
 
 def test_metrics_whose_meaning_does_not_hold_are_not_offered(guided):
@@ -202,6 +217,17 @@ def test_a_replay_shows_the_obstacles(guided):
             return (np.abs(np.asarray(gif.convert("RGB"), int) - 153).max(axis=-1) < 8).sum()
 
     assert grey_pixels(guided) > grey_pixels(guided.drop_vars("obstacle_position")) + 300
+
+
+@pytest.mark.slow
+def test_a_replays_texts_do_not_overlap_among_many_kinds_of_body():
+    picked = collected("furnished", episodes=1).isel(episode=0)
+    with house_style():
+        figure, ((axes, _),) = arenas(picked, FigureOptions(width=3.2), "guided", columns=1, caption_lines=3)
+        caption = axes.set_xlabel("step 0\none says 1\nanother says 2")
+        figure.draw_without_rendering()
+    from_the_top = [part.get_window_extent() for part in (*figure.texts, axes.title, caption, *figure.legends)]
+    assert all(upper.y0 > lower.y1 for upper, lower in itertools.pairwise(from_the_top))
 
 
 def test_benchmark_columns_are_chosen_named_and_never_added(guided):
