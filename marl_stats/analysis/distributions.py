@@ -1,5 +1,6 @@
 """Where agents go, what they do, and how a metric unfolds: sums over episodes, for figures."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def occupancy(study: Study, cohort: Cohort) -> xr.DataArray:
     groups = _by_group(study, cohort, ("position", "goal_position") if from_goal else ("position",), tally)
     centres = (edges[1:] + edges[:-1]) / 2
     return xr.DataArray(
-        [np.mean([one["cells"] / one["steps"] for one in lineups], axis=0) for lineups in groups.values()],
+        [np.mean([one["cells"] / one["steps"].clip(min=1) for one in lineups], axis=0) for lineups in groups.values()],
         coords={"group": list(groups), "agent": [world.agents[seat] for seat in seats], "y": centres, "x": centres},
         attrs={"from_goal": from_goal},
     )
@@ -98,7 +99,7 @@ def over_steps(study: Study, cohort: Cohort, name: MetricLike) -> tuple[str, dic
 
     def tally(e: Chunk) -> dict[Any, np.ndarray]:
         values = recipe.kernel(e)
-        table = np.stack([values if one.seats is None else values[:, list(one.seats)].mean(axis=1) for one in columns])
+        table = np.stack([values if one.seats is None else _team_mean(values, one.seats) for one in columns])
         known = (e.played | persists) & ~np.isnan(table)
         sums = np.where(known, table, 0).sum(axis=-1, dtype=float)
         return {"sum": sums, "steps": known.sum(axis=-1), "running": e.played.sum(axis=-1)}
@@ -108,6 +109,12 @@ def over_steps(study: Study, cohort: Cohort, name: MetricLike) -> tuple[str, dic
     means = {group: np.array([_ratio(one)[:, :longest] for one in lineups]) for group, lineups in groups.items()}
     curves = {column: {group: means[group][:, place] for group in means} for place, column in enumerate(columns)}
     return metric.curve.label, curves
+
+
+def _team_mean(values: np.ndarray, seats: Sequence[int]) -> np.ndarray:
+    """As in the episode table, an agent without a value does not count."""
+    own = values[:, list(seats)]
+    return _ratio({"sum": np.nansum(own, axis=1), "steps": (~np.isnan(own)).sum(axis=1)})
 
 
 def _ratio(counts: dict[Any, np.ndarray]) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from marl_stats import defaults
 from marl_stats.api.shared import BY, METRICS, SCHEDULER, STUDY, Stores
 from marl_stats.cluster import client_for
+from marl_stats.errors import warn
 from marl_stats.measures.own_metric import MetricsLike
 from marl_stats.options import Names, Runs, as_list, takes
 
@@ -45,4 +46,7 @@ def summarize(
 
     with client_for(scheduler):
         study = Study.of(stores, scenario, model, exclude_run, radius, progress)
-        return summary_of(study, *as_list(metric), by_lineup=by == "lineup")
+        summary = summary_of(study, *as_list(metric), by_lineup=by == "lineup")
+    if summary.empty:
+        warn("No episode of these stores has a value for that `metric`, so there is nothing to summarize.")
+    return summary

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
+from marl_stats.analysis.doubts import in_words
 from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
@@ -38,6 +39,7 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
     """The episode table in pieces, which have the same columns and a bounded size."""
     names = list(dict.fromkeys(column.label for cohort in study.cohorts for column in scores.columns(cohort)))
     agents = list(dict.fromkeys(agent for cohort in study.cohorts for agent in cohort.agents))
+    has_doubts = any(lineup.doubts for cohort in study.cohorts for lineup in cohort.included)
     written: set[int] = set()
     for cohort in study.cohorts:
         series = {column.label: scores.series(cohort, column) for column in scores.columns(cohort)}
@@ -49,6 +51,7 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
             runs = {agent: seated.run for agent, seated in zip(cohort.agents, lineup.seating, strict=True)}
             labels = vars(cohort.conditions) | {"group": group_of(lineup.seating), "lineup": lineup.label}
             labels |= {f"run.{agent}": runs.get(agent, "") for agent in agents}
+            doubts = {"doubts": "; ".join(in_words(lineup.doubts) or ())} if has_doubts else {}
             own = {name: pd.Series(one.values, one.starts) for name, all_ in series.items() if (one := all_[place])}
             for part in lineup.distinct_parts():
                 for first in range(0, len(part.starts), _ROWS_AT_ONCE):
@@ -58,4 +61,4 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
                         name: own[name].reindex(part.starts[rows]).to_numpy() if name in own else np.float32("nan")
                         for name in names
                     }
-                    yield pd.DataFrame(encodable(labels) | index | values)
+                    yield pd.DataFrame(encodable(labels) | index | values | encodable(doubts))

@@ -1,11 +1,13 @@
 """Self-play scores in the JSON that marl-eval reads."""
 
+import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from toolz import groupby
 
 from marl_stats.analysis.cohorts import Cohort, Conditions
@@ -31,8 +33,8 @@ class _Evaluation:
     conditions: Conditions
     run: str
     values: Mapping[str, list[float]]  # By column.
-    # The team's mean return. There is none without rewards, or where sides are opposed.
-    score: float | None
+    # The team's returns. There are none without rewards, or where sides are opposed.
+    returns: np.ndarray | None
 
 
 def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[MetricLike] = ()) -> None:
@@ -77,15 +79,15 @@ def _task_of(conditions: Conditions) -> str:
     return "_".join([conditions.scenario, *edits])
 
 
-def _team_returns(study: Study) -> dict[int, float]:
-    """Each lineup's mean return, by the lineup's id, even where the return is not among the exported metrics."""
+def _team_returns(study: Study) -> dict[int, np.ndarray]:
+    """Each lineup's returns, by the lineup's id, even where the return is not among the exported metrics."""
     rewarded = study.having("reward")
     # With one stage there is nothing to choose from.
     if len({cohort.conditions.checkpoint for cohort in rewarded.cohorts}) < 2:
         return {}
     scores = rewarded.scores("return")
     return {
-        id(lineup): series.mean
+        id(lineup): series.values
         for cohort in study.cohorts
         for column in scores.columns(cohort)
         if column.label == "return"
@@ -94,7 +96,7 @@ def _team_returns(study: Study) -> dict[int, float]:
     }
 
 
-def _own_teams(cohort: Cohort, scores: Scores, returns: Mapping[int, float]) -> Iterator[_Evaluation]:
+def _own_teams(cohort: Cohort, scores: Scores, returns: Mapping[int, np.ndarray]) -> Iterator[_Evaluation]:
     series = {column.label: scores.series(cohort, column) for column in scores.columns(cohort)}
     for place, lineup in enumerate(cohort.lineups):
         if group_of(lineup.seating) == SELF_PLAY and not lineup.excluded:
@@ -136,19 +138,33 @@ def _run(evaluations: Sequence[_Evaluation], columns: Sequence[str]) -> dict[str
     by_stage = {one.conditions.checkpoint: one for one in evaluations}
     counts = sorted(int(stage) for stage in by_stage if stage != FINAL)
     latest_first = [by_stage[stage] for stage in (FINAL, *map(str, reversed(counts))) if stage in by_stage]
-    best = latest_first[0]
-    if all(one.score is not None for one in latest_first):
-        best = max(latest_first, key=lambda one: one.score or 0.0)
-    elif len(latest_first) > 1:
-        note(f"{best.conditions.scenario} has no team's return to choose by, so absolute_metrics is the last stage's.")
+    best = _best(latest_first, columns)
 
     def values(evaluation: _Evaluation) -> dict[str, Any]:
         return {name: evaluation.values[name] for name in columns}
 
     # marl-eval needs at least one step, even where there is only a final checkpoint.
-    steps = {count: by_stage[str(count)] for count in counts} or {0: best}
-    numbered = {f"step_{k}": {"step_count": count} | values(steps[count]) for k, count in enumerate(steps, 1)}
-    return numbered | {"absolute_metrics": values(best)}
+    steps = {count: values(by_stage[str(count)]) for count in counts} or {0: best}
+    numbered = {f"step_{k}": {"step_count": count} | steps[count] for k, count in enumerate(steps, 1)}
+    return numbered | {"absolute_metrics": best}
+
+
+def _best(latest_first: Sequence[_Evaluation], columns: Sequence[str]) -> dict[str, list[float]]:
+    """The even episodes of the checkpoint that is best on the odd ones, and the other way round."""
+    last = latest_first[0]
+    returns = [one.returns for one in latest_first if one.returns is not None and len(one.returns) > 1]
+    if len(returns) < len(latest_first):
+        if len(latest_first) > 1:
+            scenario = last.conditions.scenario
+            note(f"{scenario} has no team's return to choose by, so absolute_metrics is the last stage's.")
+        return {name: last.values[name] for name in columns}
+    halves = [latest_first[int(np.argmax([own[1 - half :: 2].mean() for own in returns]))] for half in (0, 1)]
+
+    def interleaved(name: str) -> list[float]:
+        pairs = itertools.zip_longest(halves[0].values[name][0::2], halves[1].values[name][1::2])
+        return [value for pair in pairs for value in pair if value is not None]
+
+    return {name: interleaved(name) for name in columns}
 
 
 def _warn_of_unlike_tasks(nested: Mapping[str, Any]) -> None:

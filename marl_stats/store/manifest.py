@@ -154,7 +154,9 @@ class Manifest:
         """All that decides the data, as JSON values. Stores with equal plans hold the same episodes."""
         values = vars(self) | {"environment_fingerprint": self.fingerprint, "episodes": self.sizes["episode"]}
         values["checkpoints"] = [source.in_plan() for source in self.sources]
-        keys = _IMPORTED_PLAN if self.engine == IMPORTED else _COLLECTED_PLAN
+        keys: Sequence[str] = _IMPORTED_PLAN if self.engine == IMPORTED else _COLLECTED_PLAN
+        if self.engine == IMPORTED and self.fingerprint:
+            keys = (*keys, "environment_fingerprint")
         return json.loads(json.dumps({key: values[key] for key in keys}))
 
     def attributes(self) -> dict[str, Any]:

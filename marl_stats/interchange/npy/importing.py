@@ -56,6 +56,7 @@ def import_folder(
         rules_reason=origin.reason,
         engine=IMPORTED,
         env_args=origin.env_args,
+        fingerprint="" if WorldKind.of(origin.rules) is WorldKind.PARTICLE else _digest_of_sides(layout),
         action_mode="unknown",
         steps=steps,
         # These starts are shared with no other store, and no collect has a negative seed.
@@ -74,6 +75,10 @@ def import_folder(
     note(f"{origin.scenario}, {where} ({origin.reason}). The arrays hold no rewards, landmarks or goals.")
     fill(target, Blueprint(manifest, layout), write, overwrite=overwrite)
     return target
+
+
+def _digest_of_sides(layout: Layout) -> str:
+    return hashlib.sha256(as_unicode(repr(list(map(str, layout.coordinates["side"])))).encode()).hexdigest()
 
 
 def _sources(folder: Path, model: str, runs: Sequence[str], model_folder: str) -> list[StoredSource]:
