@@ -2,20 +2,37 @@
 
 A run has an effect of its own, in each seat too; a pair of runs has an interaction; all lineups share the
 noise of their starts. The run effects are normal, skewed (exponential), or normal with one run in five failing.
+Tournaments have two models, of which one is the weaker opponent, and a run does better against its own.
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import click
 import numpy as np
+from toolz import groupby
 
+from marl_stats.analysis.arenas import Arena
+from marl_stats.analysis.cohorts import Cohort, Conditions, PlayedLineup
+from marl_stats.analysis.comparison import contest_rows
 from marl_stats.analysis.contrasts import Contrast, Sample
-from marl_stats.planning.mixing import mixed_assignments
-from marl_stats.stats import aggregates
+from marl_stats.analysis.entries import Entry, league_entries
+from marl_stats.analysis.failed_runs import with_failed_runs
+from marl_stats.analysis.groups import groups_of
+from marl_stats.analysis.identities import SeatedRun, Seating
+from marl_stats.analysis.leagues import partner_leagues, side_league
+from marl_stats.analysis.learning import at_their_best
+from marl_stats.analysis.ranking import side_rows
+from marl_stats.measures.metric import HIGHER
+from marl_stats.measures.table import Column
+from marl_stats.planning.mixing import mixed_assignments, tournament_sample
+from marl_stats.stats import aggregates, games
 from marl_stats.stats.intervals import Estimate, Series, over_episodes
 from marl_stats.stats.seat_effects import seat_effects
+from marl_stats.store.manifest import Manifest
 
 STARTS = np.arange(30)
 # Small beside the runs' effects, as with many episodes. More noise would widen intervals and hide their misses.
@@ -23,6 +40,10 @@ EPISODE_NOISE = 0.3
 SCENARIOS = 4
 GAP = 3.0
 LEAD = 1.0
+
+_CONDITIONS = Conditions("simulated", "", "mpe2", 1, "greedy", "{}", "", "side")
+_MANIFEST = Manifest("simulated", "", "mpe2", "greedy", 1, 1, {}, [], {"episode": len(STARTS)})
+_TEAM = ("team", "team")
 
 Effects = Callable[[np.random.Generator, int | tuple[int, ...]], np.ndarray]
 Trial = tuple[str, Estimate, float]
@@ -130,35 +151,184 @@ def score_trials(random: np.random.Generator, kind: str, runs: int) -> Iterator[
     yield "Bootstrap: Probability of improvement", overall, truths["wins"]
 
 
-def coverage(kind: str, runs: int, trials: int) -> dict[str, float]:
+def _arena(
+    means: dict[Seating, float], sides: tuple[str, str], random: np.random.Generator
+) -> tuple[Arena, list[Series]]:
+    shared = EPISODE_NOISE * random.normal(size=len(STARTS))
+    series = [
+        Series(STARTS, mean + shared + EPISODE_NOISE * random.normal(size=len(STARTS))) for mean in means.values()
+    ]
+    lineups = [PlayedLineup("", seating) for seating in means]
+    return Arena(Cohort(_CONDITIONS, ("first", "second"), sides, lineups), frozenset(), [_MANIFEST]), series
+
+
+def _players(models: str, runs: int) -> list[SeatedRun]:
+    return [SeatedRun(model, str(run), "final", f"{model}{run}") for model in models for run in range(runs)]
+
+
+def _column(side: str) -> Column:
+    return Column("return", "reward", HIGHER, (-np.inf, np.inf), side, side, (0,))
+
+
+def _estimate(row: dict[str, Any], which: str = "") -> Estimate:
+    return Estimate(*(row[end + which] for end in ("estimate", "low", "high")))
+
+
+def tournament_trials(random: np.random.Generator, kind: str, runs: int) -> Iterator[Trial]:
+    players, count = _players("ab", runs), 2 * runs
+    skill, leniency = EFFECTS[kind](random, count), random.normal(size=count) + np.repeat([-1, 1], runs)
+    payoff = skill[:, None] + leniency + 0.3 * random.normal(size=(count, count)) + np.eye(count)
+    pairings = list(itertools.product(range(count), repeat=2))
+    others = ~np.eye(count, dtype=bool)
+    means = np.mean([payoff[:, own].mean(axis=1, where=others[:, own]) for own in np.split(np.arange(count), 2)], 0)
+
+    def results(pairs: Sequence[tuple[int, ...]]) -> tuple[dict[str, Any], dict[tuple, Any]]:
+        cells: dict[Seating, float] = {(players[row], players[column]): payoff[row, column] for row, column in pairs}
+        arena, series = _arena(cells, ("one", "other"), random)
+        league = side_league(arena, "one", series)
+        assert league
+        compared = contest_rows([league_entries(league, _column("one"))], {})
+        ranked = side_rows([league], _column("one"), None, 0, lambda reason: None)
+        by_name = {(row["statistic"], row["model"], row.get("run")): row for row in ranked}
+        return {row["statistic"]: row for row in reversed(compared)}, by_name
+
+    compared, ranked = results(pairings)
+    yield "Common opponents: a model's score", _estimate(compared["score"]), 0
+    yield "Common opponents: difference", _estimate(compared["difference"]), 0
+    yield "Common opponents: probability of improvement", _estimate(compared["probability of improvement"]), 0.5
+    first = ranked["mean", "a", "0"]
+    yield "A run's mean", _estimate(first), means[0]
+    yield "A run's rank", Estimate(0, first["rank_low"], first["rank_high"]), 1 + np.sum(means > means[0])
+    yield "A run's worst case", _estimate(ranked["worst case", "a", "0"]), payoff[0, 1:].min()
+    hardest = games.equilibrium(payoff)[1]
+    yield "A run's Nash rating", _estimate(ranked["nash", "a", "0"]), payoff[0] @ hardest
+    picked = int(ranked["mean", "a", None]["best"].removeprefix("a/"))
+    yield "The best run", _estimate(ranked["mean", "a", None], "_of_best"), means[picked]
+    # A model's truth is that of a newly trained run against these opponents.
+    newcomers = leniency + 0.3 * random.normal(size=(2000, count))
+    yield "A model's worst case", _estimate(ranked["worst case", "a", None]), newcomers.min(axis=1).mean()
+    yield "A model's Nash rating", _estimate(ranked["nash", "a", None]), leniency @ hardest
+
+    sample = tournament_sample([range(runs), range(runs, count)], count + 4 * 2 * runs, int(random.integers(2**32)))
+    compared, ranked = results(sample)
+    yield "From a sample of pairings: difference", _estimate(compared["difference"]), 0
+    yield "From a sample of pairings: a run's mean", _estimate(ranked["mean", "a", "0"]), means[0]
+
+
+def own_team_trials(random: np.random.Generator, kind: str, runs: int) -> Iterator[Trial]:
+    players, skill = _players("a", runs), EFFECTS[kind](random, runs)
+
+    def own_teams(means: np.ndarray, stage: str = "final") -> Entry:
+        arena, series = _arena({(one, one): mean for one, mean in zip(players, means, strict=True)}, _TEAM, random)
+        cohort = replace(arena.cohort, conditions=replace(_CONDITIONS, checkpoint=stage))
+        return Entry(cohort, _column("team"), with_failed_runs(groups_of(cohort, series), HIGHER)[0])
+
+    row = own_teams(skill).row("score")
+    sound = _estimate(row, "_without_failed" if row.get("failed_runs") else "")
+    yield "Self-play without the failed runs", sound, 1 if kind == "failing" else 0
+    yield "Self-play, where the starts matter most", _estimate(own_teams(skill / 20).row("score")), 0
+    curve = [own_teams(skill + lead, str(stage)) for stage, lead in enumerate((-1, 0, 0))]
+    yield "Each run at its best checkpoint", _estimate(at_their_best(curve, 0), "_of_best"), 0
+
+    pairs = itertools.permutations(range(runs), 2)
+    cells = {(players[one], players[other]): (skill[one] + skill[other]) / 2 + random.normal() for one, other in pairs}
+    arena, series = _arena(dict(cells.items()), _TEAM, random)
+    (league,) = partner_leagues(arena, series)
+    yield "A model as a partner of strangers", league.group(players).contrast.estimate(), 0
+
+
+def false_claims(random: np.random.Generator, kind: str, runs: int) -> Iterator[tuple[str, bool]]:
+    """Whether a table calls one of several equal models ahead."""
+    contests: dict[str, list[Entry]] = {}
+    for model in "abc":
+        skill = dict(zip(_players(model, runs), EFFECTS[kind](random, runs), strict=True))
+        pairs = itertools.product(skill, repeat=2)
+        cells = {
+            (one, other): (skill[one] + skill[other]) / 2 + (one != other) * random.normal() for one, other in pairs
+        }
+        arena, series = _arena(dict(cells.items()), _TEAM, random)
+        cohort = replace(arena.cohort, conditions=replace(_CONDITIONS, model=model, mix_by="seat"))
+        for group in groups_of(cohort, series):
+            contests.setdefault(group.name, []).append(Entry(cohort, replace(_column("team"), agent=None), group))
+    own, mixed = contests["self-play"], contests["cross-play"]
+    tables = {"Two models in self-play": [own[:2]], "Three models, in self-play and cross-play": [own, mixed]}
+
+    players = _players("abc", runs)
+    tournament = []
+    for side in ("one", "other"):
+        skill, leniency = (dict(zip(players, EFFECTS[kind](random, len(players)), strict=True)) for _ in range(2))
+        order = 1 if side == "one" else -1
+        met = {
+            (one, other)[::order]: skill[one] + leniency[other] + 0.3 * random.normal() + (one == other)
+            for one in players
+            for other in players
+        }
+        arena, series = _arena(dict(met.items()), ("one", "other"), random)
+        league = side_league(arena, side, series)
+        assert league
+        tournament.append(league_entries(league, _column(side)))
+    tables["Three models in a tournament, both sides"] = tournament
+    for name, table_contests in tables.items():
+        yield name, any(row.get("verdict") in ("ahead", "behind") for row in contest_rows(table_contests, {}))
+
+
+def rate_of_false_claims(kind: str, runs: int, trials: int) -> dict[str, float]:
+    random = np.random.default_rng([runs, list(EFFECTS).index(kind), 2])
+    return _rates(outcome for _ in range(trials) for outcome in false_claims(random, kind, runs))
+
+
+def coverage_of_rankings(kind: str, runs: int, trials: int) -> dict[str, float]:
+    random = np.random.default_rng([runs, list(EFFECTS).index(kind), 1])
+    simulations = [tournament_trials, own_team_trials] * trials
+    return _rates(_held(trial) for simulate in simulations for trial in simulate(random, kind, runs))
+
+
+def _held(trial: Trial) -> tuple[str, bool]:
     """A trial that gives no interval counts as a miss."""
+    name, estimate, truth = trial
+    return name, estimate.low is not None and estimate.high is not None and estimate.low <= truth <= estimate.high
+
+
+def _rates(outcomes: Iterable[tuple[str, bool]]) -> dict[str, float]:
+    return {name: float(np.mean([outcome for _, outcome in own])) for name, own in groupby(0, outcomes).items()}
+
+
+def coverage(kind: str, runs: int, trials: int) -> dict[str, float]:
     random = np.random.default_rng([runs, list(EFFECTS).index(kind)])
     (sampling,) = random.spawn(1)
-    hits: dict[str, int] = {}
-    for _ in range(trials):
-        for name, estimate, truth in (
-            *lineup_trials(random, EFFECTS[kind], runs),
-            sampled_design_trial(sampling, EFFECTS[kind], runs),
-            *score_trials(random, kind, runs),
-        ):
-            low, high = estimate.low, estimate.high
-            hits[name] = hits.get(name, 0) + bool(low is not None and high is not None and low <= truth <= high)
-    return {name: count / trials for name, count in hits.items()}
+
+    def simulate() -> Iterator[Trial]:
+        yield from lineup_trials(random, EFFECTS[kind], runs)
+        yield sampled_design_trial(sampling, EFFECTS[kind], runs)
+        yield from score_trials(random, kind, runs)
+
+    return _rates(_held(trial) for _ in range(trials) for trial in simulate())
 
 
-def table(results: dict[tuple[str, int], dict[str, float]]) -> str:
+def table(heading: str, results: dict[tuple[str, int], dict[str, float]]) -> str:
     def line(cells: Sequence[str]) -> str:
         return "| " + " | ".join(cells) + " |"
 
-    lines = [line(["Interval", *(f"{kind}, {runs}" for kind, runs in results)]), line(["---", *["--:"] * len(results)])]
+    lines = [line([heading, *(f"{kind}, {runs}" for kind, runs in results)]), line(["---", *["--:"] * len(results)])]
     names = next(iter(results.values()))
     return "\n".join(lines + [line([name, *(f"{100 * one[name]:.1f}" for one in results.values())]) for name in names])
 
 
+# Each table's heading, its measurement, and its usual number of trials.
+TABLES = {
+    "estimates": ("Interval", coverage, 2000),
+    "rankings": ("Interval", coverage_of_rankings, 500),
+    "claims": ("Table", rate_of_false_claims, 1000),
+}
+
+
 @click.command(help=__doc__)
-@click.option("--trials", default=2000, show_default=True)
-def main(trials: int) -> None:
-    click.echo(table({(kind, runs): coverage(kind, runs, trials) for kind in EFFECTS for runs in (5, 10)}))
+@click.argument("names", nargs=-1, type=click.Choice(list(TABLES)))
+@click.option("--trials", type=int, help="In place of each table's usual number.")
+def main(names: tuple[str, ...], trials: int | None) -> None:
+    for heading, measure, usual in (TABLES[name] for name in names or TABLES):
+        results = {(kind, runs): measure(kind, runs, trials or usual) for kind in EFFECTS for runs in (5, 10)}
+        click.echo(table(heading, results) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Train the packaged example policies with a compact, seeded MADDPG on our simulator.
 
-    python pipelines/train_examples.py --out marl_stats/examples          # all fifteen runs
+    python pipelines/train_examples.py --out marl_stats/examples          # all of them
     python pipelines/train_examples.py --scenario simple_spread --independent-critics --run 1
 
 MADDPG gives each agent a critic that sees every observation and action. With --independent-critics
@@ -241,6 +241,8 @@ EXAMPLES = [
         ("simple_speaker_listener", False, (1000, 4000, 16_000), 1),
         ("simple_speaker_listener", True, (1000, 4000, 16_000), 0),
         ("simple_spread", False, (), 0),
+        ("simple_adversary", False, (), 0),
+        ("simple_adversary", True, (), 0),
     )
     for number in range(1, 6)
 ]

@@ -21,7 +21,7 @@ def pipeline(name, *arguments):
 def test_the_examples_are_small_and_record_their_rules():
     files = list(EXAMPLES.rglob("*.pt"))
     assert sum(file.stat().st_size for file in files) < 3_000_000
-    assert len([file for file in files if file.name == "model.pt"]) == 15
+    assert len([file for file in files if file.name == "model.pt"]) == 25
     assert {load_checkpoint(file).rules for file in files} == {"mpe2"}
 
 

@@ -6,10 +6,12 @@ import shutil
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import marl_stats
 from marl_stats.cli import main
 from marl_stats.interchange.text import records
+from marl_stats.measures.metric import METRICS
 from pipelines.refresh_docs import plain_signature
 from tests.support import ROOT, files_under
 
@@ -45,10 +47,18 @@ def test_a_store_of_format_1_opens_whole_and_summarizes_alike(name):
         expected["sums"]
     )
     rows = {(row["metric"], row["agent"], row["group"]): row for row in records(marl_stats.summarize("old.zarr"))}
-    for metric, agent, group, *numbers in expected["summary"]:
-        assert [rows[metric, agent, group][key] for key in ("estimate", "low", "high")] == pytest.approx(
-            numbers, abs=1e-6
-        )
+    for metric, agent, group, estimate, low, high in expected["summary"]:
+        row = rows[metric, agent, group]
+        assert row["estimate"] == pytest.approx(estimate, abs=1e-6)
+        ends = [row["low"], row["high"]]
+        if row["start_share"] is not None:
+            # The pinned intervals gave all of their variance the runs' degrees of freedom.
+            resampled = row["runs"] - (row["interval_over"] == "partners")
+            reach = row["standard_error"] * stats.t.ppf(0.975, resampled - 1)
+            bounds = METRICS[metric].bounds
+            bounds = (bounds[0] - bounds[1], bounds[1] - bounds[0]) if group == "gap" else bounds
+            ends = np.clip([estimate - reach, estimate + reach], *bounds).tolist()
+        assert ends == pytest.approx([low, high], abs=1e-6)
 
 
 def test_a_finished_store_of_format_1_is_still_up_to_date(cli):

@@ -59,11 +59,9 @@ def comparison_of(
     tournaments, unsettled = _tournaments(study, metric)
     if not (contests or tournaments or curves):
         raise _nothing_to_compare(dreamt.of_single_models(), unsettled)
-    rows = [row for entries in [*contests, *tournaments] for row in _contest(entries, unsettled)]
-    give_verdicts(rows)
-    for scenario in dict.fromkeys(
-        row["scenario"] for row in rows if row["group"] == SELF_PLAY and row.get("advice") in unsettled.values()
-    ):
+    rows = contest_rows([*contests, *tournaments], unsettled)
+    misleading = (row for row in rows if row["note"] == AGAINST_ITSELF and row["advice"])
+    for scenario in dict.fromkeys(row["scenario"] for row in misleading):
         warn(
             f"In {scenario}, the models have no opponents in common, so a side's difference does not say which is "
             "better. The result's advice has the command that would settle it."
@@ -122,6 +120,13 @@ def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
                 f"{second.model} with {getattr(second, keys[0])}. {_WHY_NOT_COMPARABLE[keys[0]]}, so the difference "
                 "would not be the models'. Collect both alike, or choose others with `model`."
             )
+
+
+def contest_rows(contests: Sequence[list[Entry]], unsettled: Unsettled) -> list[dict[str, Any]]:
+    """Each contest's scores, and its pairs of models with their verdicts."""
+    rows = [row for entries in contests for row in _contest(entries, unsettled)]
+    give_verdicts(rows)
+    return rows
 
 
 def _contest(entries: list[Entry], unsettled: Unsettled) -> Iterator[dict[str, Any]]:

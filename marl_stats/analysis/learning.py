@@ -45,7 +45,7 @@ def learning_rows(study: Study, metric: MetricLike, seed: int = 0) -> list[dict[
             for entry in curve:
                 rows[id(entry)] |= {"note": AGAINST_ITSELF, "advice": advice}
         elif first.group.name in (SELF_PLAY, COMMON_OPPONENTS) and first.column.direction is not NEITHER:
-            rows[id(curve[-1])] |= _at_their_best(curve, seed)
+            rows[id(curve[-1])] |= at_their_best(curve, seed)
     return [rows[id(entry)] for entry in entries if id(entry) in rows]
 
 
@@ -65,7 +65,7 @@ def _advice(arena: Arena) -> str:
     )
 
 
-def _at_their_best(curve: Sequence[Entry], seed: int) -> dict[str, Any]:
+def at_their_best(curve: Sequence[Entry], seed: int) -> dict[str, Any]:
     """The mean over runs of each run's best checkpoint, which is chosen on other starts than it is scored on."""
     points = list(_points(curve))
     means, sign = resampled([contrast for *_, contrast in points], seed), curve[0].column.direction.sign

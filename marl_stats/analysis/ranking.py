@@ -62,7 +62,7 @@ def ranking_of(study: Study, metric: MetricLike, seed: int = 0) -> pd.DataFrame:
         # A side's first column is that of the whole side.
         for _, column, series in unique(sides_of(study, metric, [arena]), key=lambda one: one[1].side):
             leagues = _leagues(arena, column, series, reasons.append)
-            rows += _side_rows(leagues, column, outcomes.get(column.side or ""), seed, reasons.append)
+            rows += side_rows(leagues, column, outcomes.get(column.side or ""), seed, reasons.append)
             if leagues and not arena.cohort.has_opponents:
                 rows += _baseline_teams(arena, column, series)
     if not rows:
@@ -100,7 +100,7 @@ def _leagues(arena: Arena, column: Column, series: Sequence[Series | None], say:
     return [league]
 
 
-def _side_rows(
+def side_rows(
     leagues: Sequence[League], column: Column, outcomes: np.ndarray | None, seed: int, say: Callable[[str], None]
 ) -> list[Row]:
     """For each statistic the models and then the runs, each from the best to the worst."""
@@ -155,7 +155,7 @@ def _statistics(
         lineups = everyone ** (2 if arena.cohort.has_opponents else len(arena.cohort.agents))
         say(
             f"{arena.cohort.conditions.scenario} has no {lacking}, which need every pairing. To play them all, run: "
-            + mixing_command(arena, *(("--max-lineups", str(lineups)) if not league.is_complete else ()))
+            + mixing_command(arena, *(("--max-lineups", str(lineups), "--overwrite") if not league.is_complete else ()))
         )
 
 

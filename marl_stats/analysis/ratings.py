@@ -72,10 +72,10 @@ class Ratings:
         league = self.league
         payoffs = np.array([self._against(player, list(league.opponents)).whole for player in league.players])
         plays = np.array([player not in league.arena.baselines for player in league.players])
-        mixtures = [games.equilibrium(self.sign * one[plays]) for one in np.moveaxis(payoffs, -1, 0)]
+        replicates = self.sign * np.moveaxis(payoffs[plays], -1, 0)
         weights = np.full(len(plays), np.nan)
-        weights[plays] = mixtures[0][0]
-        return np.einsum("por,ro->pr", payoffs, np.array([columns for _, columns in mixtures])), weights
+        weights[plays] = games.equilibrium(replicates[0])[0]
+        return np.einsum("por,ro->pr", payoffs, games.column_equilibria(replicates)), weights
 
     def cycles(self) -> list[list[SeatedRun]]:
         """One beats another if it does clearly better on this side against the other than the other against it."""

@@ -24,6 +24,37 @@ def equilibrium(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _most_even(-excess.T, rows, columns), _most_even(excess, columns, rows)
 
 
+def column_equilibria(payoffs: np.ndarray) -> np.ndarray:
+    """The columns' mixture for each of many similar games (game, row, column).
+
+    Most of them use the same few rows and columns, so each linear program's answer is tried on all the others.
+    """
+    mixtures = np.zeros((len(payoffs), payoffs.shape[2]))
+    unsolved = np.arange(len(payoffs))
+    while len(unsolved):
+        first, unsolved = unsolved[0], unsolved[1:]
+        rows, mixtures[first] = equilibrium(payoffs[first])
+        if len(unsolved) and np.count_nonzero(rows) == np.count_nonzero(mixtures[first]):
+            scaled = (payoffs[unsolved] - payoffs.min()) / (np.ptp(payoffs) or 1)
+            columns, fits = _on_support(scaled, rows > 0, mixtures[first] > 0)
+            fits &= _on_support(1 - scaled.swapaxes(1, 2), mixtures[first] > 0, rows > 0)[1]
+            mixtures[unsolved[fits]] = columns[fits]
+            unsolved = unsolved[~fits]
+    return mixtures
+
+
+def _on_support(scaled: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mixtures of these columns that pay these rows alike, and whether each pays all other rows less."""
+    square = scaled[:, rows][:, :, columns] + 1
+    is_regular = np.linalg.cond(square) < 1 / _TIE
+    square[~is_regular] = np.eye(square.shape[1])
+    shares = np.zeros((len(scaled), len(columns)))
+    shares[:, columns] = np.linalg.solve(square, np.ones((*square.shape[:2], 1)))[..., 0]
+    paid = np.einsum("grc,gc->gr", scaled + 1, shares)
+    fits = is_regular & (shares[:, columns] > _TIE).all(axis=1) & (paid[:, ~rows] < 1 - _TIE).all(axis=1)
+    return shares / np.where(fits, shares.sum(axis=1), 1)[:, None], fits
+
+
 def _most_even(excess: np.ndarray, mixture: np.ndarray, answer: np.ndarray) -> np.ndarray:
     """Of all mixtures of columns that give no row an excess, the one with the most entropy. `mixture` is one."""
     # Only a best response to the other player's equilibrium can be a part of one.

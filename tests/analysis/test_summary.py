@@ -83,9 +83,12 @@ def test_jackknife_and_shared_starts_worked_the_long_way(focal):
     for group, values in per_start(range(4)).items():
         without = np.array([per_start([run for run in range(4) if run != left])[group].mean() for left in resampled])
         n = len(resampled)
-        error = np.sqrt((n - 1) / n * ((without - without.mean()) ** 2).sum() + values.var(ddof=1) / 20)
+        of_runs, of_starts = (n - 1) / n * ((without - without.mean()) ** 2).sum(), values.var(ddof=1) / 20
+        error = np.sqrt(of_runs + of_starts)
+        freedom = error**4 / (of_runs**2 / (n - 1) + of_starts**2 / 19)
         row = rows[group if focal is None else (group, "run2")]
-        assert ends(row) == pytest.approx(stats.t.interval(0.95, n - 1, values.mean(), error), rel=1e-5)
+        assert ends(row) == pytest.approx(stats.t.interval(0.95, freedom, values.mean(), error), rel=1e-5)
+        assert row.start_share == pytest.approx(of_starts / error**2, rel=1e-5)
 
 
 def test_where_no_interval_can_be_had_it_says_so():
@@ -221,7 +224,8 @@ def test_what_is_left_after_excluding_can_be_a_whole_matrix():
 
 def test_two_runs_in_every_lineup_are_both_held_fixed():
     rows = team_rows(summarize(with_returns([("run1", "run3", f"run{n}") for n in (2, 4, 5)], noisy(3, 5))))
-    assert [(key, row.interval_over) for key, row in rows.items()] == [(("cross-play", "run1+run3"), "partners")]
+    assert list(rows) == [("cross-play", "run1+run3"), ("strangers", "run1+run3")]
+    assert {row.interval_over for row in rows.values()} == {"partners"}
 
 
 def test_a_run_with_its_own_earlier_checkpoint_is_no_cross_play():

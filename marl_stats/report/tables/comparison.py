@@ -8,7 +8,7 @@ from marl_stats.analysis.comparison import AGAINST_ITSELF
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, PROFILE, SCORE
 from marl_stats.analysis.groups import COMMON_OPPONENTS, SELF_PLAY
 from marl_stats.analysis.learning import telling_curves
-from marl_stats.analysis.verdicts import UNDECIDED, families
+from marl_stats.analysis.verdicts import AHEAD, BEHIND, UNDECIDED, families
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
 from marl_stats.report.tables.summary import run_values_note
@@ -16,7 +16,8 @@ from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 
-_TASK = ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by", "metric", "agent", "side")
+_WORLD = ("scenario", "rules", "steps", "action_mode", "env_args")
+_TASK = (*_WORLD, "mix_by", "metric", "agent", "side")
 _SHOWN_THRESHOLDS = (0.25, 0.5, 0.75)
 
 
@@ -35,10 +36,18 @@ def comparison_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[
 
 
 def _telling(rows: Sequence[Row], everything: Sequence[Row]) -> list[Row]:
-    """A side's play against itself gives no probability, and no difference where a better one stands above it."""
-    is_settled = any(row["group"] == COMMON_OPPONENTS for row in everything) and not any(row["advice"] for row in rows)
-    hidden = (DIFFERENCE, IMPROVEMENT) if is_settled else (IMPROVEMENT,)
-    return [row for row in rows if row["note"] != AGAINST_ITSELF or row["statistic"] not in hidden]
+    """A side's play against itself gives no probability, and is left out where common opponents have settled it."""
+    world = [row for row in everything if all(row[key] == rows[0][key] for key in _WORLD)]
+    is_settled = any(row["group"] == COMMON_OPPONENTS for row in world) and not any(row["advice"] for row in rows)
+    if is_settled and rows[0]["group"] != COMMON_OPPONENTS:
+        return []
+    return [row for row in rows if row["note"] != AGAINST_ITSELF or row["statistic"] != IMPROVEMENT]
+
+
+def _verdict(row: Row) -> str:
+    if row["verdict"] in (AHEAD, BEHIND):
+        return f"{row['model' if row['verdict'] == AHEAD else 'baseline']} ahead"
+    return row["verdict"] or ""
 
 
 def _quantity(row: Row) -> str:
@@ -62,7 +71,7 @@ def _contest(rows: Sequence[Row]) -> Table:
     is_common = first["group"] == COMMON_OPPONENTS
     key, has_verdicts = "side" if is_common else "group", any(row["verdict"] for row in rows)
     body = [
-        [row[key] if index == 0 else "", *_cells(row, decimals), *([row["verdict"] or ""] if has_verdicts else [])]
+        [row[key] if index == 0 else "", *_cells(row, decimals), *([_verdict(row)] if has_verdicts else [])]
         for part in wording.split_by(rows, [key])
         for index, row in enumerate(part)
     ]
@@ -78,7 +87,7 @@ def _contest(rows: Sequence[Row]) -> Table:
 def _notes(rows: Sequence[Row], key: str, decimals: int) -> Iterator[str]:
     for row in rows:
         subject = f"{_quantity(row)} ({row[key]})"
-        if row["run_values"] and row["group"] in (SELF_PLAY, COMMON_OPPONENTS):
+        if row["run_values"] and row["runs"] and row["group"] in (SELF_PLAY, COMMON_OPPONENTS):
             yield run_values_note(subject if key == "side" else row["model"], row, decimals)
         yield from wording.failure_notes(subject, row, decimals)
     for row in rows:
@@ -87,7 +96,7 @@ def _notes(rows: Sequence[Row], key: str, decimals: int) -> Iterator[str]:
         if row["verdict"] == UNDECIDED:
             yield f"{_quantity(row)} ({row[key]}) is undecided. {row['advice']}"
     if (count := sum(bool(row["verdict"]) for row in rows)) > 1:
-        yield f"The verdicts allow for all {count} comparisons in this table (Holm), and the intervals do not."
+        yield f"The verdicts allow for the {count} comparisons in this table (Holm), and the intervals do not."
     if rows[0]["group"] != COMMON_OPPONENTS and rows[0]["side"] not in (None, "team"):
         yield "Each model plays against itself here, so these scores do not say which is better."
     yield from (row["advice"] for row in rows if row["advice"] and not row["verdict"])
