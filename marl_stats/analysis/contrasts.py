@@ -67,11 +67,13 @@ class _Mean:
         self.weights = self._nested.weights()
 
     def value(self, without: Unit | None) -> float:
-        if without not in self._places:
-            return float(self.weights @ self._means)
-        kept = np.ones(len(self._means), bool)
-        kept[self._places[without]] = False
-        return float(self._nested.weights(kept) @ self._means)
+        weights = self.weights
+        if without in self._places:
+            kept = np.ones(len(self._means), bool)
+            kept[self._places[without]] = False
+            weights = self._nested.weights(kept)
+        # Equal weights become ones, so that the mean of equal values is that value exactly.
+        return float(np.average(self._means, weights=weights / weights.max()))
 
 
 @dataclass(frozen=True)

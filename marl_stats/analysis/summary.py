@@ -28,6 +28,7 @@ COLUMNS = (
 BEST_COLUMNS = ("best", "estimate_of_best", "low_of_best", "high_of_best")
 _ENDS = ("estimate", "low", "high")
 _NUMBERS = (*_ENDS, "standard_error", "start_share", "p_value", "corrected_p_value", "nash_weight")
+_COUNTS = ("rank", "rank_low", "rank_high", "wins", "draws", "losses", "runs_needed")
 
 
 def summary_of(study: Study, *metrics: MetricLike, by_lineup: bool = False) -> pd.DataFrame:
@@ -91,6 +92,8 @@ def frame_of(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> pd.DataF
 
     def column(name: str) -> pd.Series:
         values = [record.get(name) for record in records]
+        if name in _COUNTS and None in values:
+            return pd.Series(values, dtype=float)
         if name in _NUMBERS or name.partition("_")[0] in _ENDS or any(isinstance(value, float) for value in values):
             return pd.Series(values, dtype=float)
         return pd.Series(values, dtype=int if values and all(type(value) is int for value in values) else object)

@@ -32,8 +32,10 @@ def column_equilibria(payoffs: np.ndarray) -> np.ndarray:
     mixtures = np.zeros((len(payoffs), payoffs.shape[2]))
     unsolved = np.arange(len(payoffs))
     while len(unsolved):
-        first, unsolved = unsolved[0], unsolved[1:]
-        rows, mixtures[first] = equilibrium(payoffs[first])
+        first = unsolved[0]
+        is_the_same = (np.abs(payoffs[unsolved] - payoffs[first]) <= 1e-12 * np.ptp(payoffs[first])).all(axis=(1, 2))
+        rows, mixtures[unsolved[is_the_same]] = equilibrium(payoffs[first])
+        unsolved = unsolved[~is_the_same]
         if len(unsolved) and np.count_nonzero(rows) == np.count_nonzero(mixtures[first]):
             scaled = (payoffs[unsolved] - payoffs.min()) / (np.ptp(payoffs) or 1)
             columns, fits = _on_support(scaled, rows > 0, mixtures[first] > 0)

@@ -80,3 +80,17 @@ def team_rows(summary, metric="return"):
     found = {(row.group, row.focal_run) if row.focal_run else row.group: row for row in rows.itertuples()}
     assert len(found) == len(rows)
     return found
+
+
+def tournament(payoff, rows, columns=None, keep=lambda row, column: True, noise=0.0, episodes=8, **options):
+    """A zero-sum game that pays the side "one" `payoff` (row, column), between runs named as "model/run1"."""
+    cells = [cell for cell in np.ndindex(np.shape(payoff)) if keep(*cell)]
+    teams = [(rows[row], (columns or rows)[column]) for row, column in cells]
+    returns = np.array([[payoff[row][column]] for row, column in cells], float)
+    returns = returns + noise * np.random.default_rng(0).normal(size=(len(cells), episodes))
+    reward = np.stack([returns, -returns], axis=-1)[:, :, None]
+    return dataset(teams, reward=reward, sides=["one", "other"], **options)
+
+
+def runs_of(**counts):
+    return [f"{model}/run{number + 1}" for model, count in counts.items() for number in range(count)]

@@ -127,16 +127,34 @@ def test_one_model_is_nothing_to_compare():
 @pytest.mark.parametrize("runs", [5, 10])
 def test_intervals_cover_as_the_docs_say(runs):
     measured = interval_coverage.coverage("normal", runs, trials=2000)
-    page = (ROOT / "docs/statistics.md").read_text(encoding="utf-8")
-    lines = page[page.index("| Interval | normal, 5 |") :].split("\n\n")[0].splitlines()
     lowest, highest = (float(end) / 100 for end in aggregates.BOOTSTRAP_COVERAGE.rstrip("%").split(" to "))
     for name, covered in measured.items():
         if name.startswith("Bootstrap"):
             assert lowest <= round(covered, 2) <= highest, name
         else:
             assert covered >= 0.92, name
-        (line,) = [line for line in lines if line.startswith(f"| {name} |")]
-        assert float(line.split("|")[2 + (runs == 10)]) == pytest.approx(100 * covered, abs=0.1)
+    assert_documented(measured, "statistics.md", runs)
+
+
+@pytest.mark.slow
+def test_rankings_cover_as_the_docs_say():
+    measured = interval_coverage.coverage_of_rankings("normal", 5, trials=500)
+    assert min(measured.values()) >= 0.91
+    assert_documented(measured, "tournaments.md", 5)
+
+
+@pytest.mark.slow
+def test_equal_models_are_seldom_called_different():
+    measured = interval_coverage.rate_of_false_claims("normal", 5, trials=1000)
+    assert max(measured.values()) <= 0.05
+    assert_documented(measured, "statistics.md", 5)
+
+
+def assert_documented(measured, page, runs):
+    lines = (ROOT / "docs" / page).read_text(encoding="utf-8").splitlines()
+    for name, share in measured.items():
+        (line,) = [line for line in lines if line.startswith(f"| {name} |") and line.count("|") == 8]
+        assert float(line.split("|")[2 + (runs == 10)]) == pytest.approx(100 * share, abs=0.1)
 
 
 def test_the_run_that_trained_longest_does_not_stand_for_its_model():
