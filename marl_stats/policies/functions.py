@@ -76,7 +76,8 @@ class FunctionPolicy(Policy):
         try:
             # A copy, since the observation is the one that will be stored.
             output = self._function(observation.reshape(-1, *self._shape).to(torch.float32, copy=True))
-            output = output.detach() if isinstance(output, Tensor) else torch.as_tensor(np.array(output))
+            output = output if isinstance(output, Tensor) else torch.as_tensor(np.array(output))
+            output = output if torch.is_grad_enabled() else output.detach()
         except Exception as error:
             raise PolicyFailed(f"raised {type(error).__name__}: {error}") from error
         indices = (len(self.parts),) if self.parts else ()

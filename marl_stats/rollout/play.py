@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,9 @@ import torch
 from marl_stats.errors import MarlStatsError
 from marl_stats.policies.policy import Policy, PolicyFailed
 from marl_stats.rollout.devices import moved
-from marl_stats.rollout.listening import Intervention, listening_tests
+from marl_stats.rollout.intervention import Intervention
+from marl_stats.rollout.listening import listening_tests
+from marl_stats.rollout.moment import DisturbedSeat
 from marl_stats.rollout.policy_logs import logged_variables, logs_of
 from marl_stats.rollout.seat_policies import SeatPolicies
 from marl_stats.worlds.draws import Draws
@@ -30,6 +32,8 @@ class Game:
     action_mode: str
     listening: bool = False
     device: str = "cpu"
+    # Each with the seat in which it acts.
+    interventions: Sequence[tuple[int, Intervention]] = ()
 
 
 @dataclass
@@ -40,19 +44,23 @@ class Recording:
     caveats: frozenset[Caveat]
 
 
-@torch.inference_mode()
 def play(game: Game, lineups: range, episodes: range, images: ImageSink | None = None) -> Recording:
     """Play each of these lineups on each of these starts. Rows go lineup by lineup."""
-    draws = Draws(game.seed, episodes, copies=len(lineups))
-    if game.device != "cpu":
-        with torch.device(game.device):
-            return _loop(moved(game, game.device), lineups, draws, None)
-    if not game.listening:
-        return _loop(game, lineups, draws, None, images)
+    needs_gradients = any(intervention.needs_gradients for _, intervention in game.interventions)
+    with torch.no_grad() if needs_gradients else torch.inference_mode():
+        draws = Draws(game.seed, episodes, copies=len(lineups))
+        if game.device != "cpu":
+            with torch.device(game.device):
+                return _loop(moved(game, game.device), lineups, draws)
+        return (_with_listening_tests if game.listening else _loop)(game, lineups, draws, images)
+
+
+def _with_listening_tests(game: Game, lineups: range, draws: Draws, images: ImageSink | None) -> Recording:
     caveats: set[Caveat] = set()
 
-    def loop(starts: Draws, intervene: Intervention | None, sink: ImageSink | None = None) -> dict[str, np.ndarray]:
-        recording = _loop(game, lineups, starts, intervene, sink)
+    def loop(starts: Draws, test: Intervention | None, sink: ImageSink | None = None) -> dict[str, np.ndarray]:
+        tests = [(index, test) for index, seat in enumerate(game.world.seats) if test and seat.channels]
+        recording = _loop(replace(game, interventions=[*game.interventions, *tests]), lineups, starts, sink)
         caveats.update(recording.caveats)
         return recording.variables
 
@@ -60,12 +68,14 @@ def play(game: Game, lineups: range, episodes: range, images: ImageSink | None =
     return Recording(tested, frozenset(caveats))
 
 
-def _loop(
-    game: Game, lineups: range, draws: Draws, intervene: Intervention | None, images: ImageSink | None = None
-) -> Recording:
+def _loop(game: Game, lineups: range, draws: Draws, images: ImageSink | None = None) -> Recording:
     seats = [
         SeatPolicies(game.world, seat, [game.policies[lineup][seat] for lineup in lineups], draws, game.action_mode)
         for seat in range(len(game.world.seats))
+    ]
+    actors = [
+        DisturbedSeat(game.world, index, policies, [one for seat, one in game.interventions if seat == index], draws)
+        for index, policies in enumerate(seats)
     ]
     step = 0
     try:
@@ -75,11 +85,7 @@ def _loop(
                 if new_lives is not None:
                     for policies in seats:
                         policies.begin_life(batch, new_lives)
-                actions = []
-                for seat, (policies, seen) in enumerate(zip(seats, batch.observe(), strict=True)):
-                    heard = intervene(seat, policies, seen, step) if intervene else seen
-                    actions.append(policies.act(heard, step, batch.acting(seat), batch.allowed(seat)))
-                batch.step(actions)
+                batch.step([actor.act(batch, seen, step) for actor, seen in zip(actors, batch.observe(), strict=True)])
                 step += 1
                 new_lives = batch.lost_life()
             recorded = batch.recorded()

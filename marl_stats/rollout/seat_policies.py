@@ -1,17 +1,40 @@
 """One seat's policies across the lineups of a block."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from marl_stats.errors import MarlStatsError
 from marl_stats.policies.choosing import choose
 from marl_stats.policies.policy import Noise, Policy, PolicyFailed
+from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.interface import Batch, World
+from marl_stats.worlds.interface import Batch, Seat, World
+
+# A logit that is never chosen. Unlike minus infinity, it can be multiplied by zero.
+_ILLEGAL = -1e30
+
+
+def random_policy(seat: Seat) -> Policy:
+    """Uniform random play in a seat."""
+    space = seat.action_space
+    if not all(map(math.isfinite, (*space.low, *space.high))):
+        raise MarlStatsError(
+            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
+        )
+    return RandomPolicy(
+        seat.inputs,
+        space.choices,
+        discrete=space.discrete,
+        low=space.low,
+        high=space.high,
+        integral=space.integral,
+        whole=space.whole,
+    )
 
 
 @dataclass
@@ -71,6 +94,55 @@ class SeatPolicies:
     def information(self, alternatives: Sequence[Tensor], step: int) -> Tensor:
         """Bits that the action would tell about which of these equally likely observations was seen."""
         return self._joined([self._information(share, alternatives, step) for share in self._shares])
+
+    def away_from(self, seen: Tensor, step: int, allowed: Tensor | None) -> Callable[[Tensor], Tensor]:
+        """For any other observation: the gradient that leads away from the action that `seen` gives now."""
+        losses = [self._loss(share, seen, step, allowed) for share in self._shares]
+
+        def slope(other: Tensor) -> Tensor:
+            parts = []
+            for share, loss in zip(self._shares, losses, strict=True):
+                own = other[share.rows].detach().requires_grad_()
+                parts.append(self._gradient(loss, own) if loss else torch.zeros_like(own))
+            return self._joined(parts)
+
+        return slope
+
+    def _loss(
+        self, share: _Share, seen: Tensor, step: int, allowed: Tensor | None
+    ) -> Callable[[Tensor], Tensor] | None:
+        policy, noise = share.policy, self._noise(share, step)
+        if isinstance(policy, RandomPolicy):
+            return None
+
+        def output(observation: Tensor) -> Tensor:
+            values = policy.decide(observation, share.memory, noise).output
+            return values if allowed is None else values.masked_fill(~allowed[share.rows], _ILLEGAL)
+
+        usual = output(seen[share.rows])
+        if not policy.gives_logits:
+            return lambda observation: (output(observation) - usual).square().sum()
+        sizes = [size for size in self._parts(policy) if sum(self._parts(policy)) == usual.shape[1]] or [usual.shape[1]]
+        chosen = choose(usual, "greedy", noise, sizes)
+
+        def margins(observation: Tensor) -> Tensor:
+            # Unlike a cross-entropy, the lead of the other actions keeps its slope where the softmax has saturated.
+            logits = output(observation)
+            others = (logits + chosen * _ILLEGAL).split(sizes, 1)
+            return torch.stack([part.logsumexp(1) for part in others]).sum() - (logits * chosen).sum()
+
+        return margins
+
+    def _gradient(self, loss: Callable[[Tensor], Tensor], observation: Tensor) -> Tensor:
+        try:
+            with torch.enable_grad():
+                # Networks overwrite their intermediate values, which a gradient needs.
+                return torch.autograd.grad(torch.func.functionalize(loss)(observation), observation)[0]
+        except (RuntimeError, TypeError, PolicyFailed) as error:
+            raise MarlStatsError(
+                f"An attack needs a gradient, and a policy of {self._world.seats[self._seat].name} gives none, as an "
+                "ONNX graph, a planner or a function outside torch does not. Use observation-noise."
+            ) from error
 
     def _joined(self, parts: list[Tensor]) -> Tensor:
         if len(parts) == 1:

@@ -88,6 +88,8 @@ def _real_world(data: xr.Dataset, sample: int) -> Mpe2:
 
 def _replayed(real: Mpe2, data: xr.Dataset, sample: int) -> tuple[int, dict[str, float]]:
     steps = data.sizes["step"]
+    if manifest_of(data).intervention:  # What the policies saw need not be what the world showed.
+        data = data.drop_vars("observation", errors="ignore")
     random, differences, replayed = np.random.default_rng(0), dict[str, float](), 0
     # Whole episodes are taken, each of which costs one chunk to read.
     for _ in range(-(-sample // steps)):

@@ -3,6 +3,8 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
@@ -32,9 +34,24 @@ class Draws:
 
     def uniform(self, purpose: str, width: int) -> np.ndarray:
         """`width` numbers in [0, 1) for each row."""
+        return np.tile((self._words(purpose, width) >> np.uint64(11)) * 2.0**-53, (self.copies, 1))
+
+    def normal(self, purpose: str, width: int) -> np.ndarray:
+        """`width` standard normal numbers for each row, as float32. Looking them up is ten times the faster way."""
+        words = self._words(purpose, math.ceil(width / 4)).astype("<u8", copy=False)
+        # Rows go last in memory, as in the simulator.
+        indices = np.ascontiguousarray(words.view("<u2")[:, :width].T)
+        return np.tile(_normal_quantiles().take(indices), self.copies).T
+
+    def _words(self, purpose: str, width: int) -> np.ndarray:
         counts = math.ceil(width / _WORDS_PER_COUNT)
         key = hashlib.sha256(f"{self.seed}{self.stream}/{purpose}".encode()).digest()[:16]
         generator = np.random.Philox(key=int.from_bytes(key), counter=self.episodes.start * counts)
         # NumPy keeps the raw stream the same between versions, which it does not promise of distributions.
-        words = generator.random_raw((len(self.episodes), counts * _WORDS_PER_COUNT))[:, :width]
-        return np.tile((words >> np.uint64(11)) * 2.0**-53, (self.copies, 1))
+        return generator.random_raw((len(self.episodes), counts * _WORDS_PER_COUNT))[:, :width]
+
+
+@cache
+def _normal_quantiles() -> np.ndarray:
+    """65,536 equally likely values, which reach 4.3 standard deviations."""
+    return np.array([*map(NormalDist().inv_cdf, ((np.arange(2**16) + 0.5) / 2**16).tolist())], np.float32)

@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from marl_stats.errors import MarlStatsError
 from marl_stats.store.schema import Layout
 from marl_stats.worlds.draws import Draws
 
 # Takes a variable's name, a row, a step and an image, for variables that are too large to keep until the end.
 ImageSink = Callable[[str, int, int, np.ndarray], None]
+# For "agent" or "landmark", and its index: a place.
+Starts = Mapping[tuple[str, int], tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,10 @@ class Batch(ABC):
     def recorded(self) -> dict[str, np.ndarray]:
         """The layout's variables, with one leading axis of rows in place of lineup and episode."""
 
+    def replace_observation(self, seat: int, seen: Tensor) -> Tensor:
+        """Record that the seat was shown this in place of what `observe` gave. Returns what is recorded."""
+        return self.observe()[seat].copy_(seen)
+
     def acting(self, seat: int) -> Tensor | None:
         """The rows in which it is this seat's turn, where that is not all of them."""
         return None
@@ -148,6 +155,8 @@ class World(ABC):
     one_by_one = False
     # A world whose every step has a large fixed cost gets blocks of this many times the usual size.
     block_factor = 1
+    # Whether a discrete seat also takes any vector of its width, such as one of zeros.
+    takes_vectors = False
 
     @abstractmethod
     def layout(self, steps: int) -> Layout:
@@ -160,6 +169,15 @@ class World(ABC):
     @abstractmethod
     def played_by(self, shapes: Sequence[Sequence[PolicyShape]]) -> "World":
         """This world, taking the actions of these policies in each seat. Raises if it cannot."""
+
+    def pinned(self, starts: Starts) -> "World":
+        """This world, with these agents and landmarks always starting at these places. Raises if it cannot."""
+        raise MarlStatsError("`start` is for the particle worlds, and this one cannot have a body moved. Drop it.")
+
+    def action_bounds(self, seat: int) -> tuple[Sequence[float], Sequence[float]]:
+        """The lowest and the highest value of each continuous control."""
+        space = self.seats[seat].action_space
+        return space.low, space.high
 
     def is_changed_by(self, padding: str) -> bool:
         """Whether restarting the stack of frames so at each life changes what is seen."""

@@ -6,7 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from marl_stats.errors import MarlStatsError
 from marl_stats.worlds.external import spaces
 from marl_stats.worlds.external.bodies import Bodies
-from marl_stats.worlds.interface import ActionSpace
+from marl_stats.worlds.interface import ActionSpace, Starts
 
 # What wrappers call the environment inside them. The last skips any wrappers that use another name.
 _INNER = ("aec_env", "par_env", "env", "unwrapped")
@@ -44,6 +44,10 @@ class Turn:
             terminated=[0] if terminated else [],
             truncated=[0] if truncated else [],
         )
+
+
+class NotMovable(MarlStatsError):
+    """An environment's bodies cannot be given other starts."""
 
 
 class Adapter(ABC):
@@ -117,6 +121,27 @@ class Adapter(ABC):
         if set(self.names) == set(named):
             agents = [named[name] for name in self.names]
         return Bodies.of(world, agents)
+
+    def with_bodies_at(self, pins: Starts, first: Turn) -> Turn:
+        """Move bodies just after a reset, and give the first turn as it then is."""
+        bodies, before = self.bodies(), self.observe_again()
+        # A wrapper may stand between the world and its observations.
+        if not (
+            bodies and before and all(np.array_equal(before[seat], one) for seat, one in first.observations.items())
+        ):
+            raise NotMovable("`start` cannot be used here: this environment's first observation cannot be made again.")
+        for (kind, index), place in pins.items():
+            bodies.by_kind[kind][index].state.p_pos = np.array(place, float)
+        return replace(first, observations=self.observe_again())
+
+    def observe_again(self) -> dict[int, np.ndarray]:
+        """Every seat's observation of a particle world as it is now, if the environment can give that."""
+        inner = getattr(self.env, "unwrapped", self.env)
+        if hasattr(inner, "observe"):
+            return {seat: np.array(inner.observe(name)) for seat, name in enumerate(self.names)}
+        if hasattr(inner, "_get_obs") and hasattr(inner, "agents"):
+            return {seat: np.array(inner._get_obs(agent)) for seat, agent in enumerate(inner.agents)}
+        return {}
 
     def restarted_stack(self, padding: str) -> np.ndarray | None:
         """The observation once all but its newest frame are forgotten, where it is a stack of frames."""

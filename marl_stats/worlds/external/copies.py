@@ -10,10 +10,10 @@ from torch import Tensor
 from marl_stats.store.schema import CONTACTS, EPISODE, PICTURE, Layout, image_name
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.external import readings
-from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.external.adapter import Adapter, NotMovable, OwnRandomness, Turn
 from marl_stats.worlds.external.bodies import DISCS, Bodies
 from marl_stats.worlds.external.factory import Factory
-from marl_stats.worlds.interface import Batch, ImageSink, Seat, WorldFailed
+from marl_stats.worlds.interface import Batch, ImageSink, Seat, Starts, WorldFailed
 
 UNRECORDED = "Not stored, since they were absent or smaller in the environment's trial episodes"
 CLIPPED = (
@@ -61,11 +61,12 @@ class Copies(Batch):
         self._randomness = [OwnRandomness(int(seed)) for seed in self._log["reset_seed"]]
         self._copies: list[Adapter] = []
 
-    def start(self) -> None:
+    def start(self, pins: Starts | None = None) -> None:
         for row, seed in enumerate(self._log["reset_seed"].tolist()):
             with self._guarded(row):
                 self._copies.append(self._factory())
-                self._take(row, self._copies[row].reset(seed))
+                turn = self._copies[row].reset(seed)
+                self._take(row, self._copies[row].with_bodies_at(pins, turn) if pins else turn)
                 if bodies := self._copies[row].bodies():
                     self._put(row, bodies.at_start())
 
@@ -125,7 +126,7 @@ class Copies(Batch):
         try:
             with self._randomness[row].active():
                 yield
-        except WorldFailed:
+        except (WorldFailed, NotMovable):
             raise
         except Exception as error:
             raise WorldFailed(row, f"raised {type(error).__name__} ({error})") from error

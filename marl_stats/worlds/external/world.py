@@ -1,5 +1,6 @@
 """An external environment behind the batched interface."""
 
+import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from marl_stats.worlds.external.channels import with_channels
 from marl_stats.worlds.external.copies import Copies
 from marl_stats.worlds.external.factory import Factory
 from marl_stats.worlds.external.survey import FINGERPRINT_STEPS, Survey, survey
-from marl_stats.worlds.interface import ImageSink, PolicyShape, Seat, World, seat_coordinates
+from marl_stats.worlds.interface import ImageSink, PolicyShape, Seat, Starts, World, seat_coordinates
 
 # An observation with several axes and more numbers than this is an image, and has no features.
 _LARGEST_BOARD = 512
@@ -25,10 +26,12 @@ class ExternalWorld(World):
 
     holds_the_gil = True
     one_by_one = True
+    pins: Starts | None = None
 
     def __init__(self, factory: Factory, steps: int | None, *, save_images: bool = False) -> None:
         self.factory, self.found = factory, _surveyed(factory, steps)
         found = self.found
+        self.takes_vectors = found.takes_vectors
         if unseen := [name for seat, name in enumerate(found.names) if seat not in found.shapes]:
             raise MarlStatsError(
                 f"In a trial of {factory.name}, {unseen[0]} never took part, so its observation is unknown."
@@ -57,6 +60,11 @@ class ExternalWorld(World):
                         f"Check `env` and `env_args`.{hint}"
                     )
         return self
+
+    def pinned(self, starts: Starts) -> World:
+        world = copy.copy(self)
+        world.pins = starts
+        return world
 
     def is_changed_by(self, padding: str) -> bool:
         return padding in self.found.telling_paddings
@@ -93,7 +101,7 @@ class ExternalWorld(World):
     def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> Copies:
         copies = Copies(self.factory, self.seats, self.layout(steps), draws, self.image_scales, images)
         try:
-            copies.start()
+            copies.start(self.pins)
         except BaseException:
             copies.close()
             raise

@@ -9,6 +9,7 @@ from torch import Tensor
 from marl_stats.errors import MarlStatsError
 from marl_stats.store.schema import BENCHMARK_DATA, STEP
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.interface import Starts
 from marl_stats.worlds.particle.controls import Controls
 from marl_stats.worlds.particle.declarations import blaming, mistake, require_sound_world
 from marl_stats.worlds.particle.features import Features
@@ -71,9 +72,9 @@ class GuardedSimulator(Simulator):
             self._require_unchanged(before, state, "features or score", "Work on a copy.")
         return before | found
 
-    def start(self, draws: Draws) -> State:
+    def start(self, draws: Draws, pins: Starts | None = None) -> State:
         with blaming(self._kind, "start or assign_goals"):
-            state = super().start(draws)
+            state = super().start(draws, pins)
             self._require_goals(state.assigned_goal, "assign_goals", draws.rows)
             self._require_goals(self.scenario.scored_goals(state.assigned_goal), "scored_goals", draws.rows)
         if not self.scenario.has_goals and (state.assigned_goal >= 0).any():

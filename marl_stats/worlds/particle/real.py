@@ -147,7 +147,7 @@ class Mpe2World(ParticleWorld):
         super().__init__(scenario, rules, controls)
 
     def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> ParticleBatch:
-        return _Mpe2Batch(self.simulator, self.simulator.start(draws), steps)
+        return _Mpe2Batch(self.simulator, self.simulator.start(draws, self.pins), steps)
 
 
 class _Mpe2Batch(ParticleBatch):

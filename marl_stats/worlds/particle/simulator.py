@@ -8,6 +8,7 @@ from torch import Tensor
 
 from marl_stats.store.schema import DIRECTIONS
 from marl_stats.worlds.draws import Draws
+from marl_stats.worlds.interface import Starts
 from marl_stats.worlds.particle.controls import Controls, strength
 from marl_stats.worlds.particle.features import Features
 from marl_stats.worlds.particle.physics import Physics
@@ -34,7 +35,7 @@ class Simulator:
             for control, move in enumerate(controls[seat].moves):
                 self._forces[seat, :, control] = strength(agent, rules) * torch.tensor(DIRECTIONS[move])
 
-    def start(self, draws: Draws) -> State:
+    def start(self, draws: Draws, pins: Starts | None = None) -> State:
         scenario = self.scenario
         agents, landmarks = len(scenario.agents), len(scenario.landmarks)
 
@@ -58,7 +59,8 @@ class Simulator:
             obstacle_position=places("obstacles", obstacles, scenario.landmark_range),
             random=StepDraws(draws),
         )
-        return self._started(usual)
+        # A scenario's own start sees the pinned places, and cannot move them.
+        return _pinned(self._started(_pinned(usual, pins)), pins)
 
     def observe(self, state: State, out: Tensor | None = None) -> Tensor:
         """(agent, feature, episode), with NaN past a narrow agent's last feature."""
@@ -100,3 +102,12 @@ class Simulator:
 
     def _stepped(self, state: State) -> State:
         return self.scenario.after_step(state)
+
+
+def _pinned(state: State, pins: Starts | None) -> State:
+    if not pins:
+        return state
+    places = {"agent": state.position.clone(), "landmark": state.landmark_position.clone()}
+    for (kind, index), place in pins.items():
+        places[kind][index] = torch.tensor(place, dtype=torch.float64)[:, None]
+    return replace(state, position=places["agent"], landmark_position=places["landmark"])

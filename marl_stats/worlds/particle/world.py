@@ -1,5 +1,6 @@
 """The simulator behind the batched interface, with its recorder."""
 
+import copy
 from collections.abc import Callable, Sequence
 
 import cloudpickle
@@ -10,7 +11,7 @@ from torch import Tensor
 from marl_stats.errors import MarlStatsError
 from marl_stats.store.schema import STEP, VARIABLES, Layout, Variable
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.interface import Batch, ImageSink, PolicyShape, Seat, World, seat_coordinates
+from marl_stats.worlds.interface import Batch, ImageSink, PolicyShape, Seat, Starts, World, seat_coordinates
 from marl_stats.worlds.particle.controls import Controls, accepted_controls
 from marl_stats.worlds.particle.declarations import is_built_in
 from marl_stats.worlds.particle.fitting import fit_controls
@@ -26,6 +27,9 @@ _EACH_EPISODE = ("length", "final_position", "final_velocity", "final_observatio
 
 class ParticleWorld(World):
     """A scenario under a rule set, as a `World`."""
+
+    takes_vectors = True
+    pins: Starts | None = None
 
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls] | None = None) -> None:
         """Without `controls`, actions are discrete."""
@@ -60,6 +64,16 @@ class ParticleWorld(World):
             chosen.append(first)
         return type(self)(scenario, rules, chosen)
 
+    def pinned(self, starts: Starts) -> "ParticleWorld":
+        world = copy.copy(self)
+        world.pins = starts
+        return world
+
+    def action_bounds(self, seat: int) -> tuple[Sequence[float], Sequence[float]]:
+        low, high = super().action_bounds(seat)
+        # The simulators before PettingZoo clip nothing, and their trainers put out a tanh.
+        return (low if self.simulator.rules.pettingzoo_actions else [-1.0] * len(low)), high
+
     def _channels(self, seat: int) -> dict[int, slice]:
         """The features in which a seat hears each speaker other than itself."""
         names, speakers = self.simulator.feature_names[seat], self.simulator.speakers
@@ -69,11 +83,11 @@ class ParticleWorld(World):
             if part.speaker is not None and speakers[part.speaker] != seat
         }
 
-    def __reduce__(self) -> tuple[Callable[..., "ParticleWorld"], tuple]:
+    def __reduce__(self) -> tuple[Callable[..., "ParticleWorld"], tuple, dict]:
         # Features are closures, which do not pickle: a worker builds its own. Dask would send a user's class by its
         # name, and a worker need not have that module.
         scenario = cloudpickle.dumps(self.simulator.scenario)
-        return _rebuilt, (type(self), scenario, self.simulator.rules, self.simulator.controls)
+        return _rebuilt, (type(self), scenario, self.simulator.rules, self.simulator.controls), {"pins": self.pins}
 
     def layout(self, steps: int) -> Layout:
         scenario = self.simulator.scenario
@@ -106,7 +120,7 @@ class ParticleWorld(World):
         return Layout((*(VARIABLES[name] for name in names), *own), coordinates)
 
     def begin(self, draws: Draws, steps: int, images: ImageSink | None = None) -> "ParticleBatch":
-        return ParticleBatch(self.simulator, self.simulator.start(draws), steps)
+        return ParticleBatch(self.simulator, self.simulator.start(draws, self.pins), steps)
 
 
 def _rebuilt(kind: type[ParticleWorld], scenario: bytes, rules: Rules, controls: Sequence[Controls]) -> ParticleWorld:

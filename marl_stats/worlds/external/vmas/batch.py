@@ -44,6 +44,11 @@ class VmasBatch(Batch):
     def observe(self) -> list[Tensor]:
         return [self._simulation.reading[f"observation/{seat}"] for seat in range(len(self._seats))]
 
+    def replace_observation(self, seat: int, seen: Tensor) -> Tensor:
+        # The scenario may still hold the tensor that it gave.
+        self._simulation.reading[f"observation/{seat}"] = seen
+        return seen
+
     def acting(self, seat: int) -> Tensor | None:
         return None if self._running.all() else torch.from_numpy(self._running)
 
