@@ -187,7 +187,7 @@ def pairs(each: Values) -> Values:
 
 def _misfit(name: str, wanted: str, value: Any, is_fit: Callable[[Any], bool]) -> MarlStatsError:
     """A refusal, which says so where only the quotes are wrong."""
-    if isinstance(value, str) and is_fit(_literal(value)):
+    if isinstance(value, str) and is_fit(literal(value)):
         return MarlStatsError(f"`{name}` takes {wanted}, not the text {value!r}. Drop the quotes.")
     if _is_a(numbers.Real, value) and is_fit(str(value)):
         return MarlStatsError(f"`{name}` takes {wanted}, not the number {value!r}. Put it in quotes.")
@@ -204,7 +204,8 @@ def _path(name: str, value: Any) -> Path:
     return user_path(value)
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
+    """The number, switch or other value that a text spells, and else the text."""
     text, words = text.strip(), {"true": True, "false": False, "none": None}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
@@ -215,7 +216,7 @@ def _literal(text: str) -> Any:
 ANYTHING = Values(lambda name, value: value)
 NAME = satisfying(lambda value: isinstance(value, str) and value != "", "a name")
 PATH = Values(_path)
-SETTINGS = pairs(replace(ANYTHING, parse=_literal))
+SETTINGS = pairs(replace(ANYTHING, parse=literal))
 # A switch is strict where a config file can set it, since the text "no" would count as true.
 SWITCH = satisfying(lambda value: isinstance(value, bool), "true or false", bool)
 TRUTH = Values(lambda name, value: bool(value), bool)

@@ -53,6 +53,8 @@ def collect(
     actions: str | None = None,
     policy_args: Mapping[str, Any] | None = None,
     listening: bool = False,
+    intervene: str | Iterable[str] | Mapping[Any, Any] | None = None,
+    start: Mapping[str, tuple[float, float]] | None = None,
     check_rules: bool = True,
     record: Names | None = None,
     save_images: bool = False,
@@ -75,7 +77,8 @@ def collect(
     Returns
     -------
     pathlib.Path
-        The store, which `open` and every analysis take. Runs for different worlds give a list, with a store each.
+        The store, which `open` and every analysis take. Runs for different worlds give a list, with a store each. So
+        does `intervene`: the undisturbed store, and then one for each level.
 
     Examples
     --------
@@ -86,6 +89,7 @@ def collect(
     arguments = locals()
     request = Request(**{name: arguments[name] for name in REQUEST_OPTIONS})
 
+    from marl_stats.planning.disturbing import disturbed_plans
     from marl_stats.planning.execution import carry_out
     from marl_stats.planning.plan import make_plans
     from marl_stats.planning.rule_check import warn_of_wrong_rules
@@ -96,13 +100,16 @@ def collect(
     for plan, target in zip(plans, targets, strict=True):
         _check_extras(plan.manifest.variables, target, save_stats, save_gifs)
         check_target(plan, target)
-    for plan, target in zip(plans, targets, strict=True):
-        if check_rules:
-            plan = plan.doubting(warn_of_wrong_rules(plan))
+    twins = [disturbed_plans(plan) for plan in plans]
+    stores = []
+    for plan, target, own in zip(plans, targets, twins, strict=True):
+        doubts = warn_of_wrong_rules(plan) if check_rules else {}
+        jobs = [(one.doubting(doubts), one.path_beside(target)) for one in [plan, *own]]
         with client_for(scheduler) as client:
-            is_new = carry_out(plan, target, client, workers, overwrite=overwrite, progress=progress)
+            is_new = carry_out(jobs, client, workers, overwrite=overwrite, progress=progress)
         _save_extras(target, is_new, save_stats, gif_episodes if save_gifs else 0, float(fps), progress)
-    return targets if len(targets) > 1 else targets[0]
+        stores += [path for one, path in jobs if not one.is_reference]
+    return stores if len(stores) > 1 else stores[0]
 
 
 def _check_extras(variables: Iterable[str], target: Path, save_stats: bool, save_gifs: bool) -> None:

@@ -2,16 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from marl_stats.naming import PathLike
-from marl_stats.options import PATH, Option, takes
+from marl_stats.naming import PathLike, user_path
+from marl_stats.options import NAME, PATH, Option, takes
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-@takes(path=Option(PATH, "The store, on this machine or at s3://."))
-def open(path: PathLike) -> "xr.Dataset":
-    """Open a store.
+@takes(
+    path=Option(PATH, "The store, on this machine or at s3://."),
+    intervention=Option(NAME, "Open all the levels that the store was played under, such as those of 'drop-messages'."),
+)
+def open(path: PathLike, intervention: str | None = None) -> "xr.Dataset":
+    """Open a store, or its disturbed twins along a further dimension, `level`.
 
     Returns
     -------
@@ -27,5 +30,6 @@ def open(path: PathLike) -> "xr.Dataset":
     ('lineup', 'episode', 'step', 'agent')
     """
     from marl_stats.store.opening import open_store
+    from marl_stats.store.twins import levels_of
 
-    return open_store(path)
+    return levels_of(user_path(path), intervention) if intervention else open_store(path)

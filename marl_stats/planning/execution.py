@@ -1,6 +1,6 @@
 """Hand a finished plan to the workers and to the store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -14,20 +14,29 @@ from marl_stats.planning.plan import Plan
 from marl_stats.progress import progress_bar
 from marl_stats.rollout.devices import require_device
 from marl_stats.rollout.on_cluster import run_on_cluster
-from marl_stats.rollout.workers import run_locally
+from marl_stats.rollout.workers import Outcome, run_locally
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block
-from marl_stats.store.writing import fill
+from marl_stats.store.writing import fill, require_free_target
 from marl_stats.worlds.interface import Caveat
 
 
-def carry_out(plan: Plan, target: Path, client: Any, workers: int | None, *, overwrite: bool, progress: bool) -> bool:
-    """Play the blocks that the store lacks, on the Dask `client` or else on this machine. Returns whether it did."""
+def carry_out(
+    jobs: Sequence[tuple[Plan, Path]], client: Any, workers: int | None, *, overwrite: bool, progress: bool
+) -> bool:
+    """Play what each plan's store lacks, on the Dask `client` or else here. Returns whether the first lacked any."""
     if client and workers:
         raise MarlStatsError("`workers` is for this machine, and a Dask cluster is in use. Drop one of them.")
-    require_device(plan.game.device, client)
+    require_device(jobs[0][0].game.device, client)
+    # A later store must not be refused after hours of play.
+    for plan, target in jobs[1:]:
+        require_free_target(target, plan.blueprint, overwrite=overwrite)
     run = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
+    are_new = [_fill(plan, target, run, overwrite, progress) for plan, target in jobs]
+    return are_new[0]
 
+
+def _fill(plan: Plan, target: Path, run: Callable[..., Sequence[Outcome]], overwrite: bool, progress: bool) -> bool:
     def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[Caveat]:
         total, remaining = plan.blueprint.episodes, sum(block.size for block in blocks)
         plan.announce(target, remaining)

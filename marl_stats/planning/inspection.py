@@ -194,12 +194,16 @@ def _store(path: Path) -> dict[str, Any]:
         bytes_on_disk = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
     finally:
         snapshot.guard.require_unchanged()
+    done = manifest.intervention
     plain = ("scenario", "model", "rules", "rules_reason", "engine", "action_mode", "steps", "seed", "env_args")
     return {
         "kind": "store",
         "path": str(path),
         "marl_stats_format": manifest.format_version,
         **{key: deepcopy(getattr(manifest, key)) for key in plain},
+        "intervention": done and done.name,
+        "level": done and done.level,
+        "start": manifest.start_in_words or None,
         "checkpoints": [deepcopy(source.as_json()) for source in manifest.sources],
         "versions": dict(manifest.versions),
         "agents": data["agent"].values.tolist(),

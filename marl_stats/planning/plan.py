@@ -7,8 +7,8 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from marl_stats import defaults
-from marl_stats.errors import MarlStatsError, counted, note
-from marl_stats.naming import RANDOM
+from marl_stats.errors import MarlStatsError, counted, note, unknown
+from marl_stats.naming import RANDOM, as_known, listed
 from marl_stats.planning.doubtful_runs import doubts_of, warn_of_doubtful_runs
 from marl_stats.planning.lineups import mixes_by_side
 from marl_stats.planning.request import Request
@@ -23,6 +23,8 @@ from marl_stats.rollout.policy_logs import logged_variables
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.manifest import EXTERNAL, Manifest, StoredSource, library_versions
 from marl_stats.store.schema import Layout
+from marl_stats.store.twins import path_of_twin
+from marl_stats.worlds.interface import Starts, World
 
 # Copies of an external environment in one block: enough to batch the policies, and few enough to share out.
 _SHORT_COPIES, _LONG_COPIES, _SHORT_STEPS = 64, 8, 200
@@ -42,6 +44,14 @@ class Plan:
     def manifest(self) -> Manifest:
         return self.blueprint.manifest
 
+    @property
+    def is_reference(self) -> bool:
+        return bool(self.manifest.intervention and self.manifest.intervention.is_reference)
+
+    def path_beside(self, undisturbed: Path) -> Path:
+        """Where its store goes, given where the undisturbed one does."""
+        return path_of_twin(undisturbed, self.manifest.intervention) if self.manifest.intervention else undisturbed
+
     def doubting(self, doubts: Mapping[Source, str]) -> "Plan":
         """This plan, with a further doubt about some of its sources."""
         sources = [
@@ -54,7 +64,12 @@ class Plan:
         """Say what is about to be played."""
         manifest, total = self.manifest, self.blueprint.episodes
         where = f"in {manifest.rules}" if manifest.engine == EXTERNAL else f"under the {manifest.rules} rules"
-        note(f"{manifest.scenario}, {manifest.model}, {where} ({manifest.rules_reason}).")
+        if done := manifest.intervention:
+            purpose = ", to measure the lead over random play" if done.is_reference else ""
+            acting = f", in {listed(done.agents, most=4)}" if done.agents else ""
+            note(f"Under {done.name}={done.level}{acting}{purpose}:")
+        else:
+            note(f"{manifest.scenario}, {manifest.model}, {where} ({manifest.rules_reason}).")
         note(
             f"{counted(len(manifest.lineups), 'lineup')} x {counted(self.request.episodes, 'episode')} of "
             f"{counted(manifest.steps, 'step')}: {decimal(total * self.blueprint.layout.episode_bytes())} "
@@ -76,12 +91,15 @@ def make_plans(request: Request) -> list[Plan]:
     """Load the checkpoints and settle everything about each world's store, or refuse the request."""
     request.refuse_contradictions()
     device = device_named(request.device)
-    return [_plan(request, roster, device) for roster in make_rosters(request)]
+    return [plan_of(request, roster, device) for roster in make_rosters(request)]
 
 
-def _plan(request: Request, roster: Roster, device: str) -> Plan:
+def plan_of(request: Request, roster: Roster, device: str) -> Plan:
+    """The plan of a roster's undisturbed episodes."""
     choice, lineups, policies, playing = roster.choice, roster.lineups, roster.lineup_policies, roster.playing
     world, steps = choice.world, request.steps or choice.usual_steps
+    starts, pins = _pins(request.start, world)
+    world = world.pinned(pins) if pins else world
     similar_runs = warn_of_doubtful_runs(playing)
     usual_modes = {source.checkpoint.usual_actions for source in playing}
     mode = request.actions or (usual_modes.pop() if len(usual_modes) == 1 else "greedy")
@@ -120,9 +138,30 @@ def _plan(request: Request, roster: Roster, device: str) -> Plan:
         block=block,
         similar_runs=similar_runs,
         versions=library_versions(environments=choice.engine != "builtin"),
+        starts=starts,
     )
     plain = frozenset() if world.one_by_one else dense_variables(offered)
     return Plan(request, roster, game, Blueprint(manifest, replace(offered, variables=tuple(variables)), plain))
+
+
+def _pins(asked: Mapping[str, tuple[float, float]], world: World) -> tuple[dict[str, tuple[float, float]], Starts]:
+    """The pinned starts by the bodies' own names, and by their kinds and indices."""
+    if not asked:
+        return {}, {}
+    coordinates = world.layout(1).coordinates
+    if "xy" not in coordinates:
+        raise MarlStatsError("`start` is for a world whose bodies have positions, and this one has none. Drop it.")
+    kinds = [kind for kind in ("landmark", "agent") if kind in coordinates]
+    bodies = {str(name): (kind, index) for kind in kinds for index, name in enumerate(coordinates[kind])}
+    starts = {as_known(name, bodies): place for name, place in asked.items()}
+    if absent := [name for name in starts if name not in bodies]:
+        raise unknown("agent or landmark", absent[0], bodies)
+    if len(starts) < len(asked):
+        raise MarlStatsError("`start` names a body twice. Drop one.")
+    solid = [name for name in starts if bodies[name][0] == "agent"]
+    if any(starts[name] == starts[other] for name in solid for other in solid if other != name):
+        raise MarlStatsError("`start` puts two agents at the very same place, where they cannot push each other apart.")
+    return dict(sorted(starts.items())), {bodies[name]: place for name, place in starts.items()}
 
 
 def _stored(source: Source, choice: WorldChoice) -> StoredSource:

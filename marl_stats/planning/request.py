@@ -1,6 +1,7 @@
 """What the user asks of `collect`: the options that decide the data, each declared here and nowhere else."""
 
 import glob
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -20,6 +21,7 @@ from marl_stats.options import (
     Option,
     Values,
     as_list,
+    literal,
     one_of,
     pairs,
     refusal,
@@ -55,6 +57,37 @@ def _guest(name: str, value: Any) -> str | Player:
     if callable(value) or isinstance(value, Player):
         return value if isinstance(value, Player) else Player(value)
     return RANDOM if str(value).lower() == RANDOM else str(PATH.check(name, value))
+
+
+def _interventions(name: str, value: Any) -> tuple[tuple[Any, tuple], ...]:
+    """Each as what stands before the equals sign, or a class, with its levels."""
+    found: list[tuple[Any, Any]] = []
+    for item in as_list(value):
+        if isinstance(item, Mapping):
+            found += item.items()
+        elif isinstance(item, str) and "=" in item:
+            kind, _, levels = item.partition("=")
+            found.append((kind.strip(), levels))
+        else:
+            raise refusal(name, "KIND[:AGENT]=LEVEL,..., such as drop-messages=0.5,1", item)
+    return tuple((kind, _levels(name, kind, levels)) for kind, levels in found)
+
+
+def _levels(name: str, kind: Any, given: Any) -> tuple:
+    levels = [literal(text) for text in given.split(",")] if isinstance(given, str) else as_list(given)
+    if not levels or "" in levels:
+        raise refusal(name, f"one or more levels for {kind}, with commas between them", given)
+    return tuple(level.item() if hasattr(level, "item") else level for level in levels)
+
+
+def _place(name: str, value: Any) -> tuple[float, float]:
+    try:
+        x, y = map(float, value.strip("()[] ").split(",") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        x = y = math.nan
+    if not (math.isfinite(x) and math.isfinite(y)):
+        raise refusal(name, "a place as X,Y", value)
+    return x + 0.0, y + 0.0
 
 
 def _environment(name: str, value: Any) -> Any:
@@ -131,6 +164,15 @@ class Request:
         SETTINGS, "What the file does not say, such as its activation or head.", "KEY=VALUE", flags=("--policy-arg",)
     )
     listening: bool = _option(SWITCH, "Also test whether agents listen: mute, scramble and force messages.")
+    intervene: tuple[tuple[Any, tuple], ...] = _option(
+        Values(_interventions, repeatable=True),
+        "Also play the same starts under each level of an intervention, such as drop-messages=0.5,1.",
+        "KIND[:AGENT]=LEVEL,...",
+        in_python="It also takes a mapping from each kind, or an `Intervention` class, to its levels.",
+    )
+    start: Mapping[str, tuple[float, float]] = _option(
+        pairs(Values(_place)), "Have an agent or a landmark start at this place in every episode.", "BODY=X,Y"
+    )
     record: tuple[str, ...] = _option(several(NAME), "Store only these, as in reward,benchmark.", "NAMES", "all")
     save_images: bool = _option(SWITCH, "Also store the images that agents see.")
     device: str = _option(NAME, "Where the built-in simulator and the policies run: cpu, cuda or cuda:N.")

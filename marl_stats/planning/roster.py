@@ -15,7 +15,7 @@ from marl_stats.planning.players import in_world_of_loaded, seated_player
 from marl_stats.planning.request import Request
 from marl_stats.planning.runs import refuse_expanded_pattern, refuse_unknown_scenario
 from marl_stats.planning.source import Source
-from marl_stats.planning.trials import random_policy, shapes_of
+from marl_stats.planning.trials import shapes_of
 from marl_stats.planning.worlds.choice import WorldChoice
 from marl_stats.planning.worlds.external import external_choice
 from marl_stats.planning.worlds.particle import particle_choice, particle_worlds
@@ -23,6 +23,7 @@ from marl_stats.planning.worlds.single_agent import environment_of, is_single_ag
 from marl_stats.planning.worlds.vmas import is_in_vmas, vmas_choice, vmas_world_of
 from marl_stats.policies.player import Player
 from marl_stats.policies.policy import Policy
+from marl_stats.rollout.seat_policies import random_policy
 from marl_stats.store.manifest import TRANSLATED_FROM
 from marl_stats.worlds.interface import PolicyShape, Seat
 from marl_stats.worlds.particle.real import mpe2_modules

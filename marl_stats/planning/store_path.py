@@ -57,6 +57,7 @@ def _default_out(plan: Plan) -> Path:
         words.append(str(request.actions))
     if request.listening:
         words.append("listening")
+    words += plan.manifest.start_in_words.split()
     folder = DEFAULT_FOLDER / file_name(plan.manifest.scenario) / file_name(plan.manifest.model)
     return folder / f"{file_name('_'.join(words))}.zarr"
 

@@ -1,6 +1,5 @@
 """Play teams beside random play, on the same starts."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,8 +10,8 @@ from scipy import special
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
 from marl_stats.policies.policy import Policy
-from marl_stats.policies.random_play import RandomPolicy
 from marl_stats.rollout.play import Game, play
+from marl_stats.rollout.seat_policies import random_policy
 from marl_stats.rollout.workers import one_torch_thread
 from marl_stats.worlds.interface import PolicyShape, Seat, World
 from marl_stats.worlds.particle.rules import RULES, Rules, paid_like_mpe2
@@ -39,24 +38,6 @@ class Trial:
     @property
     def is_worse(self) -> bool:
         return self.high < 0
-
-
-def random_policy(seat: Seat) -> Policy:
-    """Uniform random play in a seat."""
-    space = seat.action_space
-    if not all(map(math.isfinite, (*space.low, *space.high))):
-        raise MarlStatsError(
-            f"The actions of {seat.name} have no bounds, so there is no uniform random play. Take it out of `seats`."
-        )
-    return RandomPolicy(
-        seat.inputs,
-        space.choices,
-        discrete=space.discrete,
-        low=space.low,
-        high=space.high,
-        integral=space.integral,
-        whole=space.whole,
-    )
 
 
 def shapes_of(team: Team, seats: Sequence[Seat], owner: str) -> list[PolicyShape | None]:

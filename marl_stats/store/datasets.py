@@ -58,6 +58,8 @@ def compute(dataset: xr.Dataset, *lazy: Any) -> tuple:
 
 def _whole_episodes(dataset: xr.Dataset) -> xr.Dataset:
     """Check that a subset drops only lineups, episodes and variables: cut episodes would give wrong numbers."""
+    if "level" in dataset.coords:
+        raise MarlStatsError("A dataset of several levels is for your own scripts. Give analyses the store's path.")
     manifest, encoding = manifest_of(dataset), dataset.encoding
     for dim in EPISODE:
         if dim in dataset.coords and dim not in dataset.dims:

@@ -13,7 +13,8 @@ from typing import Any
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import FINAL, listed
 
-FORMAT_VERSION = 1
+# Only stores of disturbed or pinned episodes need the newest, since a reader of the first would pool them with others.
+ORDINARY_FORMAT, FORMAT_VERSION = 1, 2
 VERSION_ATTRIBUTE = "marl_stats_format"
 # Two of the engines. The others, "builtin" and "pettingzoo", are the user's to choose.
 EXTERNAL, IMPORTED = "outside", "imported"
@@ -27,6 +28,7 @@ TRANSLATED_FROM = "translated_from"
 _PLAIN = ("scenario", "model", "rules", "engine", "action_mode", "steps", "seed", "mix_by", "rules_reason")
 # These are JSON text, so that a dataset can also be saved as NetCDF.
 _NESTED = ("env_args", "plan", "checkpoints", "similar_runs", "versions")
+_OF_FORMAT_2 = ("intervention", "starts")
 _COLLECTED_PLAN = (
     *("scenario", "model", "rules", "engine", "device", "environment_fingerprint", "env_args", "action_mode"),
     *("episodes", "steps", "seed", "lineups", "checkpoints", "seats", "mix_by", "variables", "sizes", "block"),
@@ -107,6 +109,27 @@ class SimilarRuns:
 
 
 @dataclass(frozen=True)
+class StoredIntervention:
+    """What was done to a store's episodes. `target` is an agent, a side or a setting, and empty for all agents."""
+
+    kind: str
+    target: str
+    level: Any
+    # The agents that it acted on, and the level at which it would have changed nothing.
+    agents: Sequence[str] = ()
+    null_level: Any = None
+    # The settings of the undisturbed episodes.
+    usual_env_args: Mapping[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""  # Changes when the user's own intervention is edited.
+    # Whether it was played only to measure the lead over random play.
+    is_reference: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}:{self.target}" if self.target else self.kind
+
+
+@dataclass(frozen=True)
 class Manifest:
     """The world, the settings, the sources and the lineups of a store, and what the checks found."""
 
@@ -131,7 +154,8 @@ class Manifest:
     block: Sequence[int] = ()  # The lineups and episodes in one block.
     similar_runs: Sequence[SimilarRuns] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
-    format_version: int = FORMAT_VERSION
+    intervention: StoredIntervention | None = None
+    starts: Mapping[str, Sequence[float]] = field(default_factory=dict)  # The bodies that are pinned.
 
     @staticmethod
     def read(attributes: Mapping[Any, Any], owner: object = "The dataset") -> "Manifest":
@@ -140,8 +164,8 @@ class Manifest:
             raise MarlStatsError(f"{owner} lacks marl-stats' attributes. Open it with marl_stats.open.")
         require_readable_format(attributes, owner)
         try:
-            ours = {key: attributes[key] for key in (*_PLAIN, *_NESTED) if key in attributes}
-            return _parsed(attributes[VERSION_ATTRIBUTE], **ours)
+            ours = {key: attributes[key] for key in (*_PLAIN, *_NESTED, *_OF_FORMAT_2) if key in attributes}
+            return _parsed(**ours)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise MarlStatsError(f"The attributes of {owner} are damaged ({error}). Restore the store.") from error
 
@@ -150,18 +174,35 @@ class Manifest:
         return WorldKind.of(self.rules)
 
     @property
+    def format_version(self) -> int:
+        return FORMAT_VERSION if self.intervention or self.starts else ORDINARY_FORMAT
+
+    @property
+    def start_in_words(self) -> str:
+        return " ".join(f"{body}={x:.12g},{y:.12g}" for body, (x, y) in self.starts.items())
+
+    @property
+    def _departures(self) -> dict[str, Any]:
+        """What sets its episodes apart from ordinary ones."""
+        if self.format_version == ORDINARY_FORMAT:
+            return {}
+        return {"intervention": self.intervention and vars(self.intervention), "starts": self.starts}
+
+    @property
     def plan(self) -> dict[str, Any]:
         """All that decides the data, as JSON values. Stores with equal plans hold the same episodes."""
         values = vars(self) | {"environment_fingerprint": self.fingerprint, "episodes": self.sizes["episode"]}
+        values["format_version"] = self.format_version
         values["checkpoints"] = [source.in_plan() for source in self.sources]
         keys: Sequence[str] = _IMPORTED_PLAN if self.engine == IMPORTED else _COLLECTED_PLAN
         if self.engine == IMPORTED and self.fingerprint:
             keys = (*keys, "environment_fingerprint")
-        return json.loads(json.dumps({key: values[key] for key in keys}))
+        return json.loads(json.dumps({key: values[key] for key in keys} | self._departures))
 
     def attributes(self) -> dict[str, Any]:
         sources, similar = [one.as_json() for one in self.sources], [vars(pair) for pair in self.similar_runs]
-        nested = zip(_NESTED, (self.env_args, self.plan, sources, similar, self.versions), strict=True)
+        ordinary = zip(_NESTED, (self.env_args, self.plan, sources, similar, self.versions), strict=True)
+        nested = [*ordinary, *self._departures.items()]
         plain = {key: getattr(self, key) for key in _PLAIN}
         return {VERSION_ATTRIBUTE: self.format_version} | plain | {key: json.dumps(value) for key, value in nested}
 
@@ -189,7 +230,7 @@ def _changed_checkpoints(stored: Sequence[list[str]], wanted: Sequence[list[str]
 
 def require_readable_format(attributes: Mapping[Any, Any], owner: object) -> None:
     """Refuse a store of a format that this version does not know."""
-    if attributes.get(VERSION_ATTRIBUTE, FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
+    if attributes.get(VERSION_ATTRIBUTE, ORDINARY_FORMAT) not in range(1, FORMAT_VERSION + 1):
         raise MarlStatsError(
             f"{owner} is in format version {attributes[VERSION_ATTRIBUTE]}, and this marl-stats reads up to "
             f"version {FORMAT_VERSION}. Upgrade marl-stats."
@@ -198,7 +239,8 @@ def require_readable_format(attributes: Mapping[Any, Any], owner: object) -> Non
 
 # A plan lists up to 50,000 lineups, and an analysis asks for the manifest many times.
 @lru_cache(maxsize=256)
-def _parsed(format_version: int, **attributes: Any) -> Manifest:
+def _parsed(**attributes: Any) -> Manifest:
+    intervention, starts = (json.loads(attributes.pop(key, "null")) for key in _OF_FORMAT_2)
     env_args, plan, sources, similar, versions = (json.loads(attributes.pop(key, "{}")) for key in _NESTED)
     if not isinstance(plan["sizes"].get("episode"), int):
         raise ValueError("the plan has no number of episodes")
@@ -210,7 +252,8 @@ def _parsed(format_version: int, **attributes: Any) -> Manifest:
         sources=[StoredSource(**entry) for entry in sources],
         similar_runs=[SimilarRuns(**pair) for pair in similar],
         versions=versions,
-        format_version=format_version,
+        intervention=intervention and StoredIntervention(**intervention),
+        starts=starts or {},
     )
 
 

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,6 +48,12 @@ def fill(
     except storage_errors(target) as error:
         raise MarlStatsError(f"Cannot write {target}: {_cause_and_way_out(target, error)}") from error
     return result
+
+
+def require_free_target(target: Path, blueprint: Blueprint, *, overwrite: bool) -> None:
+    """Raise now where `fill` would refuse to replace what is there."""
+    with suppress(*storage_errors(target)):
+        (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite).is_up_to_date()
 
 
 def _cause_and_way_out(target: Path, error: Exception) -> str:

@@ -111,9 +111,9 @@ def test_a_damaged_chunk_is_an_error_that_names_the_store(store, damage):
 
 def test_a_newer_format_is_refused(store):
     root = json.loads((store / "zarr.json").read_text())
-    root["attributes"]["marl_stats_format"] = 2
+    root["attributes"]["marl_stats_format"] = 3
     (store / "zarr.json").write_text(json.dumps(root))
-    with pytest.raises(MarlStatsError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(MarlStatsError, match=r"format version 3.*Upgrade"):
         marl_stats.open(store)
 
 

@@ -1,0 +1,73 @@
+"""Where the disturbed twins of a store lie: NAME_interventions/KIND/LEVEL.zarr, beside NAME.zarr."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from marl_stats.errors import MarlStatsError
+from marl_stats.naming import file_name, listed, user_path
+from marl_stats.options import as_list
+from marl_stats.store.datasets import datasets_of, manifest_of
+from marl_stats.store.manifest import StoredIntervention
+from marl_stats.store.metadata import is_store
+from marl_stats.store.staleness import folder_beside
+
+_FOLDER = "interventions"
+
+
+def path_of_twin(store: Path, intervention: StoredIntervention) -> Path:
+    """Where the episodes of a store go when they are played under an intervention."""
+    folder = folder_beside(store, _FOLDER)
+    if intervention.is_reference:
+        return folder / "random-play" / f"{file_name(intervention.target or 'all')}.zarr"
+    return folder / file_name(intervention.name) / f"level={file_name(f'{intervention.level}_')[:-1]}.zarr"
+
+
+def undisturbed_at(path: Path) -> Path | None:
+    """The store whose twins lie at this path, if it is there."""
+    for folder in [path, *path.parents][:3]:
+        if folder.name.endswith(f"_{_FOLDER}"):
+            stem = folder.name.removesuffix(f"_{_FOLDER}")
+            return next(filter(is_store, [folder.with_name(f"{stem}.zarr"), folder.with_name(stem)]), None)
+    return None
+
+
+def with_twins(stores: Sequence[Any]) -> list[Any]:
+    """These stores, with the disturbed twins of each undisturbed one, and what each disturbed one is measured by."""
+    given = [store for several in stores for store in as_list(several)]
+    paths = [user_path(store) for store in given if not isinstance(store, xr.Dataset)]
+    undisturbed = {path: undisturbed_at(path) for path in paths}
+    # A list that holds disturbed stores has made its choice among them.
+    chosen = set(undisturbed.values()) - {None}
+    folders = [folder_beside(path, _FOLDER) for path in paths if path not in chosen and path.name]
+    folders += [folder_beside(store, _FOLDER) / "random-play" for store in chosen if store]
+    return [*given, *sorted(map(str, chosen)), *(folder for folder in folders if folder.is_dir())]
+
+
+def levels_of(store: Path, name: str) -> xr.Dataset:
+    """A store's twins under one intervention, along a new first dimension."""
+    if not (folder := folder_beside(store, _FOLDER)).is_dir():
+        raise MarlStatsError(f"{store} was not played under any intervention. Collect it with `intervene`.")
+    twins = [(data, done) for data in datasets_of(folder) if (done := manifest_of(data).intervention)]
+    offered = dict.fromkeys(done.name for _, done in twins if not done.is_reference)
+    own = [(data, done.level) for data, done in twins if done.name == name and not done.is_reference]
+    if not own:
+        raise MarlStatsError(f"{store} was not played under {name}. Choose from: {listed(offered)}.")
+    own.sort(key=lambda twin: (isinstance(twin[1], str), twin[1]))
+    plans = [manifest_of(data).plan for data, _ in own]
+    if any(
+        plan[key] != plans[0][key] for plan in plans for key in ("checkpoints", "lineups", "episodes", "seed", "steps")
+    ):
+        raise MarlStatsError(
+            f"The levels of {name} in {folder} were collected in different ways. Collect them together."
+        )
+    levels = xr.DataArray([level for _, level in own], dims="level", name="level")
+    options: dict[str, Any] = {
+        "coords": "different",
+        "compat": "equals",
+        "join": "exact",
+        "combine_attrs": "drop_conflicts",
+    }
+    return xr.concat([data for data, _ in own], levels, data_vars="all", **options).assign_attrs(intervention=name)
