@@ -15,14 +15,17 @@ from marl_stats.api.open import open
 from marl_stats.api.plot import plot, plots
 from marl_stats.api.rank import rank
 from marl_stats.api.replay import replay
+from marl_stats.api.robustness import robustness
 from marl_stats.api.summarize import summarize
 from marl_stats.api.verify import verify
 from marl_stats.api.write_report import write_report
 from marl_stats.errors import MarlStatsError, MarlStatsWarning
 from marl_stats.measures.own_metric import Metric
 from marl_stats.policies.player import Player
+from marl_stats.rollout.intervention import Intervention
 
 __all__ = [
+    "Intervention",
     "MarlStatsError",
     "MarlStatsWarning",
     "Metric",
@@ -43,6 +46,7 @@ __all__ = [
     "plots",
     "rank",
     "replay",
+    "robustness",
     "summarize",
     "verify",
     "write_report",

@@ -19,7 +19,11 @@ PLOTS = {
     "learning": "a metric over incremental checkpoints",
     "intervals": "estimates and intervals, models side by side",
     "profiles": "performance profiles across scenarios",
+    "robustness": "the change of a metric by an intervention's level",
+    "responses": "paths from one start under each intervention",
 }
+# These set disturbed episodes against undisturbed ones.
+PLOTS_OF_TWINS = ("robustness", "responses")
 FIGURE_FORMATS = ("png", "svg", "pdf")
 COLUMN_WIDTH = 3.4  # inches
 MOST_CHECKPOINT_BYTES = 2 * 2**30

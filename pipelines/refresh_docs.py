@@ -12,6 +12,7 @@ import marl_stats
 from marl_stats.analysis.signalling import MEASURES
 from marl_stats.cli import main
 from marl_stats.measures.metric import METRICS, Metric
+from marl_stats.rollout.intervention import INTERVENTIONS
 from marl_stats.store.schema import COORDINATES, VARIABLES, Variable
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -96,6 +97,13 @@ def refreshed(text: str) -> str:
         "coordinates": variable_table(COORDINATES.values()),
         "signalling": table(
             ["Measure", "Unit", "Definition"], ([f"`{name}`", *words] for name, words in MEASURES.items())
+        ),
+        "interventions": table(
+            ["Kind", "Level", "What it does"],
+            [
+                *([f"`{kind.name}`", kind.level_is, kind.does] for kind in INTERVENTIONS.values()),
+                ["`setting:KEY`", "the setting's value", "Changes the world as `--env-arg` does, such as a top speed"],
+            ],
         ),
         "commands": command_pages(),
         "api": api_pages(),

@@ -50,6 +50,7 @@ def test_the_dataset_recipes_work_both_ways(skipped_way):
         "rules.md",
         "single_agents.md",
         "scaling.md",
+        pytest.param("interventions.md", marks=pytest.mark.slow),
         pytest.param("tournaments.md", marks=pytest.mark.slow),
         pytest.param("vmas.md", marks=pytest.mark.slow),
         pytest.param("tutorial.md", marks=pytest.mark.slow),

@@ -69,3 +69,14 @@ def test_a_finished_store_of_format_1_is_still_up_to_date(cli):
         in cli("collect", "--run", 3, "--mixed", "--episodes", 2, "--steps", 3, "--out", "old.zarr").stderr
     )
     assert files_under("old.zarr") == before
+
+
+def test_stores_of_format_2_open_whole_and_give_the_same_changes():
+    shutil.unpack_archive(DATA / "format_2/pinned_and_disturbed.zip", "old")
+    expected = json.loads((DATA / "format_2/pinned_and_disturbed.json").read_text())
+    levels = marl_stats.open("old/pinned.zarr", "drop-messages")
+    sums = {key: float(np.nansum(np.abs(values.values), dtype=float)) for key, values in levels.items()}
+    assert sums == pytest.approx(expected["sums"])
+    rows = records(marl_stats.robustness("old/pinned.zarr"))
+    assert [[row[key] for key in ("intervention", "level", "start")] for row in rows] == expected["conditions"]
+    assert [row["estimate"] for row in rows] == pytest.approx(expected["changes"])

@@ -13,7 +13,7 @@ from marl_stats.analysis.identities import Doubt, Seating, distinct_rules, ident
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import FINAL, listed, natural_key, run_name
 from marl_stats.store.datasets import manifest_of
-from marl_stats.store.manifest import Manifest
+from marl_stats.store.manifest import Manifest, StoredIntervention
 
 # Room for the episodes of one seed, so that a start is one integer.
 _SEED_STRIDE = 2**40
@@ -31,6 +31,14 @@ class Conditions:
     env_args: str  # JSON
     checkpoint: str
     mix_by: str
+    # What was done to the episodes: KIND or KIND:TARGET, its level as JSON, and the bodies that were pinned.
+    intervention: str = ""
+    level: str = ""
+    start: str = ""
+
+    @property
+    def undisturbed(self) -> "Conditions":
+        return replace(self, intervention="", level="")
 
     @property
     def world(self) -> "Conditions":
@@ -38,7 +46,8 @@ class Conditions:
         return replace(self, model="", checkpoint="", mix_by="side")
 
     def as_row(self) -> dict[str, Any]:
-        return vars(self) | {"env_args": json.loads(self.env_args)}
+        done = {"intervention": self.intervention or None, "level": json.loads(self.level or "null")}
+        return vars(self) | done | {"env_args": json.loads(self.env_args), "start": self.start or None}
 
 
 @dataclass(frozen=True)
@@ -89,6 +98,7 @@ class Cohort:
     agents: tuple[str, ...]
     sides: tuple[str, ...]
     lineups: list[PlayedLineup] = field(default_factory=list)
+    intervention: StoredIntervention | None = None
 
     @property
     def included(self) -> list[PlayedLineup]:
@@ -113,6 +123,9 @@ class Cohort:
 
 
 CONDITIONS = tuple(condition.name for condition in fields(Conditions))
+DEPARTURES = ("intervention", "level", "start")
+# The conditions that say how episodes were played, and not by whom.
+WORLD = tuple(name for name in CONDITIONS if name not in ("model", "checkpoint", "mix_by"))
 
 
 def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()) -> list[Cohort]:
@@ -128,7 +141,9 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
         in_order = np.array_equal(firsts, np.arange(dataset.sizes["episode"]))
         for position, (label, seating) in enumerate(zip(dataset["lineup"].values.tolist(), seatings, strict=True)):
             conditions = _conditions(manifests[index], rules[index], seating, agents, sides)
-            cohort = cohorts.setdefault(conditions, Cohort(conditions, agents, sides))
+            cohort = cohorts.setdefault(
+                conditions, Cohort(conditions, agents, sides, [], manifests[index].intervention)
+            )
             if cohort.agents != agents:
                 raise MarlStatsError("Two stores hold their agents in different orders. Keep the order as collected.")
             if cohort.sides != sides:
@@ -168,10 +183,17 @@ def _conditions(
         whole_sides = all(by_side[side] == model for side, model in zip(sides, models, strict=True))
         seats = by_side if whole_sides else dict(zip(agents, models, strict=True))
         model = ", ".join(f"{seat}={model}" for seat, model in seats.items())
-    env_args, checkpoint = json.dumps(manifest.env_args), "+".join(stages)
-    return Conditions(
+    done = manifest.intervention
+    # A setting that an intervention changes is named as that, so that the episodes' twins have the same settings.
+    env_args, checkpoint = json.dumps(done.usual_env_args if done else manifest.env_args), "+".join(stages)
+    conditions = Conditions(
         manifest.scenario, model, rules, manifest.steps, manifest.action_mode, env_args, checkpoint, manifest.mix_by
     )
+    start = manifest.start_in_words
+    if done is None:
+        return replace(conditions, start=start)
+    name = f"{done.name} (reference)" if done.is_reference else done.name
+    return replace(conditions, intervention=name, level=json.dumps(done.level), start=start)
 
 
 def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:

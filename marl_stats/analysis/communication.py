@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marl_stats.analysis.cohorts import CONDITIONS, Cohort, PlayedLineup
+from marl_stats.analysis.cohorts import CONDITIONS, DEPARTURES, Cohort, PlayedLineup
 from marl_stats.analysis.doubts import in_words
 from marl_stats.analysis.identities import Doubt
 from marl_stats.analysis.signalling import GOAL_INFORMATION, MEASURES, SignalTally, pushes_of, with_room_to_shuffle
@@ -22,8 +22,10 @@ from marl_stats.naming import natural_key
 from marl_stats.stats.information import agreement, entropy, mutual_information
 from marl_stats.store.schema import LISTENING_TESTS
 
-_WHO = (*CONDITIONS, "speaker", "run", "lineup")
-_PAIRS = (*CONDITIONS, "speaker", "run", "other_run", "agreement", "relabelled_agreement", "doubts")
+_ORDINARY = tuple(name for name in CONDITIONS if name not in DEPARTURES)
+_LAST = ("doubts", *DEPARTURES)
+_WHO = (*_ORDINARY, "speaker", "run", "lineup")
+_PAIRS = (*_ORDINARY, "speaker", "run", "other_run", "agreement", "relabelled_agreement", *_LAST)
 # 99 shuffles give p-values in hundredths. With many episodes, chance varies so little that 19 do.
 _SHUFFLES, _FEW_SHUFFLES, _MANY_EPISODES = 99, 19, 20_000
 
@@ -62,9 +64,9 @@ def communication_of(study: Study, *, by_lineup: bool = False, brief: bool = Fal
         ]
         findings += [f"{cohort.conditions.scenario}, {cohort.conditions.model}: {sentence}" for sentence in sentences]
     return Communication(
-        frame_of(signalling, (*_WHO, "listener", "measure", "unit", "value", "chance", "p_value", "doubts")),
-        frame_of(frequencies, (*_WHO, "symbol", "share", "doubts")),
-        frame_of(codes, (*_WHO, "goal", "symbol", "share", "doubts")),
+        frame_of(signalling, (*_WHO, "listener", "measure", "unit", "value", "chance", "p_value", *_LAST)),
+        frame_of(frequencies, (*_WHO, "symbol", "share", *_LAST)),
+        frame_of(codes, (*_WHO, "goal", "symbol", "share", *_LAST)),
         frame_of(pairs, _PAIRS),
         frame_of([], COLUMNS) if brief else _listening(study, by_lineup),
         findings,

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import xarray as xr
 
-from marl_stats.analysis.cohorts import Cohort, Part, PlayedLineup
+from marl_stats.analysis.cohorts import DEPARTURES, Cohort, Part, PlayedLineup
 from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError
@@ -47,6 +47,7 @@ def episodes_of(study: Study, *metrics: MetricLike) -> xr.Dataset:
 
     described = [vars(cohort.conditions) | {"seed": seed} for cohort, (_, seed) in zip(cohorts, rows, strict=True)]
     coordinates = {key: ("lineup", [one[key] for one in described]) for key in described[0]}
+    coordinates = {key: own for key, own in coordinates.items() if key not in DEPARTURES or any(own[1])}
     table = xr.Dataset(variables, coordinates).assign_coords(
         lineup=_distinct([lineup.label for lineup in lineups], [one["model"] for one in described]),
         episode=episodes,

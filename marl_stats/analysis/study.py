@@ -14,13 +14,14 @@ from marl_stats.analysis.doubts import mark_doubts
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.identities import SeatedRun, warn_of_models_that_share_runs
 from marl_stats.analysis.scores import Scores
-from marl_stats.errors import silenced, unknown, warn
+from marl_stats.errors import note, silenced, unknown, warn
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.kernels import WorldFacts
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import CUSTOM, natural_key, plain_scenario
 from marl_stats.options import Runs, as_list
 from marl_stats.store.datasets import datasets_of
+from marl_stats.store.twins import with_twins
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Study:
     # The models that were asked for, and the cohorts before that choice: their opponents may be in the others.
     models: Sequence[str] = ()
     surrounding: Sequence[Cohort] = ()
+    # Those that were played under an intervention, which are among `cohorts` only where there are no others.
+    disturbed: Sequence[Cohort] = ()
     _scores: dict[tuple, Scores] = field(default_factory=dict)
 
     @classmethod
@@ -45,8 +48,11 @@ class Study:
         exclude_run: Runs = None,
         radius: float = defaults.REACH_RADIUS,
         progress: bool = False,
+        *,
+        uses_twins: bool = False,
     ) -> "Study":
-        datasets = datasets_of(*stores)
+        """With `uses_twins`, the analysis is one that sets disturbed episodes against undisturbed ones."""
+        datasets = datasets_of(*(with_twins(stores) if uses_twins else stores))
         cohorts = gather(datasets, as_list(exclude_run))
         stored = {cohort.conditions.scenario for cohort in cohorts}
         if scenario:
@@ -55,6 +61,13 @@ class Study:
             if scenario not in stored:
                 raise unknown("scenario", scenario, dict.fromkeys(cohort.conditions.scenario for cohort in cohorts))
             cohorts = [cohort for cohort in cohorts if cohort.conditions.scenario == scenario]
+        disturbed = [cohort for cohort in cohorts if cohort.intervention]
+        asked_for = [cohort for cohort in disturbed if cohort.intervention and not cohort.intervention.is_reference]
+        cohorts = [cohort for cohort in cohorts if not cohort.intervention] or asked_for or disturbed
+        if asked_for and not (uses_twins or cohorts[0].intervention):
+            note("Episodes under an intervention are left out. `marl-stats robustness` shows them.")
+        with silenced():
+            mark_doubts(datasets, disturbed)
         surrounding, models = cohorts, as_list(model)
         if models:
             with silenced():
@@ -63,7 +76,7 @@ class Study:
         mark_doubts(datasets, cohorts)
         for name, own in groupby(attrgetter("conditions.scenario"), cohorts).items():
             warn_of_models_that_share_runs(name, _seated_in(own))
-        return cls(datasets, cohorts, radius, progress, models, surrounding)
+        return cls(datasets, cohorts, radius, progress, models, surrounding, disturbed)
 
     @property
     def used(self) -> list[xr.Dataset]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from marl_stats.analysis.cohorts import Cohort, PlayedLineup
+from marl_stats.analysis.cohorts import DEPARTURES, Cohort, PlayedLineup
 from marl_stats.analysis.contrasts import Contrast, in_order, sample_of
 from marl_stats.analysis.doubts import in_words
 from marl_stats.analysis.failed_runs import with_failed_runs
@@ -23,12 +23,22 @@ COLUMNS = (
     *("rules", "steps", "action_mode", "env_args", "checkpoint", "focal_run", "lineup"),
     *("mix_by", "side", "standard_error", "run_values", "note"),
     *("start_share", "doubts", "failed_runs", "estimate_without_failed", "low_without_failed", "high_without_failed"),
+    *DEPARTURES,
 )
 # The best of several runs or checkpoints, and its score on other starts than it was chosen on.
 BEST_COLUMNS = ("best", "estimate_of_best", "low_of_best", "high_of_best")
 _ENDS = ("estimate", "low", "high")
-_NUMBERS = (*_ENDS, "standard_error", "start_share", "p_value", "corrected_p_value", "nash_weight")
-_COUNTS = ("rank", "rank_low", "rank_high", "wins", "draws", "losses", "runs_needed")
+_NUMBERS = (
+    *_ENDS,
+    "standard_error",
+    "start_share",
+    "p_value",
+    "corrected_p_value",
+    "nash_weight",
+    "random",
+    "half_level",
+)
+_COUNTS = ("rank", "rank_low", "rank_high", "wins", "draws", "losses", "runs_needed", "level")
 
 
 def summary_of(study: Study, *metrics: MetricLike, by_lineup: bool = False) -> pd.DataFrame:
@@ -92,6 +102,8 @@ def frame_of(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> pd.DataF
 
     def column(name: str) -> pd.Series:
         values = [record.get(name) for record in records]
+        if any(isinstance(value, str | bool) for value in values):  # A setting's level need not be a number.
+            return pd.Series(values, dtype=bool if all(isinstance(value, bool) for value in values) else object)
         if name in _COUNTS and None in values:
             return pd.Series(values, dtype=float)
         if name in _NUMBERS or name.partition("_")[0] in _ENDS or any(isinstance(value, float) for value in values):

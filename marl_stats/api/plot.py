@@ -61,7 +61,7 @@ def plots(
     from marl_stats.report.figures.kinds import check_options, figures_of
     from marl_stats.report.figures.style import FigureOptions
 
-    study = Study.of(stores, scenario, model, exclude_run, radius, progress)
+    study = Study.of(stores, scenario, model, exclude_run, radius, progress, uses_twins=kind in defaults.PLOTS_OF_TWINS)
     options = FigureOptions(metric, agent, episode, as_list(lineup), width, title, bounds or {})
     check_options(study, kind, options)
     return figures_of(study, kind, options, name_skipped=True)

@@ -1,6 +1,7 @@
 """`marl_stats.replay`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from marl_stats import defaults
 from marl_stats.api.shared import FPS, PICTURE, PROGRESS, STUDY, Store
@@ -8,6 +9,9 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import PathLike, listed, user_path
 from marl_stats.options import ANYTHING, PATH, TRUTH, Names, Option, as_list, takes, warn_of_unused
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @takes(
@@ -32,7 +36,7 @@ def replay(
     progress: bool = False,
     radius: float = defaults.REACH_RADIUS,
 ) -> Path:
-    """Animate lineups side by side on one start.
+    """Animate lineups side by side on one start. A disturbed store is shown beside its undisturbed twin.
 
     It needs only the store. The exception is a Gymnasium store without images, whose environment draws the episode.
 
@@ -47,14 +51,13 @@ def replay(
     >>> marl_stats.replay(marl_stats.collect(run=1, episodes=10, steps=5), episode=3).name
     'episode3.gif'
     """
-    from marl_stats.analysis.picking import pick_episode
+    from marl_stats.analysis.picking import RANKS, pick_episode
+    from marl_stats.analysis.twin_episodes import side_by_side
     from marl_stats.report.animation.replay import write_replay
-    from marl_stats.store.datasets import datasets_of, manifest_of, name_of
+    from marl_stats.store.datasets import datasets_of, manifest_of
     from marl_stats.store.manifest import WorldKind
 
-    dataset, *others = datasets_of(as_list(store))
-    if others:
-        raise MarlStatsError(f"replay shows one store. Choose from: {listed(map(name_of, [dataset, *others]))}.")
+    dataset, disturbed = _shown(datasets_of(as_list(store)))
     renderer = None
     if manifest_of(dataset).kind is WorldKind.GYMNASIUM and "action" in dataset:
         from marl_stats.rollout.replaying import rendered_again
@@ -65,5 +68,32 @@ def replay(
         raise MarlStatsError(f"{target} exists and is kept. Replace it with `overwrite=True`, or choose another `out`.")
     if target is None:
         warn_of_unused({"overwrite": overwrite}, "a replay without `out`")
-    picked = pick_episode(dataset, episode, as_list(lineup), metric, agent, radius)
+    lineups = as_list(lineup)
+    if disturbed:
+        dataset = side_by_side(dataset, disturbed, lineups)
+        lineups = dataset["lineup"].values.tolist()
+        # Where one disturbed store is named, its episodes are the ones that are best or worst.
+        if len(disturbed) == 1 and episode in RANKS:
+            episode = int(pick_episode(dataset, episode, lineups[1:2], metric, agent, radius)["episode"])
+            metric, agent, radius = "return", None, defaults.REACH_RADIUS
+    picked = pick_episode(dataset, episode, lineups, metric, agent, radius)
     return write_replay(dataset, picked, float(fps), target, renderer, progress)
+
+
+def _shown(datasets: "list[xr.Dataset]") -> "tuple[xr.Dataset, list[xr.Dataset]]":
+    """The one store that is meant, and the disturbed twins to show beside it."""
+    from marl_stats.analysis.picking import MOST_LINEUPS
+    from marl_stats.analysis.twin_episodes import are_twins
+    from marl_stats.store.datasets import datasets_of, manifest_of, name_of
+    from marl_stats.store.twins import undisturbed_at
+
+    done = [manifest_of(data).intervention for data in datasets]
+    usual = [data for data, one in zip(datasets, done, strict=True) if not one]
+    disturbed = [data for data, one in zip(datasets, done, strict=True) if one and not one.is_reference]
+    if not usual and disturbed and (twin := undisturbed_at(user_path(name_of(disturbed[0])))):
+        usual = [data for data in datasets_of(twin) if are_twins(data, disturbed[0])]
+    if len(usual) == 1 and len(disturbed) < MOST_LINEUPS and all(are_twins(usual[0], data) for data in disturbed):
+        return usual[0], disturbed
+    if len(datasets) > 1:
+        raise MarlStatsError(f"replay shows one store. Choose from: {listed(map(name_of, datasets))}.")
+    return datasets[0], []

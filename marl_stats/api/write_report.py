@@ -52,7 +52,7 @@ def write_report(
     # Whoever is sent the file must see the warnings too.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MarlStatsWarning)
-        study = Study.of(stores, scenario, model, exclude_run, radius)
+        study = Study.of(stores, scenario, model, exclude_run, radius, uses_twins=True)
         report = report_of(study, as_list(exclude_run), as_list(metric), progress=progress)
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
     for caution in cautions:

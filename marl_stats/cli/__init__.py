@@ -6,10 +6,10 @@ from marl_stats.cli.checks import check_port, inspect, verify
 from marl_stats.cli.files import export, import_arrays, plot, replay, report
 from marl_stats.cli.messages import Commands
 from marl_stats.cli.play import collect
-from marl_stats.cli.tables import communication, compare, crossplay, metrics, rank, summarize
+from marl_stats.cli.tables import communication, compare, crossplay, metrics, rank, robustness, summarize
 
 _COMMANDS = [
-    *(collect, summarize, crossplay, communication, compare, rank, plot, replay, report),
+    *(collect, summarize, crossplay, communication, compare, rank, robustness, plot, replay, report),
     *(export, import_arrays, inspect, verify, check_port, metrics),
 ]
 

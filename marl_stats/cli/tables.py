@@ -83,6 +83,21 @@ def rank(format_: str, stores: tuple[str, ...] = (), **options: Any) -> None:
     printing.show(result, format_, lambda: ranking_tables(result))
 
 
+@command_of(marl_stats.robustness)
+@printing.each_agent
+@printing.table_format
+def robustness(each_agent: bool, format_: str, stores: tuple[str, ...] = (), **options: Any) -> None:
+    """Show what interventions change.
+
+    Gives each level's paired change from the undisturbed episodes, the level that costs half of the lead over random
+    play, the agent that is missed most, and which model is the more robust. Needs `collect --intervene`.
+    """
+    from marl_stats.report.tables.robustness import robustness_tables
+
+    result = marl_stats.robustness(*stores, **options)
+    printing.show(result, format_, lambda: robustness_tables(result, each_agent=each_agent))
+
+
 @command_of(marl_stats.metrics)
 @printing.table_format
 def metrics(format_: str, scenario: str | None = None) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
+from marl_stats.analysis.cohorts import CONDITIONS, DEPARTURES
 from marl_stats.analysis.doubts import in_words
 from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.scores import Scores
@@ -39,6 +40,8 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
     """The episode table in pieces, which have the same columns and a bounded size."""
     names = list(dict.fromkeys(column.label for cohort in study.cohorts for column in scores.columns(cohort)))
     agents = list(dict.fromkeys(agent for cohort in study.cohorts for agent in cohort.agents))
+    departures = {key for key in DEPARTURES if any(getattr(cohort.conditions, key) for cohort in study.cohorts)}
+    conditions = [key for key in CONDITIONS if key not in DEPARTURES or key in departures]
     has_doubts = any(lineup.doubts for cohort in study.cohorts for lineup in cohort.included)
     written: set[int] = set()
     for cohort in study.cohorts:
@@ -49,7 +52,8 @@ def _episode_frames(study: Study, scores: Scores) -> Iterator[pd.DataFrame]:
                 continue
             written.add(id(lineup))
             runs = {agent: seated.run for agent, seated in zip(cohort.agents, lineup.seating, strict=True)}
-            labels = vars(cohort.conditions) | {"group": group_of(lineup.seating), "lineup": lineup.label}
+            labels = {key: getattr(cohort.conditions, key) for key in conditions}
+            labels |= {"group": group_of(lineup.seating), "lineup": lineup.label}
             labels |= {f"run.{agent}": runs.get(agent, "") for agent in agents}
             doubts = {"doubts": "; ".join(in_words(lineup.doubts) or ())} if has_doubts else {}
             own = {name: pd.Series(one.values, one.starts) for name, all_ in series.items() if (one := all_[place])}

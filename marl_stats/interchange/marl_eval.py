@@ -42,6 +42,11 @@ def write_marl_eval(study: Study, scores: Scores, file: Path, metrics: Sequence[
 
     `metrics` holds the names that were asked for.
     """
+    if any(cohort.conditions.intervention or cohort.conditions.start for cohort in study.cohorts):
+        raise MarlStatsError(
+            "marl-eval cannot say that episodes were disturbed or had pinned starts. Give it only ordinary stores, or "
+            "export these as CSV."
+        )
     returns = _team_returns(study)
     evaluations = [one for cohort in study.cohorts for one in _own_teams(cohort, scores, returns)]
     if not evaluations:

@@ -18,7 +18,7 @@ from marl_stats.store.schema import COORDINATES
 
 # These stand beside the metrics in the episode table and in exports.
 _LABELS = {*COORDINATES, "scenario", "model", "rules", "steps", "action_mode", "env_args", "checkpoint", "mix_by"}
-_LABELS |= {"group", "seed"}
+_LABELS |= {"group", "seed", "intervention", "level", "start", "doubts"}
 # Most stores could never have these, so a message names the variables of another recipe.
 _EXTERNAL_ONLY = {"goal_distance", "final_goal_distance", "obstacle_contacts"}
 

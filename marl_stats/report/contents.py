@@ -14,6 +14,7 @@ from marl_stats.analysis.cross_play import cross_play_of
 from marl_stats.analysis.definitions import with_definitions_in
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.analysis.ranking import ranking_of
+from marl_stats.analysis.robustness import robustness_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import NotComparable, Unavailable, warn
@@ -30,6 +31,7 @@ from marl_stats.report.tables.comparison import comparison_tables
 from marl_stats.report.tables.cross_play import cross_play_tables
 from marl_stats.report.tables.definitions import definition_tables
 from marl_stats.report.tables.ranking import ranking_tables
+from marl_stats.report.tables.robustness import robustness_tables
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import Table
 from marl_stats.store.datasets import manifest_of, name_of
@@ -40,6 +42,8 @@ _CAPTIONS = {
     "profiles": "Performance profiles and aggregate scores",
     "learning": "Learning curves",
     "crossplay": "Return by who plays with whom",
+    "robustness": "The change of the return under each intervention",
+    "responses": "One start under each intervention",
     "codes": "The symbol that each run sends for each goal",
     "returns": "The distribution of returns over episodes",
     "steps": "How the return builds up over an episode",
@@ -124,6 +128,8 @@ def _tables(study: Study, metrics: Sequence[MetricLike]) -> tuple[list[str], dic
         for metric in _singly(metrics):
             sections["Cross-play"] += cross_play_tables(cross_play_of(latest, metric))
     with suppress(Unavailable):
+        sections["Robustness"] = robustness_tables(robustness_of(study, "return", *_singly(metrics)))
+    with suppress(Unavailable):
         spoken = communication_of(_single_models_if_any(latest))
         sentences += [*spoken.findings, *findings.listening_findings(spoken.listening)]
         sections["Communication"] = communication_tables(spoken)
@@ -152,7 +158,9 @@ def _figures(study: Study, advance: Callable[[int], None]) -> list[Picture]:
     pictures = []
     for kind, caption in _CAPTIONS.items():
         with suppress(Unavailable):
-            shown = study if kind in ("intervals", "crossplay", "learning") else _single_models_if_any(study)
+            shown = (
+                study if kind in ("intervals", "crossplay", "learning", "robustness") else _single_models_if_any(study)
+            )
             for figure in figures_of(shown, kind, FigureOptions()).values():
                 pictures.append(Picture(rendered(figure, "svg"), "image/svg+xml", f"{caption}."))
         advance(1)

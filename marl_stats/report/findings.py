@@ -41,7 +41,11 @@ def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
     for rows in wording.split_by(returns, [*CONDITIONS, "focal_run", "agent"]):
         first, decimals, groups = rows[0], wording.decimals_for(rows), {row["group"]: row for row in rows}
         subject = _subject(first)
-        if models.count((first["scenario"], first["model"])) > 1 or first["checkpoint"] != "final":
+        if (
+            models.count((first["scenario"], first["model"])) > 1
+            or first["checkpoint"] != "final"
+            or wording.departures_of(first)
+        ):
             subject += f" ({wording.conditions_of(first)})"
         name = wording.metric_label(first)
         if GAP in groups:

@@ -44,7 +44,19 @@ def title_of(row: Row) -> str:
 
 def figure_title(row: Row) -> str:
     """A figure's title. It names an early checkpoint, since a figure has no line for its conditions."""
-    return title_of(row) if row["checkpoint"] == FINAL else f"{title_of(row)} at checkpoint {row['checkpoint']}"
+    title = title_of(row) if row["checkpoint"] == FINAL else f"{title_of(row)} at checkpoint {row['checkpoint']}"
+    return ", ".join([title, *departures_of(row)])
+
+
+def departures_of(row: Row) -> list[str]:
+    """In words, how a row's episodes were disturbed or pinned."""
+    words = [f"under {row['intervention']}={level_of(row)}"] if row.get("intervention") else []
+    return [*words, f"starting with {row['start']}"] if row.get("start") else words
+
+
+def level_of(row: Row) -> str:
+    """A row's level, without a needless decimal point."""
+    return f"{row['level']:.10g}" if isinstance(row["level"], float) else str(row["level"])
 
 
 def conditions_of(row: Row) -> str:
@@ -55,6 +67,7 @@ def conditions_of(row: Row) -> str:
         words = [row["rules"], f"up to {row['steps']} steps"]
     words.append(f"{row['action_mode']} actions")
     words += [f"{key}={value}" for key, value in row["env_args"].items()]
+    words += departures_of(row)
     if row.get("checkpoint", FINAL) != FINAL:
         words.append(f"checkpoint {row['checkpoint']}")
     if row.get("mix_by") == "side":

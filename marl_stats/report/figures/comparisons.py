@@ -37,11 +37,11 @@ from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 
 
-def _band() -> Artist:
+def band() -> Artist:
     return Patch(color="#cccccc", linewidth=0)
 
 
-def _curve(axes: Axes, x: Sequence[float], rows: Sequence[Row], style: dict) -> Artist:
+def curve_with_band(axes: Axes, x: Sequence[float], rows: Sequence[Row], style: dict) -> Artist:
     """Draw the rows' estimates as a line, and their intervals as a band around it."""
     estimate, low, high = (np.array([row[key] for row in rows], float) for key in ("estimate", "low", "high"))
     (line,) = axes.plot(x, estimate, **style)
@@ -87,7 +87,8 @@ def intervals(study: Study, options: FigureOptions) -> Figure:
         return " ".join(words or [row["model"]]) + over
 
     lines = sum(label(name(row), 24).count("\n") + 1 for row in subjects[0])
-    title = wording.title_of(rows[0]) if len(models) == 1 else rows[0]["scenario"]
+    subject = wording.title_of(rows[0]) if len(models) == 1 else rows[0]["scenario"]
+    title = ", ".join([subject, *wording.departures_of(rows[0])])
     figure, axes = panels(options, len(subjects), 1, 0.5 + 0.13 * lines + 0.14 * len(subjects[0]), title, 0.35)
     for one, own in zip(axes, subjects, strict=True):
         _forest(one, own, [name(row) for row in own], models)
@@ -115,7 +116,8 @@ def learning(study: Study, options: FigureOptions) -> Figure:
     stages = sorted({int(row["checkpoint"]) for row in rows if row["checkpoint"] != FINAL})
     # A final checkpoint does not say how long it was trained, so it stands apart from the curve.
     end = stages[-1] + 0.18 * (stages[-1] or 1)
-    figure, axes = panels(options, len(subjects), 1, 1.8, rows[0]["scenario"], 0.75, sharex=True)
+    title = ", ".join([rows[0]["scenario"], *wording.departures_of(rows[0])])
+    figure, axes = panels(options, len(subjects), 1, 1.8, title, 0.75, sharex=True)
     # One legend serves all panels, so a curve keeps its style where another model lacks the metric.
     subject_of = itemgetter("model", "group", "mix_by")
     curves = list(dict.fromkeys(subject_of(row) for own in subjects for row in own))
@@ -125,7 +127,7 @@ def learning(study: Study, options: FigureOptions) -> Figure:
             index = curves.index(subject)
             style = line_style(index, marker=MARKERS[index % len(MARKERS)])
             staged = [row for row in curve if row["checkpoint"] != FINAL]
-            line = _curve(one, [int(row["checkpoint"]) for row in staged], staged, style)
+            line = curve_with_band(one, [int(row["checkpoint"]) for row in staged], staged, style)
             lines[index] = line, f"{curve[0]['model']} {curve[0]['group']}"
             for row in (row for row in curve if row["checkpoint"] == FINAL):
                 place = end * (1 + 0.025 * (index - (len(curves) - 1) / 2))
@@ -141,7 +143,7 @@ def learning(study: Study, options: FigureOptions) -> Figure:
     axes[-1].set_xlabel("training episodes")
     entries = list(lines.values())
     if kinds := ", ".join(dict.fromkeys(row["interval_over"] for row in rows if row["interval_over"])):
-        entries.append((_band(), f"95% over {kinds}"))
+        entries.append((band(), f"95% over {kinds}"))
     legend(figure, entries)
     return figure
 
@@ -157,12 +159,12 @@ def profiles(study: Study, options: FigureOptions) -> Figure:
     figure, axes = panels(options, 3, 1, (1.9 + 2 * small) / 3, title, 0.9, height_ratios=[1.9, small, small])
     entries: list[tuple[Artist, str]] = []
     for index, curve in enumerate(wording.split_by([row for row in rows if row["statistic"] == PROFILE], ["model"])):
-        line = _curve(axes[0], [row["threshold"] for row in curve], curve, line_style(index))
+        line = curve_with_band(axes[0], [row["threshold"] for row in curve], curve, line_style(index))
         entries.append((line, curve[0]["model"]))
     axes[0].set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02))
     for one, statistic in zip(axes[1:], (IQM, OPTIMALITY_GAP), strict=True):
         own = [row for row in rows if row["statistic"] == statistic]
         _forest(one, own, [row["model"] for row in own], models)
         one.set_xlabel(statistic)
-    legend(figure, [*entries, (_band(), f"95% bootstrap (measured: {aggregates.BOOTSTRAP_COVERAGE})")])
+    legend(figure, [*entries, (band(), f"95% bootstrap (measured: {aggregates.BOOTSTRAP_COVERAGE})")])
     return figure

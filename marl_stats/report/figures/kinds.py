@@ -17,7 +17,7 @@ from marl_stats.interchange.files import file_format, replacing
 from marl_stats.measures.choosing import usable_metric
 from marl_stats.naming import file_name
 from marl_stats.options import warn_of_unused
-from marl_stats.report.figures import behaviour, comparisons, messages, scores
+from marl_stats.report.figures import behaviour, comparisons, messages, robustness, scores
 from marl_stats.report.figures.style import FigureOptions, house_style
 
 
@@ -49,6 +49,8 @@ KINDS = {
     "learning": Kind(comparisons.learning, _MEASURING, ("model", "checkpoint", "mix_by")),
     "intervals": Kind(comparisons.intervals, _MEASURING, ("model", "checkpoint", "mix_by")),
     "profiles": Kind(comparisons.profiles, ("metric", "radius", "bounds"), CONDITIONS),
+    "robustness": Kind(robustness.robustness, _MEASURING, ("model", "checkpoint", "mix_by")),
+    "responses": _of_one_cohort(robustness.responses, *_MEASURING, "episode", "lineup"),
 }
 
 

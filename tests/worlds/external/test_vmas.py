@@ -17,9 +17,9 @@ import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning, Player
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.planning import stages
-from marl_stats.planning.roster import random_policy
 from marl_stats.report.figures.arena import Arena
 from marl_stats.rollout.play import Game, play
+from marl_stats.rollout.seat_policies import random_policy
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.external.vmas.maker import Maker, vmas_package
 from marl_stats.worlds.external.vmas.randomness import EpisodeDraws

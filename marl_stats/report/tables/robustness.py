@@ -1,0 +1,122 @@
+"""The rows of `robustness`, as tables and sentences for people."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from marl_stats.analysis.cohorts import CONDITIONS, WORLD
+from marl_stats.interchange.text import records
+from marl_stats.report import wording
+from marl_stats.report.tables.table import Table, with_notes
+from marl_stats.report.wording import Row
+
+_MODELS_TABLE = [*(key for key in WORLD if key not in ("intervention", "level")), "mix_by", "metric", "agent"]
+_TABLE = [*(key for key in CONDITIONS if key not in ("intervention", "level")), "focal_run", "metric", "agent"]
+
+
+def robustness_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[Table]:
+    """A table for each model and metric, and then those that set models against each other."""
+    rows = records(frame) if each_agent else wording.without_members(records(frame))
+    tables = [_changes(part) for part in wording.split_by(rows, _TABLE)]
+    compared = [row for row in rows if row["versus"]]
+    tables += [_models(part) for part in wording.split_by(compared, _MODELS_TABLE)]
+    notes = ["A change is the disturbed episode's value minus that of the undisturbed one on the same start."]
+    return with_notes(tables, [*notes, *wording.interval_notes(rows)])
+
+
+def _undisturbed_conditions(row: Row) -> str:
+    return wording.conditions_of({**row, "intervention": None})
+
+
+def _changes(rows: Sequence[Row]) -> Table:
+    first, decimals = (
+        rows[0],
+        wording.decimals_for({**row, "low": None} if row["low"] == row["high"] else row for row in rows),
+    )
+    body = []
+    for curve in wording.split_by(rows, ["intervention", "group"]):
+        for index, row in enumerate(curve):
+            name = [row["intervention"], row["group"]] if index == 0 else ["", ""]
+            value = wording.number(row["disturbed"], decimals)
+            body.append([*name, wording.level_of(row), value, *wording.estimate_cells(row, decimals)])
+    header = ["intervention", "group", "level", first["metric"], "change", *wording.ESTIMATE_HEADER[1:]]
+    notes = [*wording.doubt_notes(rows), *_baselines(rows, decimals), *half_sentences(rows), *missed_sentences(rows)]
+    focal = f", {first['focal_run']} and its partners" if first["focal_run"] else ""
+    title = f"{wording.title_of(first)}{focal}, {wording.metric_label(first)} under interventions"
+    return Table(title, _undisturbed_conditions(first), header, body, notes)
+
+
+def _baselines(rows: Sequence[Row], decimals: int) -> Iterator[str]:
+    for row, *_ in wording.split_by(rows, ["group"]):
+        at_random = "" if row["random"] is None else f", and random play {wording.number(row['random'], decimals)}"
+        yield f"Undisturbed, {row['group']} gives {wording.number(row['undisturbed'], decimals)}{at_random}."
+
+
+def half_sentences(rows: Sequence[Row]) -> Iterator[str]:
+    """For each of one model's curves, where it loses half of its lead over random play."""
+    for curve in wording.split_by(rows, ["intervention", "group"]):
+        row, half = curve[0], curve[0]["half_level"]
+        if half is not None:
+            levels = [row["null_level"], *(one["level"] for one in curve)]
+            below, above = max(one for one in levels if one <= half), min(one for one in levels if one >= half)
+            yield (
+                f"In {row['group']}, half of the lead over random play is lost at about {row['intervention']}="
+                f"{half:.2g}, on a straight line between the levels {below:g} and {above:g}."
+            )
+    ordered = [row for row in rows if row["random"] is not None and type(row["null_level"]) in (int, float)]
+    halved = {row["intervention"] for row in rows if row["half_level"] is not None}
+    if kept := dict.fromkeys(row["intervention"] for row in ordered if row["intervention"] not in halved):
+        yield f"No level that was played costs half of a lead over random play under {', '.join(kept)}."
+
+
+def missed_sentences(rows: Sequence[Row]) -> Iterator[str]:
+    """For each kind that was tried on single agents, the agent whose disturbance costs one model the most."""
+    tried = [{**row, "kind": row["intervention"].partition(":")[0]} for row in rows if row["missed_most"]]
+    for own in wording.split_by(tried, ["kind", "group"]):
+        row = max(
+            (one for one in own if one["intervention"].endswith(f":{one['missed_most']}")),
+            key=lambda one: abs(one["estimate"]),
+        )
+        doubt = "" if row["missed_clearly"] else ", but not clearly more than every other agent"
+        level = f"{row['kind']}={wording.level_of(row)}"
+        yield f"In {row['group']}, {row['missed_most']} is missed most under {level}{doubt}."
+    if (
+        not tried
+        and rows[0]["side"]
+        and not any(":" in row["intervention"] for row in rows)
+        and rows[0]["agent"] in (None, rows[0]["side"])
+    ):
+        yield "To see which agent is missed most, also collect with --intervene random-action:each=1."
+
+
+def _models(rows: Sequence[Row]) -> Table:
+    models = list(dict.fromkeys(row["model"] for row in rows))
+    pairs = [
+        (row, other)
+        for row in rows
+        for other in row["versus"]
+        if models.index(other["model"]) > models.index(row["model"])
+    ]
+    decimals, body = wording.decimals_for(other for _, other in pairs), []
+    for row, other in pairs:
+        leader = {"more robust": row["model"], "less robust": other["model"]}.get(other["verdict"])
+        cells = wording.estimate_cells({**other, "note": None, "doubts": row["doubts"]}, decimals)
+        name = f"{row['model']} minus {other['model']}"
+        body.append(
+            [
+                name,
+                row["group"],
+                f"{row['intervention']}={wording.level_of(row)}",
+                *cells,
+                f"{leader} is more robust" if leader else "undecided",
+            ]
+        )
+    notes = [
+        *wording.doubt_notes(rows),
+        "The more robust model is the one that loses less. A weaker model has less to lose, so read this beside their "
+        "scores. The verdicts allow for all comparisons in this table (Holm).",
+    ]
+    first = rows[0]
+    title = f"{first['scenario']}: the models' changes of {wording.metric_label(first)}"
+    header = ["models", "group", "intervention", "difference", *wording.ESTIMATE_HEADER[1:], "verdict"]
+    return Table(title, _undisturbed_conditions(first), header, body, notes)
