@@ -119,6 +119,7 @@ def test_the_figure_the_replay_and_the_report(cli, refused):
     shown = cli("replay", paths[2], "--episode", "worst")
     worst = int(marl_stats.open(paths[2]).reward.sum(["lineup", "step", "agent"]).values.argmin())
     assert f"Episode {worst} of run3, run3, delay=4" in shown.stderr
-    assert Image.open(shown.stdout.strip()).n_frames == 26
+    with Image.open(shown.stdout.strip()) as animation:
+        assert animation.n_frames == 26
     page = Path(cli("report").stdout.strip()).read_text()
     assert all(words in page for words in ("Robustness", "listener_0 is missed most"))
