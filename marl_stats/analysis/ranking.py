@@ -27,12 +27,12 @@ from marl_stats.measures.table import Column
 from marl_stats.naming import listed
 from marl_stats.stats import claims
 from marl_stats.stats.intervals import Estimate, Series
-from marl_stats.stats.resampling import rank_ranges
 
 MEAN, WORST_CASE, NASH = "mean", "worst case", "nash"
 OUTCOMES = ("wins", "draws", "losses")
 _OWN_COLUMNS = ("statistic", "run", "rank", "rank_low", "rank_high")
 _LAST_COLUMNS = ("is_baseline", "nash_weight", *OUTCOMES, "cycle", *BEST_COLUMNS)
+_ROUNDING = 1e-6
 
 Row = dict[str, Any]
 
@@ -176,9 +176,15 @@ def _with_run_ranks(rows: list[Row], ratings: Ratings, replicates: np.ndarray) -
     league = ratings.league
     places = [place for place, player in enumerate(league.players) if player not in league.arena.baselines]
     scores = ratings.sign * replicates[places]
-    leads = scores[:, None] - scores[None]
-    ranks, _ = claims.shared_ranks(claims.clear_leads(leads[..., 0], ratings.resampled.p_values(leads)))
-    for place, rank, low, high in zip(places, ranks, *rank_ranges(scores), strict=True):
+    leads = [scores[:, None] - scores[None]]
+    # A Nash rating has the same opponents for all runs already.
+    score = {MEAN: ratings.mean_against, WORST_CASE: ratings.worst_against}.get(rows[0]["statistic"])
+    if score and league.is_complete:
+        leads.append(ratings.leads_on_shared_opponents(score))
+    is_clear = [claims.clear_leads(lead[..., 0], ratings.resampled.p_values(lead)) for lead in leads]
+    ranks, _ = claims.shared_ranks(np.all(is_clear, axis=0))
+    is_ahead = np.min(leads, axis=0) > _ROUNDING * np.abs(scores).max()
+    for place, rank, low, high in zip(places, ranks, *claims.rank_ranges(is_ahead), strict=True):
         rows[place] |= {"rank": int(rank), "rank_low": int(min(low, rank)), "rank_high": int(max(high, rank))}
     for row, player in zip(rows, league.players, strict=True):
         row |= {"run": player.run, "run_values": None, "is_baseline": player in league.arena.baselines}

@@ -1,6 +1,8 @@
 """A league's players by their mean, their worst case and their Nash rating, as replicates over the starts."""
 
 import itertools
+from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -59,8 +61,30 @@ class Ratings:
         return parts
 
     def worst_cases(self) -> np.ndarray:
-        players = self.league.players
-        return np.array([self._against(one, self.league.rivals_of(one)).extreme(-self.sign) for one in players])
+        return np.array([self.worst_against(one, self.league.rivals_of(one)) for one in self.league.players])
+
+    def worst_against(self, player: SeatedRun, opponents: list[SeatedRun]) -> np.ndarray:
+        return self._against(player, opponents).extreme(-self.sign)
+
+    def mean_against(self, player: SeatedRun, opponents: list[SeatedRun]) -> np.ndarray:
+        """Every opposing model weighs the same."""
+        sizes = Counter(opponent.model for opponent in opponents)
+        weights = np.array([1 / len(sizes) / sizes[opponent.model] for opponent in opponents])
+        return weights @ self.resampled.whole[[self._cell_of[player, opponent] for opponent in opponents]]
+
+    def leads_on_shared_opponents(self, score: Callable[[SeatedRun, list[SeatedRun]], np.ndarray]) -> np.ndarray:
+        """Each run's lead over each other (run, run, replicate), against the opponents that count for both.
+
+        A run's own opponent is left out of its score. If that one is hard to beat, the score gains by it.
+        """
+        runs = self.league.runs
+        rivals = [self.league.rivals_of(run) for run in runs]
+        leads = np.zeros((len(runs), len(runs), self.resampled.whole.shape[-1]))
+        for first, second in itertools.combinations(range(len(runs)), 2):
+            theirs = set(rivals[second])
+            if shared := [opponent for opponent in rivals[first] if opponent in theirs]:
+                leads[first, second] = self.sign * (score(runs[first], shared) - score(runs[second], shared))
+        return leads - leads.swapaxes(0, 1)
 
     @property
     def has_whole_matrix(self) -> bool:

@@ -75,3 +75,10 @@ def shared_ranks(leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     [[1, 1, 3], [2, 2, 3]]
     """
     return 1 + leads.sum(axis=0), len(leads) - leads.sum(axis=1)
+
+
+def rank_ranges(is_ahead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From who is ahead of whom (row, column, resample): the range that holds each one's rank in 95% of resamples."""
+    best, worst = shared_ranks(is_ahead)
+    lowest = np.quantile(best, 1 - QUANTILE, axis=1, method="lower")
+    return lowest, np.quantile(worst, QUANTILE, axis=1, method="higher")

@@ -52,6 +52,16 @@ def test_equal_runs_share_a_rank_and_noise_makes_no_cycle():
     assert marl_stats.rank(data).equals(marl_stats.rank(data))
 
 
+@pytest.mark.parametrize("count", [2, 5])
+@pytest.mark.parametrize("statistic", ["mean", "worst case"])
+def test_equal_runs_share_a_rank_however_hard_their_own_opponents_are(count, statistic):
+    leniency = np.arange(count)
+    data = tournament(np.tile(leniency, (count, 1)), runs_of(m=count))
+    rows = runs(marl_stats.rank(data), statistic)
+    assert rows.estimate["m/run1"] > rows.estimate["m/run2"]
+    assert rows[["rank", "rank_low", "rank_high"]].values.tolist() == [[1, 1, count]] * count
+
+
 @pytest.mark.slow
 def test_neither_the_worst_case_nor_the_best_run_is_bent_by_luck():
     data = tournament(np.zeros((20, 20)), runs_of(m=20), noise=1, episodes=16)
