@@ -16,12 +16,17 @@ def equilibrium(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     >>> [mixture.round(3).tolist() for mixture in equilibrium(np.array([[3.0, 0], [1, 2]]))]
     [[0.25, 0.75], [0.5, 0.5]]
     """
+    rows, columns, excess = _any_equilibrium(payoff)
+    return _most_even(-excess.T, rows, columns), _most_even(excess, columns, rows)
+
+
+def _any_equilibrium(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mixtures of rows and of columns, and by how much each scaled payoff exceeds the game's value."""
     scaled = (payoff - payoff.min()) / (np.ptp(payoff) or 1)
     # With payoffs above zero, the columns' mixture over the game's value is the largest vector that pays no row over 1.
     solved = optimize.linprog(-np.ones(scaled.shape[1]), A_ub=scaled + 1, b_ub=np.ones(len(scaled)))
     rows, columns = (np.abs(one) / np.abs(one).sum() for one in (solved.ineqlin.marginals, solved.x))
-    excess = scaled - rows @ scaled @ columns
-    return _most_even(-excess.T, rows, columns), _most_even(excess, columns, rows)
+    return rows, columns, scaled - rows @ scaled @ columns
 
 
 def column_equilibria(payoffs: np.ndarray) -> np.ndarray:
@@ -34,7 +39,8 @@ def column_equilibria(payoffs: np.ndarray) -> np.ndarray:
     while len(unsolved):
         first = unsolved[0]
         is_the_same = (np.abs(payoffs[unsolved] - payoffs[first]) <= 1e-12 * np.ptp(payoffs[first])).all(axis=(1, 2))
-        rows, mixtures[unsolved[is_the_same]] = equilibrium(payoffs[first])
+        rows, columns, excess = _any_equilibrium(payoffs[first])
+        mixtures[unsolved[is_the_same]] = _most_even(excess, columns, rows)
         unsolved = unsolved[~is_the_same]
         if len(unsolved) and np.count_nonzero(rows) == np.count_nonzero(mixtures[first]):
             scaled = (payoffs[unsolved] - payoffs.min()) / (np.ptp(payoffs) or 1)
@@ -67,7 +73,8 @@ def _most_even(excess: np.ndarray, mixture: np.ndarray, answer: np.ndarray) -> n
 
     def dual(prices: np.ndarray) -> tuple[float, np.ndarray]:
         logits = -prices @ limits
-        return special.logsumexp(logits), -limits @ special.softmax(logits)
+        total = np.logaddexp.reduce(logits)  # scipy's logsumexp takes far longer on so few.
+        return total, -limits @ np.exp(logits - total)
 
     options = {"ftol": 0, "gtol": 1e-10, "maxiter": 2000}
     bounds = [(0, None)] * len(limits)

@@ -88,3 +88,11 @@ def test_failures_are_far_off_and_rare_among_sound_runs():
     assert failures(np.array([-12, 5, -12.3, -12.1, -12.2]), deviations) == []
     sound = np.random.default_rng(0).normal(size=(2000, 5))
     assert np.mean([bool(failures(scores, np.zeros(5))) for scores in sound]) < 0.03
+
+
+def test_resampled_games_with_many_ties_get_the_equilibrium_that_each_has_alone():
+    payoffs = np.random.default_rng(0).integers(0, 3, size=(12, 4, 5)).astype(float)
+    for payoff, columns in zip(payoffs, games.column_equilibria(payoffs), strict=True):
+        rows, alone = games.equilibrium(payoff)
+        assert columns == pytest.approx(alone, abs=1e-6)
+        assert (payoff @ columns).max() == pytest.approx((rows @ payoff).min(), abs=1e-6)
