@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from toolz import groupby
 
 from marl_stats.analysis.across_scenarios import across_scenarios
 from marl_stats.analysis.advice import advice_for_absent
+from marl_stats.analysis.arenas import age_of
 from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.contrasts import Contrast
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, SCORE, Entry, league_entries, own_entries, sides_of
@@ -49,13 +51,8 @@ def comparison_of(
     curves = learning_rows(dreamt, metric, seed)
     latest = dreamt.of_single_models().latest()
     _refuse_unlike(latest.cohorts)
-    tasks: dict[tuple, list[Entry]] = {}
-    for entry in own_entries(latest, metric):
-        entries = tasks.setdefault(entry.task, [])
-        # The cohorts mixed by seat and by side hold the same own teams.
-        if all(other.model != entry.model for other in entries):
-            entries.append(entry)
-    contests = [entries for entries in tasks.values() if len(entries) > 1]
+    tasks = groupby(attrgetter("task"), own_entries(latest, metric)).values()
+    contests = [entries for entries in map(_one_for_each_model, tasks) if len(entries) > 1]
     tournaments, unsettled = _tournaments(study, metric)
     if not (contests or tournaments or curves):
         raise _nothing_to_compare(dreamt.of_single_models(), unsettled)
@@ -68,6 +65,12 @@ def comparison_of(
         )
     columns = (*_OWN_COLUMNS, *COLUMNS, *_VERDICT_COLUMNS, *BEST_COLUMNS)
     return frame_of([*rows, *across_scenarios(contests, bounds, seed), *curves], columns)
+
+
+def _one_for_each_model(entries: Sequence[Entry]) -> list[Entry]:
+    """The cohorts mixed by seat and by side can both hold a model's own teams. The later stage stands for it."""
+    models = groupby(attrgetter("model"), entries).values()
+    return [max(own, key=lambda entry: age_of(entry.cohort.included[0].seating[0])) for own in models]
 
 
 def _tournaments(study: Study, metric: MetricLike) -> tuple[list[list[Entry]], Unsettled]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from toolz import groupby
 
-from marl_stats.analysis.advice import mixing_command
+from marl_stats.analysis.advice import how_to_mix
 from marl_stats.analysis.arenas import Arena
 from marl_stats.analysis.contrasts import Contrast, resampled
 from marl_stats.analysis.entries import LEARNING, Entry, league_entries, own_entries, sides_of
@@ -61,7 +61,7 @@ def _subject(entry: Entry) -> tuple:
 def _advice(arena: Arena) -> str:
     return (
         "The opponents learn too, so this curve can fall while the side improves. To score every stage against the "
-        f"final checkpoints, run: {mixing_command(arena, '--incremental', 'all', '--incremental', 'final')}"
+        f"final checkpoints, {how_to_mix(arena, '--incremental', 'all', '--incremental', 'final')}"
     )
 
 

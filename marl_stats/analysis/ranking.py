@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from toolz import unique
 
-from marl_stats.analysis.advice import advice_for_absent, mixing_command
+from marl_stats.analysis.advice import advice_for_absent, how_to_mix, how_to_play_every_pairing
 from marl_stats.analysis.arenas import Arena, arenas_of
 from marl_stats.analysis.comparison import difference_of
 from marl_stats.analysis.contrasts import Contrast, sample_of
@@ -88,7 +88,7 @@ def _leagues(arena: Arena, column: Column, series: Sequence[Series | None], say:
             say(
                 f"In {scenario}, {listed(unique('/'.join(one.unit) for one in absent), most=4)} cannot be ranked as "
                 "partners. That needs lineups with another run in every seat, in which all runs take each seat equally "
-                f"often, and so at least {len(arena.cohort.agents)} runs. To play them, run: {mixing_command(arena)}"
+                f"often, and so at least {len(arena.cohort.agents)} runs. To play them, {how_to_mix(arena)}"
             )
         return leagues
     league = side_league(arena, side, series)
@@ -150,12 +150,12 @@ def _statistics(
             [row | {"nash_weight": weight} for row, weight in zip(estimates(nash), weights.tolist(), strict=True)],
         )
     elif arena.cohort.has_opponents or not league.is_complete:
-        lacking = "Nash ratings" if league.is_complete else "worst cases or Nash ratings"
-        everyone = len({*league.runs, *league.opponents} - arena.baselines)
-        lineups = everyone ** (2 if arena.cohort.has_opponents else len(arena.cohort.agents))
+        lacking = [] if league.is_complete else ["worst cases"]
+        lacking += ["Nash ratings"] if arena.cohort.has_opponents else []
+        everyone = {*league.runs, *league.opponents} - arena.baselines
         say(
-            f"{arena.cohort.conditions.scenario} has no {lacking}, which need every pairing. To play them all, run: "
-            + mixing_command(arena, *(("--max-lineups", str(lineups), "--overwrite") if not league.is_complete else ()))
+            f"{arena.cohort.conditions.scenario} has no {' or '.join(lacking)}, which need every pairing. "
+            f"To play them all, {how_to_play_every_pairing(arena, len(everyone))}"
         )
 
 

@@ -14,6 +14,7 @@ from scipy import stats
 
 import marl_stats
 from marl_stats import MarlStatsError, MarlStatsWarning
+from marl_stats.analysis.advice import POLICY_ARGS
 from marl_stats.checkpoints.runs import EXAMPLES
 from marl_stats.planning.mixing import tournament_sample
 from tests.analysis.handmade import runs_of, tournament
@@ -139,7 +140,7 @@ def test_a_weak_adversary_does_not_put_its_own_good_side_ahead(twins, cli):
     cli("report")
     assert "is ahead" not in Path("outputs/report.html").read_text()
 
-    cli(*command_in(alone), "--record", "reward")
+    assert "observation" not in marl_stats.open(cli(*command_in(alone)).stdout.strip())
     result = marl_stats.compare()
     good, adversary = (common(result, "difference", side).loc["moving"] for side in ("good", "adversary"))
     assert good.low < 0 < good.high
@@ -153,6 +154,7 @@ def test_a_weak_adversary_does_not_put_its_own_good_side_ahead(twins, cli):
     assert "moving ahead" in cli("compare").stdout
 
 
+@pytest.mark.slow
 def test_a_script_is_a_baseline():
     options = {"episodes": 20, "record": "reward", "model": ["maddpg", "ddpg"]}
     marl_stats.collect(ADVERSARY, mixed=True, mix_by="side", **options)
@@ -197,6 +199,7 @@ def test_learning_curves_rise_against_opponents_that_do_not_change(cli):
     assert line.get_ydata() == pytest.approx(curve.estimate.iloc[0])
 
 
+@pytest.mark.slow
 def test_several_models_play_one_tournament(cli, refused):
     for seed, model in enumerate("abc"):
         save_runs("simple_push", range(1, 5), model=model, seed=10 * seed)
@@ -207,7 +210,9 @@ def test_several_models_play_one_tournament(cli, refused):
     cli(*words, "--max-lineups", 40, "--overwrite")
     ranked = cli("rank", "--format", "json")
     assert {row["statistic"] for row in json.loads(ranked.stdout)} == {"mean"}
+    sample = Path(cli(*words, "--max-lineups", 40).stdout.strip())
     cli(*command_in(ranked.stderr))
+    assert marl_stats.open(sample).sizes["lineup"] == 40
     assert set(marl_stats.rank().statistic) == {"mean", "worst case", "nash"}
     with pytest.raises(MarlStatsError, match="gives all the runs one name"):
         marl_stats.collect(checkpoint="models/simple_push/a", model=["a", "b"])
@@ -219,3 +224,47 @@ def test_before_a_large_store_it_says_what_would_be_saved(cli, monkeypatch):
     smaller = cli("collect", ADVERSARY, "--episodes", 5, "--record", "reward", "--overwrite").stderr
     assert f"{said} before compression" in smaller
     assert "With --record" not in smaller
+
+
+@pytest.mark.slow
+def test_runs_that_met_different_guests_are_told_to_seat_the_same_one(cli, refused):
+    for seed, model in enumerate(["a", "b", "guest"]):
+        save_runs("simple_push", (1, 2), model=model, seed=10 * seed)
+    for model, opponent in (("a", "models/simple_push/guest/run1"), ("b", "random")):
+        cli("collect", "--model", model, "--seat", f"good={opponent}", "--episodes", 4)
+    command = command_in(refused("compare"))
+    assert "--mixed" not in command
+    cli(*command)
+    assert common(marl_stats.compare(), "difference", "adversary").note.item() == "against guest/run1"
+
+
+@pytest.mark.filterwarnings("ignore:.*no opponents in common")
+def test_the_words_for_one_models_networks_are_not_given_to_the_others(cli):
+    for seed, model in enumerate("ab"):
+        save_runs("simple_push", (1, 2), model=model, seed=10 * seed)
+    cli("collect", "--model", "a", "--episodes", 4, "--policy-arg", "activation=tanh")
+    cli("collect", "--model", "b", "--episodes", 4)
+    advice = marl_stats.compare().advice.dropna().iloc[0]
+    assert "--policy-arg" not in command_in(advice)
+    assert "marl-stats-policy.toml" in advice
+    cli("collect", "--model", "b", "--episodes", 4, "--policy-arg", "activation=tanh", "--overwrite")
+    assert "activation=tanh" in command_in(marl_stats.compare().advice.dropna().iloc[0])
+
+
+def test_advice_knows_the_words_that_collect_takes(refused):
+    assert f"Choose from: {', '.join(POLICY_ARGS)}." in refused("collect", "--policy-arg", "wrapper=FrozenTag")
+
+
+def test_one_run_alone_gets_no_command_that_would_be_refused():
+    with pytest.raises(MarlStatsError, match="m/run1 is the only run") as refusal:
+        marl_stats.rank(tournament([[1]], runs_of(m=1)))
+    assert "marl-stats collect" not in str(refusal.value)
+
+
+@pytest.mark.filterwarnings("ignore:.*at checkpoint")
+def test_a_models_final_teams_in_a_tournament_stand_before_its_earlier_stages():
+    early = tournament(np.zeros((3, 3)), RUNS[:3], keep=lambda row, column: row == column, stage="10")
+    early["source_weights"] = early.source_weights + "@10"
+    result = marl_stats.compare([early, tournament(PAYOFF, RUNS, mix_by="side")])
+    row = result.query("group == 'self-play' and statistic == 'score' and side == 'one' and model == 'a'")
+    assert row.estimate.item() == pytest.approx(np.diag(PAYOFF)[:3].mean())

@@ -77,8 +77,9 @@ def _notes(means: Sequence[Row], decimals: int) -> Iterator[str]:
         if cycle := row["cycle"]:
             yield f"No order tells the whole story: {' beats '.join([*cycle, cycle[0]])}."
         yield from wording.failure_notes(f"The mean of {name_of(row)}", row, decimals)
+    has_several_models = len({row["model"] for row in runs}) > 1
     for row in means:
-        if row["best"]:
+        if row["best"] and (has_several_models or not row["run"]):
             yield (
                 f"Picking the best run of {'all' if row['run'] else row['model']} ({row['best']}) gives "
                 f"{wording.further_estimate(row, 'of_best', decimals)}, on other starts than those that picked it."
