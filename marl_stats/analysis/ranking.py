@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from toolz import unique
 
-from marl_stats.analysis.advice import advice_for_absent, mixing_command
+from marl_stats.analysis.advice import advice_for_absent, how_to_mix, how_to_play_every_pairing
 from marl_stats.analysis.arenas import Arena, arenas_of
 from marl_stats.analysis.comparison import difference_of
 from marl_stats.analysis.contrasts import Contrast, sample_of
@@ -27,12 +27,12 @@ from marl_stats.measures.table import Column
 from marl_stats.naming import listed
 from marl_stats.stats import claims
 from marl_stats.stats.intervals import Estimate, Series
-from marl_stats.stats.resampling import rank_ranges
 
 MEAN, WORST_CASE, NASH = "mean", "worst case", "nash"
 OUTCOMES = ("wins", "draws", "losses")
 _OWN_COLUMNS = ("statistic", "run", "rank", "rank_low", "rank_high")
 _LAST_COLUMNS = ("is_baseline", "nash_weight", *OUTCOMES, "cycle", *BEST_COLUMNS)
+_ROUNDING = 1e-6
 
 Row = dict[str, Any]
 
@@ -88,7 +88,7 @@ def _leagues(arena: Arena, column: Column, series: Sequence[Series | None], say:
             say(
                 f"In {scenario}, {listed(unique('/'.join(one.unit) for one in absent), most=4)} cannot be ranked as "
                 "partners. That needs lineups with another run in every seat, in which all runs take each seat equally "
-                f"often, and so at least {len(arena.cohort.agents)} runs. To play them, run: {mixing_command(arena)}"
+                f"often, and so at least {len(arena.cohort.agents)} runs. To play them, {how_to_mix(arena)}"
             )
         return leagues
     league = side_league(arena, side, series)
@@ -150,12 +150,12 @@ def _statistics(
             [row | {"nash_weight": weight} for row, weight in zip(estimates(nash), weights.tolist(), strict=True)],
         )
     elif arena.cohort.has_opponents or not league.is_complete:
-        lacking = "Nash ratings" if league.is_complete else "worst cases or Nash ratings"
-        everyone = len({*league.runs, *league.opponents} - arena.baselines)
-        lineups = everyone ** (2 if arena.cohort.has_opponents else len(arena.cohort.agents))
+        lacking = [] if league.is_complete else ["worst cases"]
+        lacking += ["Nash ratings"] if arena.cohort.has_opponents else []
+        everyone = {*league.runs, *league.opponents} - arena.baselines
         say(
-            f"{arena.cohort.conditions.scenario} has no {lacking}, which need every pairing. To play them all, run: "
-            + mixing_command(arena, *(("--max-lineups", str(lineups), "--overwrite") if not league.is_complete else ()))
+            f"{arena.cohort.conditions.scenario} has no {' or '.join(lacking)}, which need every pairing. "
+            f"To play them all, {how_to_play_every_pairing(arena, len(everyone))}"
         )
 
 
@@ -176,9 +176,15 @@ def _with_run_ranks(rows: list[Row], ratings: Ratings, replicates: np.ndarray) -
     league = ratings.league
     places = [place for place, player in enumerate(league.players) if player not in league.arena.baselines]
     scores = ratings.sign * replicates[places]
-    leads = scores[:, None] - scores[None]
-    ranks, _ = claims.shared_ranks(claims.clear_leads(leads[..., 0], ratings.resampled.p_values(leads)))
-    for place, rank, low, high in zip(places, ranks, *rank_ranges(scores), strict=True):
+    leads = [scores[:, None] - scores[None]]
+    # A Nash rating has the same opponents for all runs already.
+    score = {MEAN: ratings.mean_against, WORST_CASE: ratings.worst_against}.get(rows[0]["statistic"])
+    if score and league.is_complete:
+        leads.append(ratings.leads_on_shared_opponents(score))
+    is_clear = [claims.clear_leads(lead[..., 0], ratings.resampled.p_values(lead)) for lead in leads]
+    ranks, _ = claims.shared_ranks(np.all(is_clear, axis=0))
+    is_ahead = np.min(leads, axis=0) > _ROUNDING * np.abs(scores).max()
+    for place, rank, low, high in zip(places, ranks, *claims.rank_ranges(is_ahead), strict=True):
         rows[place] |= {"rank": int(rank), "rank_low": int(min(low, rank)), "rank_high": int(max(high, rank))}
     for row, player in zip(rows, league.players, strict=True):
         row |= {"run": player.run, "run_values": None, "is_baseline": player in league.arena.baselines}
