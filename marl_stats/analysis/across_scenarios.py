@@ -30,7 +30,8 @@ def across_scenarios(
     tasks: dict[Conditions, list[Entry]] = {}
     for entries in contests:
         conditions, column, group = entries[0].task
-        if group == SELF_PLAY and column.agent is None and len(set(entries[0].cohort.sides)) == 1:
+        is_ordinary = not (conditions.intervention or conditions.start)
+        if group == SELF_PLAY and column.agent is None and is_ordinary and not entries[0].cohort.has_opponents:
             tasks.setdefault(replace(conditions, mix_by=""), entries)
     scenarios = [conditions.scenario for conditions in tasks]
     if absent := set(bounds) - set(scenarios):

@@ -152,6 +152,10 @@ def _conditions(manifest: Manifest, arena: Arena) -> Iterator[str]:
         yield from ("--rules", manifest.rules)
     for key, value in manifest.env_args.items():
         yield from ("--env-arg", f"{key}={value if isinstance(value, str) else json.dumps(value)}")
+    for pin in manifest.start_in_words.split():
+        yield from ("--start", pin)
+    if done := manifest.intervention:
+        yield from ("--intervene", f"{done.name}={done.level}")
     if manifest.steps != defaults.PARTICLE_STEPS or manifest.kind is not WorldKind.PARTICLE:
         yield from ("--steps", str(manifest.steps))
     if manifest.action_mode not in ("greedy", "continuous"):

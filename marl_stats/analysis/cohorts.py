@@ -216,7 +216,12 @@ def _exclude(lineups: list[PlayedLineup], names: list[str]) -> None:
     """A name is a run of any model, or MODEL/RUN."""
     seated_runs = {seated for lineup in lineups for seated in lineup.seating if not seated.is_random}
     for name in names:
-        meant = {seated for seated in seated_runs if name in (seated.run, f"{seated.model}/{seated.run}")}
+        model, _, run = name.rpartition("/")
+        meant = {
+            seated
+            for seated in seated_runs
+            if seated.run == name or seated.unit in ((model, run), (model, run_name(run)))
+        }
         if not meant:
             there = sorted({seated.run for seated in seated_runs}, key=natural_key)
             raise MarlStatsError(f"There is no {name} to exclude. Choose from: {listed(there, most=50)}.")

@@ -38,6 +38,9 @@ _WHY_NOT_COMPARABLE = {
     "rules": "Rule sets move agents differently and pay different rewards for the same play",
     "steps": "Sums grow with an episode's length",
     "env_args": "These are different tasks",
+    "start": "Pinned starts make another task",
+    "intervention": "They were disturbed in different ways",
+    "level": "They were disturbed in different ways",
     "action_mode": "How actions are chosen changes scores",
 }
 
@@ -119,9 +122,9 @@ def _refuse_unlike(cohorts: Sequence[Cohort]) -> None:
         first, second, keys = min(pairs, key=lambda pair: len(pair[2]))
         if first.scenario == second.scenario and keys:
             raise NotComparable(
-                f"In {first.scenario}, {first.model} was played with {keys[0]} {getattr(first, keys[0])} and "
-                f"{second.model} with {getattr(second, keys[0])}. {_WHY_NOT_COMPARABLE[keys[0]]}, so the difference "
-                "would not be the models'. Collect both alike, or choose others with `model`."
+                f"In {first.scenario}, {first.model} was played with {keys[0]} {getattr(first, keys[0]) or 'none'} and "
+                f"{second.model} with {getattr(second, keys[0]) or 'none'}. {_WHY_NOT_COMPARABLE[keys[0]]}, so the "
+                "difference would not be the models'. Collect both alike, or choose others with `model`."
             )
 
 

@@ -65,7 +65,7 @@ class League:
         contrast = Contrast(samples, mixes_runs=not has_opponents, as_played=len(players) == 1)
         remark = f"{'against' if has_opponents else 'with'} {joined(map(self._named, self.opposing_models))}"
         if any(one.unit == player.unit for player in players for one in self.rivals_of(player)):
-            remark += ", including its own run, since its model has no other"
+            remark += ", including its own run, since its model has no other there"
         return Group(COMMON_OPPONENTS if has_opponents else STRANGERS, contrast, remark=remark)
 
     def _named(self, runs: Sequence[SeatedRun]) -> str:

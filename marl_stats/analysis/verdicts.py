@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from toolz import groupby
 
+from marl_stats.analysis.cohorts import WORLD
 from marl_stats.analysis.groups import COMMON_OPPONENTS
 from marl_stats.measures.metric import NEITHER, Direction
 from marl_stats.stats import claims
@@ -14,7 +15,7 @@ from marl_stats.stats.intervals import Estimate
 AHEAD, BEHIND, HIGHER, LOWER, UNDECIDED = "ahead", "behind", "higher", "lower", "undecided"
 # Without this share of its variance, an interval is a tenth narrower.
 TELLING_START_SHARE = 0.2
-_TABLE = ("scenario", "rules", "steps", "action_mode", "env_args", "mix_by", "metric")
+_TABLE = (*WORLD, "mix_by", "metric")
 
 AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any])
 

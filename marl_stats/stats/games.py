@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import optimize, special
 from scipy.sparse import csgraph
+from threadpoolctl import threadpool_limits
 
 # Of payoffs that are scaled to the range from 0 to 1.
 _TIE = 1e-7
@@ -34,6 +35,12 @@ def column_equilibria(payoffs: np.ndarray) -> np.ndarray:
 
     Most of them use the same few rows and columns, so each linear program's answer is tried on all the others.
     """
+    # On matrices this small, threads only wait for each other.
+    with threadpool_limits(1):
+        return _column_equilibria(payoffs)
+
+
+def _column_equilibria(payoffs: np.ndarray) -> np.ndarray:
     mixtures = np.zeros((len(payoffs), payoffs.shape[2]))
     unsolved = np.arange(len(payoffs))
     while len(unsolved):

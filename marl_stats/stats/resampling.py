@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from marl_stats.stats.intervals import QUANTILE, Estimate, Series, Variance, over_runs, t_interval
+from marl_stats.stats.intervals import Estimate, Series, Variance, over_runs, t_interval
 
 RESAMPLES = 400
 OF_STARTS = "bootstrap of starts"
@@ -97,12 +97,3 @@ class Resampled:
 
 def _variance(replicates: np.ndarray) -> float:
     return float(replicates[1:].var(ddof=1))
-
-
-def rank_ranges(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From replicates (player, replicate): the range that holds each player's rank in 95% of the resamples."""
-    rounding = 1e-6 * np.abs(scores).max()
-    ahead = np.array([(scores > own + rounding).sum(axis=0) for own in scores])
-    not_behind = np.array([(scores >= own - rounding).sum(axis=0) for own in scores])
-    best = 1 + np.quantile(ahead, 1 - QUANTILE, axis=1, method="lower")
-    return best, np.quantile(not_behind, QUANTILE, axis=1, method="higher")

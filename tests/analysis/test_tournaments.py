@@ -87,7 +87,7 @@ def test_a_design_around_one_run_uses_only_the_opponent_that_all_have_met():
     data = tournament(PAYOFF, RUNS, keep=lambda *cell: 0 in cell)
     row = common(marl_stats.compare(data), "difference").loc["a"]
     assert row.estimate == pytest.approx(PAYOFF[:3, 0].mean() - PAYOFF[3:, 0].mean())
-    assert row.note == "against a/run1, including its own run, since its model has no other"
+    assert row.note == "against a/run1, including its own run, since its model has no other there"
 
 
 def test_random_play_is_a_baseline_and_no_opponent_beside_trained_ones():

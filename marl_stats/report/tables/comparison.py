@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from marl_stats.analysis.cohorts import WORLD
 from marl_stats.analysis.comparison import AGAINST_ITSELF
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, LEARNING, PROFILE, SCORE
 from marl_stats.analysis.groups import COMMON_OPPONENTS, SELF_PLAY
@@ -16,8 +17,7 @@ from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 
-_WORLD = ("scenario", "rules", "steps", "action_mode", "env_args")
-_TASK = (*_WORLD, "mix_by", "metric", "agent", "side")
+_TASK = (*WORLD, "mix_by", "metric", "agent", "side")
 _SHOWN_THRESHOLDS = (0.25, 0.5, 0.75)
 
 
@@ -37,7 +37,7 @@ def comparison_tables(frame: pd.DataFrame, *, each_agent: bool = False) -> list[
 
 def _telling(rows: Sequence[Row], everything: Sequence[Row]) -> list[Row]:
     """A side's play against itself gives no probability, and is left out where common opponents have settled it."""
-    world = [row for row in everything if all(row[key] == rows[0][key] for key in _WORLD)]
+    world = [row for row in everything if all(row[key] == rows[0][key] for key in WORLD)]
     is_settled = any(row["group"] == COMMON_OPPONENTS for row in world) and not any(row["advice"] for row in rows)
     if is_settled and rows[0]["group"] != COMMON_OPPONENTS:
         return []

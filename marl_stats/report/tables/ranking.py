@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from marl_stats.analysis.cohorts import WORLD
 from marl_stats.analysis.groups import COMMON_OPPONENTS
 from marl_stats.analysis.ranking import MEAN, NASH, OUTCOMES, WORST_CASE
 from marl_stats.interchange.text import records
@@ -12,7 +13,7 @@ from marl_stats.report import wording
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 
-_SIDE = ("scenario", "rules", "steps", "action_mode", "env_args", "side")
+_SIDE = (*WORLD, "side")
 _MEANINGS = {
     WORST_CASE: "The worst case is the score with the {} that suits a run least, chosen on other starts.",
     NASH: "Nash is the score against the hardest mixture of {}s, which copies of a weak one do not change.",
