@@ -36,7 +36,7 @@ def require_space(plan: Plan, target: Path, episodes: int) -> None:
 
 def _compressed_episode_bytes(plan: Plan) -> float:
     """Measured on a few episodes of lineups from all over the plan."""
-    count, names = len(plan.manifest.lineups), plan.manifest.variables
+    count = len(plan.manifest.lineups)
     lineups = range(0, count, -(-count // _SAMPLE_LINEUPS))
     episodes = range(1 if plan.game.world.one_by_one else min(_SAMPLE_EPISODES, plan.manifest.block[1]))
     # A cluster's workers may have a GPU that this machine lacks.
@@ -47,9 +47,7 @@ def _compressed_episode_bytes(plan: Plan) -> float:
 
     for lineup in lineups:
         played = play(game, range(lineup, lineup + 1), episodes, measure_image).variables
-        kept = {name: values for name, values in played.items() if name in names}
-        sizes += [
-            values.nbytes if name in plan.blueprint.plain else len(chunks.encode(values))
-            for name, values in kept.items()
-        ]
+        for variable in plan.blueprint.layout.variables:
+            if not variable.is_image:
+                sizes += map(len, plan.blueprint.encoding(variable).pieces(played[variable.name][None]))
     return sum(sizes) / (len(lineups) * len(episodes))

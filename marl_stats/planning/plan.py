@@ -141,7 +141,8 @@ def plan_of(request: Request, roster: Roster, device: str) -> Plan:
         starts=starts,
     )
     plain = frozenset() if world.one_by_one else dense_variables(offered)
-    return Plan(request, roster, game, Blueprint(manifest, replace(offered, variables=tuple(variables)), plain))
+    blueprint = Blueprint(manifest, replace(offered, variables=tuple(variables)), plain, world.episodes_last)
+    return Plan(request, roster, game, blueprint)
 
 
 def _pins(asked: Mapping[str, tuple[float, float]], world: World) -> tuple[dict[str, tuple[float, float]], Starts]:

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec, TransposeCodec
 from zarr.storage import MemoryStore
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.store import chunks
 from marl_stats.store.blueprint import Blueprint
+from marl_stats.store.chunks import Encoding
 from marl_stats.store.schema import LABEL, LABEL_WIDTH, Layout, Variable, coordinate_named
 
 _HASHES = ("source_hash", "source_weights")
@@ -25,7 +27,7 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
     folder = MemoryStore(files)
     auxiliary = [one for one in map(coordinate_named, layout.coordinates) if one.dims != (one.name,)]
 
-    def create(variable: Variable, shape: tuple, chunk_shape: tuple, plain: bool = False, **extra: str) -> None:
+    def create(variable: Variable, shape: tuple, chunk_shape: tuple, encoding: Encoding, **extra: str) -> None:
         zarr.create_array(
             folder,
             name=variable.name,
@@ -33,7 +35,7 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
             chunks=chunk_shape,
             attributes={"description": variable.description, **extra},
             zarr_format=3,
-            **chunks.array_options(variable, plain=plain),
+            **_array_options(variable, encoding),
         )
 
     with warnings.catch_warnings():
@@ -48,16 +50,30 @@ def skeleton(blueprint: Blueprint) -> dict[str, bytes]:
                 longest = max(values.flat, key=len)
                 raise MarlStatsError(f"The name {longest} is over {LABEL_WIDTH} characters long. Shorten it.")
             chunk_shape = (min(len(values), _COORDINATE_CHUNK), *values.shape[1:])
-            create(coordinate, values.shape, chunk_shape)
+            create(coordinate, values.shape, chunk_shape, Encoding())
             encoded |= _encoded(coordinate, values, chunk_shape)
         for variable in layout.variables:
             shape = layout.shape(variable.dims)
             # xarray takes as coordinates only what some variable names, so one of them names all.
             names = [one.name for one in auxiliary if set(one.dims) <= set(variable.dims) or variable.name == "valid"]
-            plain = variable.name in blueprint.plain
-            create(variable, shape, blueprint.chunk_shape(variable), plain, coordinates=" ".join(names))
+            encoding = blueprint.encoding(variable)
+            create(variable, shape, blueprint.chunk_shape(variable), encoding, coordinates=" ".join(names))
         zarr.consolidate_metadata(folder)
     return {key: buffer.to_bytes() for key, buffer in files.items()} | encoded
+
+
+def _array_options(variable: Variable, encoding: Encoding) -> dict[str, Any]:
+    """The keywords for `zarr.create_array` that declare how we encode a variable's chunks."""
+    blosc = BloscCodec(cname="lz4", clevel=chunks.LEVEL, shuffle="noshuffle")
+    return {
+        "dtype": variable.dtype,
+        "fill_value": variable.fill_value,
+        "dimension_names": variable.dims,
+        "filters": [TransposeCodec(order=encoding.axes(len(variable.dims)))] if encoding.episodes_last else None,
+        "compressors": [blosc, Crc32cCodec()] if encoding.compressed else [Crc32cCodec()],
+        "chunk_key_encoding": {"name": "default", "separator": chunks.SEPARATOR},
+        "config": {"write_empty_chunks": True},
+    }
 
 
 def _encoded(coordinate: Variable, values: np.ndarray, chunk_shape: tuple[int, ...]) -> dict[str, bytes]:

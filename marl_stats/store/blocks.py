@@ -26,7 +26,7 @@ class BlockWriter:
     chunk_shapes: Mapping[Variable, tuple[int, ...]]
     image_shapes: Mapping[str, tuple[int, ...]]
     steps: int
-    plain: frozenset[str]
+    encodings: Mapping[str, chunks.Encoding]
 
     @classmethod
     def of(cls, blueprint: Blueprint, data: Path, marks: Path) -> "BlockWriter":
@@ -37,7 +37,7 @@ class BlockWriter:
             {variable: shape for variable, shape in shapes.items() if not variable.is_image},
             {variable.name: shape for variable, shape in shapes.items() if variable.is_image},
             len(blueprint.layout.coordinates["step"]),
-            blueprint.plain,
+            {variable.name: blueprint.encoding(variable) for variable in shapes},
         )
 
     def image_stream(self, block: Block) -> ImageStream:
@@ -52,14 +52,13 @@ class BlockWriter:
             values = recorded[variable.name]
             if values.shape != (block.size, *shape[2:]) or values.dtype != variable.dtype:
                 raise ValueError(f"{variable.name} was recorded as {values.dtype}{values.shape}, against its schema")
-            played = len(block.lineups), len(block.episodes)
+            played, encoding = (len(block.lineups), len(block.episodes)), self.encodings[variable.name]
+            chunk = values = values.reshape(*played, *shape[2:])
             if played != shape[:2]:
-                chunk = np.full(shape, variable.fill_value, variable.dtype)
-                chunk[: played[0], : played[1]] = values.reshape(*played, *shape[2:])
-                values = chunk.reshape(-1, *shape[2:])
-            encode = chunks.plain_pieces if variable.name in self.plain else chunks.encode
+                chunk = encoding.filled(shape, variable.fill_value, variable.dtype)
+                chunk[: played[0], : played[1]] = values
             key = _key(variable, block)
-            checksums[key] = self._put(key, encode(values))
+            checksums[key] = self._put(key, encoding.pieces(chunk))
         if images:
             checksums |= images.finish()
         self._save(self._mark(block), [memoryview(json.dumps(checksums).encode())])

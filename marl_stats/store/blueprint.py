@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from marl_stats.naming import RANDOM
+from marl_stats.store.chunks import Encoding
 from marl_stats.store.manifest import Manifest, StoredSource
 from marl_stats.store.schema import EPISODE, Layout, Variable
 
@@ -48,6 +49,8 @@ class Blueprint:
     recorded: Layout
     # Variables that are stored uncompressed, since they would barely shrink.
     plain: frozenset[str] = frozenset()
+    # Whether the world keeps episodes last in memory.
+    episodes_last: bool = False
 
     @cached_property
     def layout(self) -> Layout:
@@ -66,6 +69,10 @@ class Blueprint:
     def episodes(self) -> int:
         """The number of episodes, summed over all lineups."""
         return math.prod(self.layout.shape(EPISODE))
+
+    def encoding(self, variable: Variable) -> Encoding:
+        is_transposed = self.episodes_last and len(variable.dims) > len(EPISODE) and not variable.is_image
+        return Encoding(compressed=variable.name not in self.plain, episodes_last=is_transposed)
 
     def chunk_shape(self, variable: Variable) -> tuple[int, ...]:
         rest = self.layout.shape(variable.dims[len(EPISODE) :])

@@ -4,35 +4,58 @@ Blocks are encoded here and not through zarr, which spends 2 to 3 ms on each chu
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import google_crc32c
 import numpy as np
 from numcodecs import Blosc
-from zarr.codecs import BloscCodec, Crc32cCodec
 
-from marl_stats.store.schema import Variable
+from marl_stats.store.schema import EPISODE
 
 # Zarr's default separator is "/". Ours also marks an array in which no chunk was skipped for being empty,
 # since xarray does not carry the separator over when it saves a copy.
 SEPARATOR = "."
+LEVEL = 1
 _CHECKSUM_BYTES = 4
-_LEVEL = 1
-_PIECE_BYTES = 2**20
 
 
-def array_options(variable: Variable, *, plain: bool = False) -> dict[str, Any]:
-    """The keywords for `zarr.create_array` that declare how this module encodes a variable's chunks."""
-    blosc = BloscCodec(cname="lz4", clevel=_LEVEL, shuffle="noshuffle")
-    return {
-        "dtype": variable.dtype,
-        "fill_value": variable.fill_value,
-        "dimension_names": variable.dims,
-        "compressors": [Crc32cCodec()] if plain else [blosc, Crc32cCodec()],
-        "chunk_key_encoding": {"name": "default", "separator": SEPARATOR},
-        "config": {"write_empty_chunks": True},
-    }
+@dataclass(frozen=True)
+class Encoding:
+    """How an array's chunks are laid out in their files."""
+
+    compressed: bool = True
+    # With lineups and episodes as the fastest axes, a block of the built-in simulator is written as it lies in memory.
+    episodes_last: bool = False
+
+    @staticmethod
+    def declared_by(array: Mapping[str, Any]) -> "Encoding":
+        """The encoding in the metadata of an array that we wrote."""
+        codecs = {codec["name"] for codec in array["codecs"]}
+        return Encoding("blosc" in codecs, "transpose" in codecs)
+
+    def axes(self, dimensions: int) -> list[int]:
+        """The axes in the order in which they are stored, slowest first."""
+        axes = list(range(dimensions))
+        return [*axes[len(EPISODE) :], *axes[: len(EPISODE)]] if self.episodes_last else axes
+
+    def pieces(self, values: np.ndarray) -> list[memoryview]:
+        """A chunk's body and its checksum."""
+        stored = np.ascontiguousarray(values.transpose(self.axes(values.ndim)), values.dtype.newbyteorder("<"))
+        body = np.frombuffer(Blosc("lz4", LEVEL, Blosc.NOSHUFFLE).encode(stored) if self.compressed else stored, "u1")
+        return [body.data, memoryview(google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little"))]
+
+    def decoded(self, chunk: bytes, shape: Sequence[int], dtype: str) -> np.ndarray:
+        """The values in a sound chunk."""
+        body, axes = memoryview(chunk)[:-_CHECKSUM_BYTES], self.axes(len(shape))
+        stored = np.frombuffer(Blosc().decode(body) if self.compressed else body, np.dtype(dtype).newbyteorder("<"))
+        return stored.reshape([shape[axis] for axis in axes]).transpose(np.argsort(axes))
+
+    def filled(self, shape: Sequence[int], value: float | str, dtype: str) -> np.ndarray:
+        """An array of one value, laid out in memory as it will be stored."""
+        axes = self.axes(len(shape))
+        return np.full([shape[axis] for axis in axes], value, dtype).transpose(np.argsort(axes))
 
 
 def chunk_name(index: Sequence[int], dimensions: int) -> str:
@@ -61,35 +84,7 @@ def chunk_index(name: str) -> tuple[int, ...] | None:
 
 def encode(values: np.ndarray) -> bytes:
     """The bytes of a compressed chunk, with its checksum."""
-    little_endian, stored = values, values.dtype.newbyteorder("<")
-    if not values.flags.c_contiguous or values.dtype != stored:
-        little_endian, count = np.empty(values.shape, stored), _rows_in_piece(values)
-        for first in range(0, len(values), count):
-            _copy(values[first : first + count], little_endian[first : first + count])
-    body = Blosc("lz4", _LEVEL, Blosc.NOSHUFFLE).encode(little_endian)
-    return body + google_crc32c.value(body).to_bytes(_CHECKSUM_BYTES, "little")
-
-
-def plain_pieces(rows: np.ndarray) -> Iterator[memoryview]:
-    """An uncompressed chunk, in pieces that fit the cache. Each is overwritten by the next."""
-    count = _rows_in_piece(rows)
-    buffer, checksum = np.empty((count, *rows.shape[1:]), rows.dtype.newbyteorder("<")), 0
-    for first in range(0, len(rows), count):
-        piece = buffer[: len(rows) - first]
-        _copy(rows[first : first + count], piece)
-        checksum = google_crc32c.extend(checksum, piece)
-        yield piece.data
-    yield memoryview(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
-
-
-def _rows_in_piece(rows: np.ndarray) -> int:
-    """The rows to copy at once. The number is odd, so that a piece's strides do not collide in the cache."""
-    return _PIECE_BYTES // rows[0].nbytes | 1
-
-
-def _copy(rows: np.ndarray, out: np.ndarray) -> None:
-    # The simulator keeps episodes last in memory. Turning them round in a compact copy is up to six times faster.
-    out[...] = rows if rows.flags.c_contiguous else rows.copy(order="K")
+    return b"".join(Encoding().pieces(values))
 
 
 def checksum_of(chunk: bytes | memoryview | np.ndarray) -> int:

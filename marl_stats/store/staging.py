@@ -45,7 +45,8 @@ class StagedStore:
         self._blueprint, self._overwrite = blueprint, overwrite
         self._folder = staging_folder(self.target)
         self._plan, self._data = self._folder / "plan.json", self._folder / STAGED_DATA
-        digest = hashlib.sha256(json.dumps(blueprint.manifest.plan).encode()).hexdigest()[:16]
+        encodings = [vars(blueprint.encoding(variable)) for variable in blueprint.layout.variables]
+        digest = hashlib.sha256(json.dumps([blueprint.manifest.plan, encodings]).encode()).hexdigest()[:16]
         self._marks, self._replaced = self._folder / f"done-{digest}", self._folder / STAGED_OLD
         self._claim = self._folder / STAGING_CLAIM
         self.writer = BlockWriter.of(blueprint, self._data, self._marks)

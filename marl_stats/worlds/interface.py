@@ -155,6 +155,8 @@ class World(ABC):
     one_by_one = False
     # A world whose every step has a large fixed cost gets blocks of this many times the usual size.
     block_factor = 1
+    # Whether its recordings have the rows last in memory. They are then stored so.
+    episodes_last = False
     # Whether a discrete seat also takes any vector of its width, such as one of zeros.
     takes_vectors = False
 

@@ -93,9 +93,9 @@ def test_verify_finds_wrong_values_and_lost_chunks(cli):
     save_runs("simple", record={"rules": "mpe2"})
     store = marl_stats.collect(episodes=4)
     assert "largest difference" in cli("verify", store).stdout
-    (store / "reward/c.0.0.0.0").write_bytes(
-        b"".join(map(bytes, chunks.plain_pieces(marl_stats.open(store).reward.values + np.float32(0.25))))
-    )
+    encoding = chunks.Encoding(compressed=False, episodes_last=True)
+    shifted = marl_stats.open(store).reward.values + np.float32(0.25)
+    (store / "reward/c.0.0.0.0").write_bytes(b"".join(encoding.pieces(shifted)))
     assert marl_stats.verify(store).damaged == ["reward/c.0.0.0.0 is not the one that was written there"]
     # Without the seal, only the replay can tell.
     unseal(store)

@@ -29,6 +29,7 @@ class ParticleWorld(World):
     """A scenario under a rule set, as a `World`."""
 
     takes_vectors = True
+    episodes_last = True
     pins: Starts | None = None
 
     def __init__(self, scenario: Scenario, rules: Rules, controls: Sequence[Controls] | None = None) -> None:
