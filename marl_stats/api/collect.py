@@ -71,8 +71,8 @@ def collect(
 ) -> Any:
     """Play episodes with trained checkpoints, and store everything that happened.
 
-    Calling it again is harmless: a finished store is kept, and an unfinished one resumes. Bad input raises
-    `MarlStatsError` before anything is written.
+    Calling it again is harmless: a finished store is kept, and an unfinished one resumes. With more runs or
+    more episodes, only the new episodes are played. Bad input raises `MarlStatsError` before anything is written.
 
     Returns
     -------

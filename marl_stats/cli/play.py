@@ -21,7 +21,7 @@ def collect(words: tuple[str, ...], config: str | None, **typed: Any) -> None:
     """Play episodes with trained checkpoints, and store everything that happened.
 
     Prints the store's path. Running it again is harmless: a finished store is kept and an unfinished
-    one resumes.
+    one resumes. With more runs or more episodes, only the new episodes are played.
     """
     if len(words) > 3:
         raise MarlStatsError(

@@ -39,7 +39,7 @@ def carry_out(
 def _fill(plan: Plan, target: Path, run: Callable[..., Sequence[Outcome]], overwrite: bool, progress: bool) -> bool:
     def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[Caveat]:
         total, remaining = plan.blueprint.episodes, sum(block.size for block in blocks)
-        plan.announce(target, remaining)
+        plan.announce(target, remaining, kept=remaining - sum(map(writer.unplayed, blocks)))
         with progress_bar("Episodes", total, total - remaining, shown=progress) as advance:
             return {caveat for _, caveats in run(plan.game, writer, blocks, advance) for caveat in caveats}
 

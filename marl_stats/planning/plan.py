@@ -60,8 +60,8 @@ class Plan:
         ]
         return replace(self, blueprint=replace(self.blueprint, manifest=replace(self.manifest, sources=sources)))
 
-    def announce(self, target: Path, remaining: int) -> None:
-        """Say what is about to be played."""
+    def announce(self, target: Path, remaining: int, kept: int) -> None:
+        """Say what is about to be played. Of the `remaining` episodes, the store at the target has `kept`."""
         manifest, total = self.manifest, self.blueprint.episodes
         where = f"in {manifest.rules}" if manifest.engine == EXTERNAL else f"under the {manifest.rules} rules"
         if done := manifest.intervention:
@@ -85,6 +85,8 @@ class Plan:
                 )
         if remaining < total:
             note(f"Resuming: {total - remaining:,} of {counted(total, 'episode')} are already there.")
+        if kept:
+            note(f"Keeping {counted(kept, 'episode')} of the store that is there, and playing {remaining - kept:,}.")
 
 
 def make_plans(request: Request) -> list[Plan]:

@@ -44,7 +44,7 @@ class Recording:
     caveats: frozenset[Caveat]
 
 
-def play(game: Game, lineups: range, episodes: range, images: ImageSink | None = None) -> Recording:
+def play(game: Game, lineups: Sequence[int], episodes: range, images: ImageSink | None = None) -> Recording:
     """Play each of these lineups on each of these starts. Rows go lineup by lineup."""
     needs_gradients = any(intervention.needs_gradients for _, intervention in game.interventions)
     with torch.no_grad() if needs_gradients else torch.inference_mode():
@@ -55,7 +55,7 @@ def play(game: Game, lineups: range, episodes: range, images: ImageSink | None =
         return (_with_listening_tests if game.listening else _loop)(game, lineups, draws, images)
 
 
-def _with_listening_tests(game: Game, lineups: range, draws: Draws, images: ImageSink | None) -> Recording:
+def _with_listening_tests(game: Game, lineups: Sequence[int], draws: Draws, images: ImageSink | None) -> Recording:
     caveats: set[Caveat] = set()
 
     def loop(starts: Draws, test: Intervention | None, sink: ImageSink | None = None) -> dict[str, np.ndarray]:
@@ -68,7 +68,7 @@ def _with_listening_tests(game: Game, lineups: range, draws: Draws, images: Imag
     return Recording(tested, frozenset(caveats))
 
 
-def _loop(game: Game, lineups: range, draws: Draws, images: ImageSink | None = None) -> Recording:
+def _loop(game: Game, lineups: Sequence[int], draws: Draws, images: ImageSink | None = None) -> Recording:
     seats = [
         SeatPolicies(game.world, seat, [game.policies[lineup][seat] for lineup in lineups], draws, game.action_mode)
         for seat in range(len(game.world.seats))

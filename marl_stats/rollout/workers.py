@@ -19,9 +19,9 @@ from dask.system import CPU_COUNT
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.rollout.play import Game, play
-from marl_stats.store.blocks import BlockWriter
+from marl_stats.store.blocks import BlockWriter, Recorded
 from marl_stats.store.blueprint import Block
-from marl_stats.worlds.interface import Caveat
+from marl_stats.worlds.interface import Caveat, ImageSink
 
 # The episodes in a block, and where what was stored differs from what happened.
 Outcome = tuple[int, frozenset[Caveat]]
@@ -29,10 +29,15 @@ Outcome = tuple[int, frozenset[Caveat]]
 
 def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
     """Play one block and write its chunks."""
-    images = writer.image_stream(block)
-    recording = play(game, block.lineups, block.episodes, images)
-    writer.write(block, recording.variables, images)
-    return block.size, recording.caveats
+    caveats: set[Caveat] = set()
+
+    def record(part: Block, images: ImageSink) -> Recorded:
+        recording = play(game, part.lineups, part.episodes, images)
+        caveats.update(recording.caveats)
+        return recording.variables
+
+    writer.write(block, record)
+    return block.size, frozenset(caveats)
 
 
 def run_locally(

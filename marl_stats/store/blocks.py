@@ -2,7 +2,8 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,13 @@ from marl_stats.store import chunks
 from marl_stats.store.blueprint import Block, Blueprint
 from marl_stats.store.disk import flush_soon
 from marl_stats.store.images import ImageStream, image_chunks
+from marl_stats.store.reuse import Earlier, Piece
 from marl_stats.store.schema import EPISODE, Variable
+
+# Each variable, with one leading axis of rows in place of lineup and episode.
+Recorded = Mapping[str, np.ndarray]
+# Gives the variables of a rectangle of episodes, and hands their images to the stream.
+Recorder = Callable[[Block, ImageStream], Recorded]
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class BlockWriter:
     image_shapes: Mapping[str, tuple[int, ...]]
     steps: int
     encodings: Mapping[str, chunks.Encoding]
+    earlier: Earlier | None = None
 
     @classmethod
     def of(cls, blueprint: Blueprint, data: Path, marks: Path) -> "BlockWriter":
@@ -40,28 +48,59 @@ class BlockWriter:
             {variable.name: blueprint.encoding(variable) for variable in shapes},
         )
 
-    def image_stream(self, block: Block) -> ImageStream:
-        return ImageStream(block, self.image_shapes, self.steps, self._put)
+    def unplayed(self, block: Block) -> int:
+        """How many of a block's episodes the earlier store lacks."""
+        return block.size - (self.earlier.part_of(block).size if self.earlier else 0)
 
-    def write(self, block: Block, recorded: Mapping[str, np.ndarray], images: ImageStream | None = None) -> None:
-        """Write every variable, and only then mark the block as done. The mark lists its chunks' checksums."""
+    def write(self, block: Block, record: Recorder) -> None:
+        """Write every variable, and only then mark the block as done. The mark lists its chunks' checksums.
+
+        `record` is asked for the episodes that the earlier store lacks, or has lost to damage.
+        """
+        self._require_reachable()
+        parts, kept, checksums = [block], dict[Variable, list[Piece]](), dict[str, int]()
+        if self.earlier and (shared := self.earlier.part_of(block)).size:
+            with suppress(MarlStatsError):
+                kept, checksums = self._taken_over(self.earlier, shared)
+                parts = block.without(shared)
+        recorded = []
+        for part in parts:
+            images = ImageStream(part, self.image_shapes, self.steps, self._put)
+            recorded.append((part, record(part, images)))
+            self._require_reachable()
+            checksums |= images.finish()
+        for variable in self.chunk_shapes:
+            chunk, key = self._chunk(variable, block, recorded, kept.get(variable, [])), _key(variable, block)
+            checksums[key] = self._put(key, self.encodings[variable.name].pieces(chunk))
+        self._save(self._mark(block), [memoryview(json.dumps(checksums).encode())])
+
+    def _taken_over(self, earlier: Earlier, part: Block) -> tuple[dict[Variable, list[Piece]], dict[str, int]]:
+        """Read a rectangle of the earlier store, and copy its images. Returns the pieces and the images' checksums."""
+        pieces = {one: list(earlier.pieces(one, part, shape[2:])) for one, shape in self.chunk_shapes.items()}
+        keys = [key for name, shape in self.image_shapes.items() for key in image_chunks(name, part, shape, self.steps)]
+        return pieces, {key: self._put(key, earlier.image_chunk(key)) for key in keys}
+
+    def _chunk(
+        self, variable: Variable, block: Block, recorded: Sequence[tuple[Block, Recorded]], kept: Sequence[Piece]
+    ) -> np.ndarray:
+        shape, pieces = self.chunk_shapes[variable], list(kept)
+        for part, variables in recorded:
+            rows = variables[variable.name]
+            if rows.shape != (part.size, *shape[2:]) or rows.dtype != variable.dtype:
+                raise ValueError(f"{variable.name} was recorded as {rows.dtype}{rows.shape}, against its schema")
+            values = rows.reshape(len(part.lineups), len(part.episodes), *shape[2:])
+            if values.shape == shape:
+                return values
+            pieces += [(lineup, part.episodes, own) for lineup, own in zip(part.lineups, values, strict=True)]
+        chunk = self.encodings[variable.name].filled(shape, variable.fill_value, variable.dtype)
+        for lineup, episodes, values in pieces:
+            first = episodes.start - block.episodes.start
+            chunk[lineup - block.lineups[0], first : first + len(episodes)] = values
+        return chunk
+
+    def _require_reachable(self) -> None:
         if not self.is_reachable():
             raise MarlStatsError(f"{self.marks.parent} is gone, or now belongs to another plan. Run the command again.")
-        checksums = {}
-        for variable, shape in self.chunk_shapes.items():
-            values = recorded[variable.name]
-            if values.shape != (block.size, *shape[2:]) or values.dtype != variable.dtype:
-                raise ValueError(f"{variable.name} was recorded as {values.dtype}{values.shape}, against its schema")
-            played, encoding = (len(block.lineups), len(block.episodes)), self.encodings[variable.name]
-            chunk = values = values.reshape(*played, *shape[2:])
-            if played != shape[:2]:
-                chunk = encoding.filled(shape, variable.fill_value, variable.dtype)
-                chunk[: played[0], : played[1]] = values
-            key = _key(variable, block)
-            checksums[key] = self._put(key, encoding.pieces(chunk))
-        if images:
-            checksums |= images.finish()
-        self._save(self._mark(block), [memoryview(json.dumps(checksums).encode())])
 
     def marked_checksums(self, block: Block) -> dict[str, int]:
         """The checksums of a block's chunks, by key. There are none until the block is done."""

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,12 +32,21 @@ class Block:
     """A rectangle of lineups and episodes. It covers whole chunks, so no two workers write the same file."""
 
     index: tuple[int, int]
-    lineups: range
+    lineups: Sequence[int]
     episodes: range
 
     @property
     def size(self) -> int:
         return len(self.lineups) * len(self.episodes)
+
+    def without(self, part: "Block") -> list["Block"]:
+        """The rectangles that remain when some of its lineups have their first episodes taken away."""
+        if not part.size:
+            return [self]
+        taken = set(part.lineups)
+        others = replace(self, lineups=[lineup for lineup in self.lineups if lineup not in taken])
+        later = replace(part, episodes=range(part.episodes.stop, self.episodes.stop))
+        return [one for one in (others, later) if one.size]
 
 
 @dataclass(frozen=True)

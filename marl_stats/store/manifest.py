@@ -178,6 +178,16 @@ class Manifest:
         return FORMAT_VERSION if self.intervention or self.starts else ORDINARY_FORMAT
 
     @property
+    def players(self) -> list[tuple[str, ...]]:
+        """For each lineup, all that decides what plays in each of its seats."""
+        sources = [json.dumps(source.in_plan()) for source in self.sources]
+        return [tuple("" if index is None else sources[index] for index in row) for row in self.seats]
+
+    @property
+    def environment_versions(self) -> dict[str, str]:
+        return {name: version for name, version in self.versions.items() if name in _ENVIRONMENT_LIBRARIES}
+
+    @property
     def start_in_words(self) -> str:
         return " ".join(f"{body}={x:.12g},{y:.12g}" for body, (x, y) in self.starts.items())
 
@@ -212,7 +222,7 @@ def plan_differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> st
 
     def described(key: str, value: Any) -> str:
         if key == "checkpoints":
-            return f"other checkpoints: {_changed_checkpoints(stored.get(key, []), value)}"
+            return f"other checkpoints: {changed_checkpoints(stored.get(key, []), value) or 'in another order'}"
         if key == "environment_fingerprint":
             return "the environment differs, or the store does not record all that defines it"
         return f"other {key}" if isinstance(value, list | dict) else f"{key} {stored.get(key)}, not {value}"
@@ -220,12 +230,13 @@ def plan_differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> st
     return listed([described(key, value) for key, value in wanted.items() if stored.get(key) != value], most=3)
 
 
-def _changed_checkpoints(stored: Sequence[list[str]], wanted: Sequence[list[str]]) -> str:
+def changed_checkpoints(stored: Sequence[list[str]], wanted: Sequence[list[str]], *, new: bool = True) -> str:
+    """How the checkpoints of two plans differ, in words. Without `new`, those that were added go unsaid."""
     before, now = ({name: digests for name, *digests in sources} for sources in (stored, wanted))
     changes = [f"{name} has changed" for name in now if before.get(name, now[name]) != now[name]]
-    changes += [f"{name} is new" for name in now if name not in before]
+    changes += [f"{name} is new" for name in now if new and name not in before]
     changes += [f"{name} is gone" for name in before if name not in now]
-    return listed(changes, most=3) or "in another order"
+    return listed(changes, most=3)
 
 
 def require_readable_format(attributes: Mapping[Any, Any], owner: object) -> None:

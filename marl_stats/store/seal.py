@@ -60,6 +60,11 @@ def as_written(array: Mapping[str, Any]) -> dict[str, Any]:
     return {**array, "attributes": {key: array["attributes"].get(key) for key in _ARRAY_ATTRIBUTES}}
 
 
+def added_attributes(array: Mapping[str, Any]) -> list[str]:
+    """The names of those that a user has added."""
+    return [key for key in array["attributes"] if key not in _ARRAY_ATTRIBUTES]
+
+
 def _digest(root: Mapping[str, Any], contents: Mapping[str, Any]) -> str:
     covered = {
         **root,

@@ -45,6 +45,14 @@ class ChunkGuard:
             self.require_unchanged()
         return fault
 
+    def read(self, key: str) -> bytes:
+        """A chunk's file, as it was written. Raises if it is not."""
+        chunk = _read(self.root.parent / key)
+        if fault := self.fault_in(key, chunk):
+            raise damage(self.name, f"the chunk {fault}")
+        assert chunk is not None
+        return chunk
+
     def _fault_in(self, key: str, value: bytes | np.ndarray | None) -> str | None:
         array, _, name = key.rpartition("/")
         if array not in self.grids or (index := chunks.chunk_index(name)) is None:

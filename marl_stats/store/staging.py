@@ -11,14 +11,15 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import is_remote
-from marl_stats.store import chunks, disk, seal
+from marl_stats.store import chunks, disk, reuse, seal
 from marl_stats.store.arrays import skeleton
 from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block, Blueprint
@@ -70,14 +71,36 @@ class StagedStore:
         if self._overwrite:
             return False
         snapshot = Snapshot.of(target)
-        if differences := plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan):
-            raise MarlStatsError(
-                f"{target} holds another plan ({differences}) and is kept. "
-                "Replace it with `overwrite=True`, or choose another `out`."
-            )
+        if plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan):
+            self._require_growth(snapshot)
+            return False
         if problem := self._first_fault(snapshot):
             raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
         return True
+
+    def _require_growth(self, snapshot: Snapshot) -> None:
+        """Raise unless the plan holds all that the store does."""
+        differences = reuse.other_conditions(snapshot, self._blueprint)
+        if problem := differences or reuse.losses(snapshot, self._blueprint):
+            saving = "" if differences else ", which plays only the episodes that it lacks"
+            raise MarlStatsError(
+                f"{self.target} holds another plan ({problem}) and is kept. "
+                f"Replace it with `overwrite=True`{saving}, or choose another `out`."
+            )
+
+    def _earlier(self) -> reuse.Earlier | None:
+        """What the target has of this plan's episodes. To overwrite a store of the very same plan is to play it all."""
+        # Only `overwrite` gets this far with a damaged store.
+        with suppress(MarlStatsError):
+            snapshot = Snapshot.of(self.target)
+            is_changed = plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan)
+            if is_changed and not reuse.other_conditions(snapshot, self._blueprint):
+                return reuse.Earlier.shared(snapshot, self._blueprint)
+        return None
+
+    def block_writer(self) -> BlockWriter:
+        """The writer for the pending blocks. Ask for it under the lock."""
+        return replace(self.writer, earlier=self._earlier())
 
     def _first_fault(self, snapshot: Snapshot) -> str | None:
         if snapshot.is_copy:

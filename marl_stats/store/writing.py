@@ -27,7 +27,8 @@ def fill(
 ) -> Result | None:
     """Have `write` write the missing blocks, publish the store, and return what `write` did.
 
-    A store that is up to date is left alone. `require_space` may refuse a number of episodes.
+    A store that is up to date is left alone, and one that the plan extends is replaced. `require_space` may refuse a
+    number of episodes.
     """
     try:
         store = (RemoteStore if is_remote(target) else StagedStore)(target, blueprint, overwrite=overwrite)
@@ -43,7 +44,7 @@ def fill(
             if store.has_leftovers:
                 require_space(store.target, sum(block.size for block in blocks))
             store.prepare()
-            result = write(store.writer, blocks)
+            result = write(store.block_writer(), blocks)
             store.publish()
     except storage_errors(target) as error:
         raise MarlStatsError(f"Cannot write {target}: {_cause_and_way_out(target, error)}") from error

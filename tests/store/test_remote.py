@@ -120,6 +120,13 @@ def test_a_killed_collect_does_not_open_and_resumes(bucket, cli):
     assert names_in(bucket, "study/runs") == {"all.zarr"}
 
 
+def test_a_store_grows(bucket, cli):
+    target = "s3://study/growing/all.zarr"
+    collect(target, 3)
+    assert "Keeping 6 episodes" in cli("collect", "--episodes", 5, "--no-check-rules", "--out", target).stderr
+    assert_holds(target, 5)
+
+
 def test_an_interrupted_overwrite_loses_neither_store(bucket, monkeypatch):
     target = "s3://study/overwrite/all.zarr"
     collect(target, 5000)

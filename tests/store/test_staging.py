@@ -199,7 +199,7 @@ def test_the_same_command_again_is_harmless(cli, refused):
     assert "is up to date" in cli("collect", "--episodes", 5, "--models", "moved").stderr
     assert (store / "zarr.json").stat().st_mtime_ns == written
     shutil.move("moved", "models")
-    assert "episodes 5, not 6" in refused("collect", "--episodes", 6)
+    assert "episodes 5, not 4" in refused("collect", "--episodes", 4)
     save_runs(LISTENER, [2], seed=100)
     assert "other checkpoints" in refused("collect", "--episodes", 5)
 

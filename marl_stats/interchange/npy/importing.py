@@ -44,7 +44,7 @@ def import_folder(
 
     def write(writer: BlockWriter, blocks: Sequence[Block]) -> None:
         for block in blocks:
-            writer.write(block, variables_of(block.episodes))
+            writer.write(block, lambda part, images: variables_of(part.episodes))
 
     episodes, steps = len(kept), arrays[POSITIONS].shape[1]
     declared = VARIABLES | {variable.name: variable for variable in outline.layout.variables}
