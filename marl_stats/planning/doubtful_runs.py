@@ -52,10 +52,11 @@ def doubts_of(source: Source, choice: WorldChoice) -> list[str]:
         doubts.append(f"untrained in {joined(checkpoint.fresh_actors)}")
     if choice.unusual and source in choice.policies:
         doubts.append(f"played in an unusual world that was inferred from its sizes ({choice.unusual})")
-    if any(isinstance(policy, Translated) for policy in choice.policies.get(source, ())):
-        doubts.append(f"actions translated from the {checkpoint.reading[TRANSLATED_FROM]} rules")
-    elif own := checkpoint.reading.get(TRANSLATED_FROM):
-        doubts.append(f"trained under the {own} rules, with actions that translate as they are")
+    if own := checkpoint.reading.get(TRANSLATED_FROM):
+        if any(isinstance(policy, Translated) for policy in choice.policies.get(source, ())):
+            doubts.append(f"actions translated from the {own} rules")
+        else:
+            doubts.append(f"trained under the {own} rules, with actions that translate as they are")
     return doubts
 
 
