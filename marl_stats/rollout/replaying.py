@@ -8,8 +8,8 @@ import xarray as xr
 
 from marl_stats.errors import MarlStatsError
 from marl_stats.store.datasets import manifest_of
-from marl_stats.worlds.external.adapter import OwnRandomness
 from marl_stats.worlds.external.gymnasium import Maker, current_spec
+from marl_stats.worlds.external.own_randomness import OwnRandomness
 
 
 def rendered_again(episode: xr.Dataset) -> Iterator[np.ndarray]:

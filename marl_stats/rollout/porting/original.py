@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.worlds.external.adapter import Adapter, OwnRandomness
+from marl_stats.worlds.external.adapter import Adapter
+from marl_stats.worlds.external.own_randomness import OwnRandomness
 from marl_stats.worlds.external.readings import goals_of
 from marl_stats.worlds.interface import ActionSpace
 from marl_stats.worlds.particle.declarations import blaming

@@ -2,10 +2,8 @@
 
 import importlib
 import numbers
-import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -79,12 +77,13 @@ class Adapter(ABC):
     def step(self, controls: Mapping[int, np.ndarray]) -> Turn: ...
 
     def clips(self, seat: int, controls: np.ndarray) -> bool:
-        """Whether the environment would be given other numbers than these, by more than rounding."""
+        """Whether the environment would be given other numbers than these (row, control), by more than rounding."""
         space = self.action_spaces[seat]
         if space.discrete:
             return False
         bounded = slice(None) if self.clips_floats or space.integral else list(space.whole)
-        return not np.allclose(controls.clip(space.low, space.high)[bounded], controls[bounded], rtol=1e-6, atol=1e-6)
+        clipped = controls.clip(space.low, space.high)
+        return not np.allclose(clipped[:, bounded], controls[:, bounded], rtol=1e-6, atol=1e-6)
 
     def native_action(self, space: Any, controls: np.ndarray) -> Any:
         """A seat's controls as the action that the environment's space takes."""
@@ -92,14 +91,15 @@ class Adapter(ABC):
 
     def legal_choices(self, seat: int, observation: Any, info: Any) -> np.ndarray | None:
         """The action mask in a seat's observation, or else in its info, where it has one and chooses discretely."""
-        masks = (holder.get("action_mask") for holder in (observation, info) if isinstance(holder, Mapping))
-        mask, space = next((mask for mask in masks if mask is not None), None), self.action_spaces[seat]
-        if mask is not None and space.scored:
+        mask, space = _mask_in(observation), self.action_spaces[seat]
+        if mask is None and (mask := _mask_in(info)) is None:
+            return None
+        if space.scored:
             raise MarlStatsError(
                 f"{self.names[seat]} has an action_mask, which is not supported where an action joins choices and "
                 "numbers. Give the mask another name to play without it."
             )
-        if mask is None or not space.discrete:
+        if not space.discrete:
             return None
         if space.parts and isinstance(mask, list | tuple):
             mask = np.concatenate([np.ravel(part) for part in mask])
@@ -155,26 +155,8 @@ class Adapter(ABC):
         getattr(self.env, "close", lambda: None)()
 
 
-class OwnRandomness:
-    """Gives one copy the global generators to itself, so that copies and workers cannot disturb each other."""
-
-    def __init__(self, seed: int) -> None:
-        self._states: tuple[Any, Any] = np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
-
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        outer = self._swap(self._states)
-        try:
-            yield
-        finally:
-            self._states = self._swap(outer)
-
-    @staticmethod
-    def _swap(states: tuple[Any, Any]) -> tuple[Any, Any]:
-        old = np.random.get_state(), random.getstate()
-        np.random.set_state(states[0])
-        random.setstate(states[1])
-        return old
+def _mask_in(holder: Any) -> Any:
+    return holder.get("action_mask") if isinstance(holder, Mapping) else None
 
 
 def outermost_limit(env: Any, attribute: str) -> int | None:

@@ -1,6 +1,6 @@
 """Find the bodies of a particle `world`, and read where they are and what they touch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from marl_stats.worlds.external import readings
 
 # The kinds of round body that take no seat.
 DISCS = ("landmark", "obstacle", "body")
+_LISTS = (list, tuple)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Bodies:
     @classmethod
     def of(cls, world: Any, agents: Sequence[Any]) -> "Bodies":
         landmarks = getattr(world, "landmarks", ())
-        lists = [own for own in getattr(world, "__dict__", {}).values() if isinstance(own, list | tuple)]
+        lists = [own for own in getattr(world, "__dict__", {}).values() if isinstance(own, _LISTS)]
         obstacles = [body for body in _listed(world, "obstacles") if _is_disc(body)]
         known = set(map(id, (*agents, *landmarks, *obstacles)))
         others = {id(body): body for own in lists for body in own if id(body) not in known and _is_disc(body)}
@@ -64,37 +65,73 @@ class Bodies:
     def state(self) -> dict[str, np.ndarray]:
         """Where the round bodies are now, and what is on the channel, by variable name."""
         agents = self.agents
-        return {
+        state = {
             "position": _positions(agents),
             "velocity": np.array([agent.state.p_vel for agent in agents]),
             "communication": np.array([agents[seat].state.c for seat in readings.speakers_among(agents)]),
-        } | {f"{kind}_path": _positions(own) for kind, own in self.by_kind.items() if kind in DISCS}
+        }
+        for kind, own in zip(DISCS, (self.landmarks, self.obstacles, self.others), strict=True):
+            if own:
+                state[f"{kind}_path"] = _positions(own)
+        return state
 
-    def results(self) -> dict[str, np.ndarray]:
-        """Each agent's contacts and its distance to its goal, by variable name.
+    def traits(self) -> list[Any]:
+        """All that `scene` depends on, in a form that is quick to read and to compare."""
+        discs = (*self.agents, *self.landmarks, *self.obstacles, *self.others)
+        return [
+            (len(self.landmarks), len(self.obstacles)),
+            [(id(one), float(getattr(one, "size", 0)), is_solid(one)) for one in discs],
+            [(id(readings.named_goal(one, "goal_a")), id(readings.named_goal(one, "goal_b"))) for one in self.agents],
+            [(bool(getattr(one, "movable", True)), bool(getattr(one, "silent", True))) for one in self.agents],
+            [(*wall.endpoints, wall.axis_pos, wall.width, wall.orient) for wall in self.walls],
+        ]
 
-        They are taken from the live bodies, so they hold where a scenario moves, resizes or replaces those.
-        """
-        places, radii = _positions(self.agents), _radii(self.agents)
-        goals = self.goals()["goal_position"]
-        if goals.shape != places.shape:  # Not a plane.
-            return {}
-        found = {"goal_distance": np.linalg.norm(places - goals, axis=-1)}
-        for kind, discs in self._in_the_way():
-            gaps = np.linalg.norm(places[:, None] - _positions(discs), axis=-1)
-            found[f"{kind}_contacts"] = (gaps < radii[:, None] + _radii(discs)).sum(axis=1)
-        if self.walls:
-            centres, sizes = _boxes(self.walls)
-            gaps = np.linalg.norm((np.abs(places[:, None] - centres) - sizes / 2).clip(min=0), axis=-1)
-            found["wall_contacts"] = (gaps < radii[:, None]).sum(axis=1)
-        return found
+    def scene(self) -> "Scene":
+        _, goals = readings.goal_indices(self.agents, [*self.landmarks, *self.obstacles, *self.others])
+        walls = _boxes(self.walls) if self.walls else None
+        return Scene(self.radii(), dict(self._in_the_way()), walls, goals, self.goals()["assigned_goal"])
 
-    def _in_the_way(self) -> Iterator[tuple[str, Sequence[Any]]]:
+    def _in_the_way(self) -> Iterator[tuple[str, list[int]]]:
         """An obstacle counts even if agents pass through it, since scenarios also charge for entering one."""
         obstacles = set(map(id, self.obstacles))
-        landmarks = [one for one in self.landmarks if is_solid(one) and id(one) not in obstacles]
-        kinds = {"obstacle": self.obstacles, "landmark": landmarks, "body": list(filter(is_solid, self.others))}
-        return ((kind, own) for kind, own in kinds.items() if own and np.isfinite(_radii(own)).all())
+        kinds = {
+            "obstacle": dict(enumerate(self.obstacles)),
+            "landmark": {
+                index: one for index, one in enumerate(self.landmarks) if is_solid(one) and id(one) not in obstacles
+            },
+            "body": {index: one for index, one in enumerate(self.others) if is_solid(one)},
+        }
+        return ((kind, list(own)) for kind, own in kinds.items() if own and np.isfinite(_radii([*own.values()])).all())
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What holds of a world's bodies while they only move. It keeps no live body."""
+
+    radii: Mapping[str, np.ndarray]  # By coordinate name.
+    in_the_way: Mapping[str, Sequence[int]]  # By kind.
+    walls: tuple[np.ndarray, np.ndarray] | None
+    goals: np.ndarray  # For each agent, an index into all DISCS in turn, or -1.
+    assigned_goal: np.ndarray
+
+    def results(self, state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Each agent's contacts and its distance to its goal, by variable name. States may be stacked."""
+        places, radii = state["position"], self.radii["agent_radius"][:, None]
+        if places.shape[-1] != 2:  # Not a plane.
+            return {}
+        found = {"goal_distance": np.full(places.shape[:-1], np.nan)}
+        if (self.goals >= 0).any():
+            targets = np.concatenate([state[f"{kind}_path"] for kind in DISCS if f"{kind}_path" in state], axis=-2)
+            distances = np.linalg.norm(places - targets[..., self.goals, :], axis=-1)
+            found["goal_distance"] = np.where(self.goals >= 0, distances, np.nan)
+        for kind, indices in self.in_the_way.items():
+            gaps = np.linalg.norm(places[..., None, :] - state[f"{kind}_path"][..., None, indices, :], axis=-1)
+            found[f"{kind}_contacts"] = (gaps < radii + self.radii[f"{kind}_radius"][indices]).sum(axis=-1)
+        if self.walls:
+            centres, sizes = self.walls
+            gaps = np.linalg.norm((np.abs(places[..., None, :] - centres) - sizes / 2).clip(min=0), axis=-1)
+            found["wall_contacts"] = (gaps < radii).sum(axis=-1)
+        return found
 
 
 def is_solid(body: Any) -> bool:
@@ -104,7 +141,7 @@ def is_solid(body: Any) -> bool:
 
 def _listed(world: Any, name: str) -> Sequence[Any]:
     found = getattr(world, name, ())
-    return found if isinstance(found, list | tuple) else ()
+    return found if isinstance(found, _LISTS) else ()
 
 
 def _attribute(holder: Any, name: str) -> Any:

@@ -1,32 +1,24 @@
 """A batch of an external environment: one copy for each row, and the record of what they did."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from marl_stats.store.schema import CONTACTS, EPISODE, PICTURE, Layout, image_name
+from marl_stats.store.schema import EPISODE, PICTURE, Layout, image_name
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.external import readings
-from marl_stats.worlds.external.adapter import Adapter, NotMovable, OwnRandomness, Turn
-from marl_stats.worlds.external.bodies import DISCS, Bodies
+from marl_stats.worlds.external.adapter import Adapter, NotMovable, Turn
+from marl_stats.worlds.external.body_log import UNRECORDED, BodyLog
 from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.own_randomness import OwnRandomness, restoring_generators
 from marl_stats.worlds.interface import Batch, ImageSink, Seat, Starts, WorldFailed
 
-UNRECORDED = "Not stored, since they were absent or smaller in the environment's trial episodes"
 CLIPPED = (
     "Actions were outside the environment's bounds. It was given them clipped, and the store holds them unclipped. "
     "Check the range of the policy of"
-)
-CHANGED = (
-    "Some bodies were not as in the environment's trial episodes. Pictures, and metrics that are worked out from "
-    "radii or landmarks, do not follow that. What changed"
-)
-NEW_GOAL = (
-    "A goal changed within an episode. Distances follow that, but pictures and the signalling measures take the first "
-    "goal. It changed for"
 )
 
 
@@ -44,7 +36,6 @@ class Copies(Batch):
     ) -> None:
         self._factory, self._seats, self._image_scales, self._images = factory, seats, image_scales, images
         self._steps, self._step = len(layout.coordinates["step"]), 0
-        self._coordinates = layout.coordinates
         self._log: dict[str, np.ndarray] = {}
         for variable in layout.variables:
             if not variable.is_image:
@@ -60,15 +51,15 @@ class Copies(Batch):
         self._allowed: dict[int, np.ndarray] = {}
         self._randomness = [OwnRandomness(int(seed)) for seed in self._log["reset_seed"]]
         self._copies: list[Adapter] = []
+        self._bodies = BodyLog(self._log, layout.coordinates, [seat.name for seat in seats])
 
     def start(self, pins: Starts | None = None) -> None:
-        for row, seed in enumerate(self._log["reset_seed"].tolist()):
-            with self._guarded(row):
-                self._copies.append(self._factory())
-                turn = self._copies[row].reset(seed)
-                self._take(row, self._copies[row].with_bodies_at(pins, turn) if pins else turn)
-                if bodies := self._copies[row].bodies():
-                    self._put(row, bodies.at_start())
+        def start_one(row: int) -> None:
+            self._copies.append(copy := self._factory())
+            turn = copy.reset(int(self._log["reset_seed"][row]))
+            self._take(row, copy.with_bodies_at(pins, turn) if pins else turn, steps=0)
+
+        self._in_each(range(len(self._randomness)), start_one)
 
     @property
     def finished(self) -> bool:
@@ -93,21 +84,22 @@ class Copies(Batch):
 
     def step(self, actions: Sequence[Tensor]) -> None:
         log, step = self._log, self._step
-        controls = [action.numpy() for action in actions]
-        for row in np.flatnonzero(self._acting.any(axis=0)).tolist():
-            sent = {seat: controls[seat][row] for seat in np.flatnonzero(self._acting[:, row]).tolist()}
-            for seat, action in sent.items():
-                log["action"][row, step, seat, : len(action)] = action
-                self._log_observation(row, seat)
-                if self._copies[row].clips(seat, action):
-                    self.caveats |= {(CLIPPED, self._seats[seat].name)}
-            with self._guarded(row):
-                if bodies := self._copies[row].bodies():
-                    self._put((row, step), bodies.state())
-                picture = self._copies[row].picture() if self._wants_pictures else None
-                turn = self._copies[row].step(sent)
-                self._take(row, turn)
-                self._log_result(row, turn)
+        controls, acting = [action.numpy() for action in actions], self._acting.T.tolist()
+        for seat, own in enumerate(controls):
+            self._log_choice(seat, np.flatnonzero(self._acting[seat]), own)
+        rows, pictures = np.flatnonzero(self._acting.any(axis=0)), {}
+
+        def step_one(row: int) -> None:
+            copy = self._copies[row]
+            if self._wants_pictures:
+                pictures[row] = copy.picture()
+            turn = copy.step({seat: own[row] for seat, own in enumerate(controls) if acting[row][seat]})
+            self._take(row, turn, steps=step + 1)
+            self._log_result(row, turn)
+
+        self._in_each(rows.tolist(), step_one)
+        log["valid"][rows, step], log["length"][rows] = 1, step + 1
+        for row, picture in pictures.items():
             if self._images and picture is not None:
                 self._images(PICTURE, row, step, picture)
         self._step += 1
@@ -115,63 +107,70 @@ class Copies(Batch):
     def recorded(self) -> dict[str, np.ndarray]:
         # Our own limit on steps truncates too.
         self._log["truncated"][self._log["terminated"] == 0] = 1
+        self.caveats |= self._bodies.caveats
         return self._log
 
     def close(self) -> None:
         while self._copies:
             self._copies.pop().close()
 
-    @contextmanager
-    def _guarded(self, row: int) -> Iterator[None]:
-        try:
-            with self._randomness[row].active():
-                yield
-        except (WorldFailed, NotMovable):
-            raise
-        except Exception as error:
-            raise WorldFailed(row, f"raised {type(error).__name__} ({error})") from error
+    def _in_each(self, rows: Iterable[int], work: Callable[[int], None]) -> None:
+        """Run the environment's own code in these rows, each under its own global generators."""
+        with restoring_generators():
+            for row in rows:
+                self._randomness[row].install()
+                try:
+                    work(row)
+                except (WorldFailed, NotMovable):
+                    raise
+                except Exception as error:
+                    raise WorldFailed(row, f"raised {type(error).__name__} ({error})") from error
+                self._randomness[row].keep()
 
-    def _put(self, index: int | tuple[int, int], values: Mapping[str, np.ndarray]) -> None:
-        for name, value in values.items():
-            if name not in self._log:
-                continue
-            room = self._log[name][index]
-            if len(value) > len(room):
-                self.caveats |= {(UNRECORDED, f"some of {name}")}
-            room[: len(value)] = value[: len(room)]
-
-    def _take(self, row: int, turn: Turn) -> None:
+    def _take(self, row: int, turn: Turn, steps: int) -> None:
         """Hold a turn's observations for the policies, and as the final ones until there are later ones."""
-        self._acting[:, row], self._lost_life[row] = False, turn.lost_life
-        self._acting[list(turn.acting), row] = True
+        self._lost_life[row] = turn.lost_life
+        for seat in range(len(self._seats)):
+            self._acting[seat, row] = seat in turn.acting
         for seat, seen in turn.observations.items():
-            self._seen[seat][row] = seen.reshape(self._seats[seat].observation_shape)
+            self._seen[seat][row] = shaped = seen.reshape(self._seats[seat].observation_shape)
             if self._seats[seat].feature_names:
-                self._log["final_observation"][row, seat, : seen.size] = seen.ravel()
+                self._log["final_observation"][row, seat, : seen.size] = shaped
             # A mask holds only for the observation that it came with.
             if seat in self._allowed:
                 self._allowed[seat][row] = True
         for seat, mask in turn.allowed.items():
-            allowed = self._allowed.setdefault(seat, np.ones((len(self._randomness), mask.size), bool))
-            allowed[row] = mask if mask.any() else True
+            if seat not in self._allowed:
+                self._allowed[seat] = np.ones((len(self._randomness), mask.size), bool)
+            self._allowed[seat][row] = mask if mask.any() else True
+        if "position" in self._log:
+            self._bodies.add(row, steps, self._copies[row].bodies())
+            if steps == self._steps or not turn.acting:
+                self._bodies.end(row, steps)
 
-    def _log_observation(self, row: int, seat: int) -> None:
-        seen = self._seen[seat][row]
+    def _log_choice(self, seat: int, rows: np.ndarray, controls: np.ndarray) -> None:
+        """Log what a seat saw and does, in the rows where it is to act."""
+        name, seen = self._seats[seat].name, self._seen[seat]
+        self._log["action"][rows, self._step, seat, : controls.shape[1]] = controls[rows]
+        if self._copies[0].clips(seat, controls[rows]):
+            self.caveats |= {(CLIPPED, name)}
         if self._seats[seat].feature_names:
-            self._log["observation"][row, self._step, seat, : len(seen)] = seen
+            self._log["observation"][rows, self._step, seat, : seen.shape[1]] = seen[rows]
         elif self._images and seat in self._image_scales:
-            image = (seen * self._image_scales[seat]).round()
-            if image.min() < 0 or image.max() > 255:
-                raise WorldFailed(row, "gave an image outside the range that its first episodes had")
-            self._images(image_name(self._seats[seat].name), row, self._step, image.astype(np.uint8))
+            for row in rows.tolist():
+                image = (seen[row] * self._image_scales[seat]).round()
+                if image.min() < 0 or image.max() > 255:
+                    raise WorldFailed(row, "gave an image outside the range that its first episodes had")
+                self._images(image_name(name), row, self._step, image.astype(np.uint8))
 
     def _log_result(self, row: int, turn: Turn) -> None:
         log, step = self._log, self._step
-        log["valid"][row, step], log["length"][row] = 1, step + 1
-        log["terminated"][row, list(turn.terminated)] = 1
-        log["truncated"][row, list(turn.truncated)] = 1
+        for seat in turn.terminated:
+            log["terminated"][row, seat] = 1
+        for seat in turn.truncated:
+            log["truncated"][row, seat] = 1
         for seat, reward in turn.rewards.items():
-            if not np.isfinite(reward):
+            if not math.isfinite(reward):
                 raise WorldFailed(row, f"paid {self._seats[seat].name} {reward}")
             log["reward"][row, step, seat] = reward
         for seat, info in turn.infos.items():
@@ -181,30 +180,3 @@ class Copies(Batch):
                     self.caveats |= {(UNRECORDED, name)}
                 else:
                     room[: len(values)] = values
-        if bodies := self._copies[row].bodies():
-            state, results = bodies.state(), bodies.results()
-            # An episode without bodies of some kind has no contact with them.
-            none = {name: np.zeros(len(self._seats)) for name in CONTACTS if name in log}
-            self._put((row, step), none | results)
-            self._put(row, {f"final_{name}": values for name, values in (state | results).items()})
-            self.caveats |= {(UNRECORDED, name) for name in CONTACTS if name in results and name not in log}
-            self.caveats |= {(CHANGED, name) for name in self._changes(row, bodies, state)}
-            if "assigned_goal" in log:
-                changed = np.flatnonzero(bodies.goals()["assigned_goal"] != log["assigned_goal"][row])
-                self.caveats |= {(NEW_GOAL, self._seats[seat].name) for seat in changed.tolist()}
-            if "message" in log:
-                said = state["communication"]
-                log["message"][row, step] = np.where(said.any(axis=1), said.argmax(axis=1), -1)
-
-    def _changes(self, row: int, bodies: Bodies, state: Mapping[str, np.ndarray]) -> Iterator[str]:
-        """What the store takes to be fixed, and is not."""
-        for name, radii in bodies.radii().items():
-            stored = np.asarray(self._coordinates.get(name, ()))[: len(radii)]
-            if not np.array_equal(radii, stored, equal_nan=True):
-                yield name
-        for kind in DISCS:
-            path, start = f"{kind}_path", f"{kind}_position"
-            if path in state and start in self._log and path not in self._log:
-                stored = self._log[start][row, : len(state[path])]
-                if not np.array_equal(state[path].astype(stored.dtype), stored):
-                    yield start

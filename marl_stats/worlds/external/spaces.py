@@ -99,10 +99,10 @@ def _taken(space: Any, controls: np.ndarray, clip: bool) -> tuple[Any, np.ndarra
             return action.round().clip(space.low, space.high).astype(space.dtype), rest
         action = action.astype(space.dtype)
         return action.clip(space.low, space.high) if clip else action, rest
+    if kind == "Discrete":
+        return int(getattr(space, "start", 0)) + int(controls[: space.n].argmax()), controls[space.n :]
     chosen = []
     for values in _choices(space):
         chosen.append(values[int(controls[: len(values)].argmax())])
         controls = controls[len(values) :]
-    if kind == "Discrete":
-        return chosen[0], controls
     return np.array(chosen, getattr(space, "dtype", None)).reshape(np.shape(getattr(space, "nvec", chosen))), controls

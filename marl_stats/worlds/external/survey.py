@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from marl_stats.worlds.external import readings
-from marl_stats.worlds.external.adapter import Adapter, OwnRandomness, Turn
+from marl_stats.worlds.external.adapter import Adapter, Turn
 from marl_stats.worlds.external.bodies import Bodies, is_solid
 from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.own_randomness import OwnRandomness
 from marl_stats.worlds.interface import ActionSpace
 
 _EPISODES = 3
@@ -158,8 +159,9 @@ def _note_bodies(found: Survey, bodies: Bodies) -> dict[str, np.ndarray]:
 
 
 def _note_step(found: Survey, bodies: Bodies, start: dict[str, np.ndarray]) -> None:
-    found.body_variables |= {name for name in bodies.results() if name.endswith("_contacts")}
-    for name, places in bodies.state().items():
+    state = bodies.state()
+    found.body_variables |= {name for name in bodies.scene().results(state) if name.endswith("_contacts")}
+    for name, places in state.items():
         if name.endswith("_path") and name in start and not np.array_equal(places, start[name]):
             found.body_variables.add(name)
 

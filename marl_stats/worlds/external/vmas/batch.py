@@ -9,7 +9,8 @@ from torch import Tensor
 
 from marl_stats.store.schema import EPISODE, STEP, Layout
 from marl_stats.worlds.draws import Draws
-from marl_stats.worlds.external.copies import CLIPPED, UNRECORDED
+from marl_stats.worlds.external.body_log import UNRECORDED
+from marl_stats.worlds.external.copies import CLIPPED
 from marl_stats.worlds.external.vmas.maker import Maker
 from marl_stats.worlds.external.vmas.readings import Reading
 from marl_stats.worlds.external.vmas.simulation import Method, Simulation
