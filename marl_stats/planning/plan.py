@@ -28,6 +28,8 @@ from marl_stats.worlds.interface import Starts, World
 
 # Copies of an external environment in one block: enough to batch the policies, and few enough to share out.
 _SHORT_COPIES, _LONG_COPIES, _SHORT_STEPS = 64, 8, 200
+# Compiling takes a tenth of a second or two, which this many calls of a small actor win back.
+_LONG_DECISIONS = 2_000_000
 _LARGE_BYTES = 200 * 10**6
 
 
@@ -106,7 +108,8 @@ def plan_of(request: Request, roster: Roster, device: str) -> Plan:
     usual_modes = {source.checkpoint.usual_actions for source in playing}
     mode = request.actions or (usual_modes.pop() if len(usual_modes) == 1 else "greedy")
     labels = [lineup.label for lineup in lineups]
-    game = Game(world, labels, policies, steps, request.seed, mode, request.listening, device)
+    is_long = not world.one_by_one and len(lineups) * request.episodes * steps * len(world.seats) >= _LONG_DECISIONS
+    game = Game(world, labels, policies, steps, request.seed, mode, request.listening, device, is_long=is_long)
 
     if device != "cpu" and (world.holds_the_gil or request.listening):
         raise MarlStatsError("`device` is for the built-in simulator, without `listening`. Drop it here.")

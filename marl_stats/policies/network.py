@@ -130,6 +130,12 @@ class Network(Policy):
         sees_last_action = "last_action" in widths
         return replace(self, operations=operations, inputs=observed, outputs=outputs, sees_last_action=sees_last_action)
 
+    def compiled(self) -> Policy:
+        # Short runs never import the compiler.
+        from marl_stats.policies.compiled import chained
+
+        return replace(self, operations=chained(self.operations))
+
     def stacked(self, policies: Sequence[Policy]) -> Policy | None:
         alike = [policy for policy in policies if isinstance(policy, Network) and policy._outline == self._outline]
         if len(alike) < len(policies) or self._outline is None:

@@ -90,6 +90,10 @@ class Policy(ABC):
         """The memory to go on with, where a game's life was lost in these rows."""
         return memory
 
+    def compiled(self) -> "Policy":
+        """The same policy, made faster on the CPU at the cost of compiling once. It gives no gradients."""
+        return self
+
     def stacked(self, policies: Sequence["Policy"]) -> "Policy | None":
         """One policy that plays equal, consecutive shares of the rows as these would, if there is one."""
         return None

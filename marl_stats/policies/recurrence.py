@@ -1,19 +1,32 @@
 """Recurrent cells, from saved tensors."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from marl_stats.policies.operations import Dense, Recurrent
+from marl_stats.policies.operations import Recurrent
+
+
+class Linear(Protocol):
+    """A `Dense`, or its compiled form."""
+
+    @property
+    def weight(self) -> Tensor: ...
+
+    @property
+    def bias(self) -> Tensor: ...
+
+    def __call__(self, units: Tensor) -> Tensor: ...
 
 
 @dataclass(frozen=True)
 class Cell(Recurrent):
     """A GRU, which has three gates, or an LSTM, which has four. The gates are in torch's order."""
 
-    from_input: Dense
-    from_state: Dense
+    from_input: Linear
+    from_state: Linear
 
     @property
     def size(self) -> int:

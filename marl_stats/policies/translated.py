@@ -57,6 +57,9 @@ class Translated(Policy):
     def in_world(self, action: Tensor) -> Tensor:
         return self.translation(self.policy.in_world(action))
 
+    def compiled(self) -> Policy:
+        return Translated(self.policy.compiled(), self.translation, self.outputs)
+
     def stacked(self, policies: Sequence[Policy]) -> Policy | None:
         alike = [one.policy for one in policies if isinstance(one, Translated) and one.translation == self.translation]
         whole = self.policy.stacked(alike) if len(alike) == len(policies) else None

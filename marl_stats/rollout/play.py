@@ -34,6 +34,12 @@ class Game:
     device: str = "cpu"
     # Each with the seat in which it acts.
     interventions: Sequence[tuple[int, Intervention]] = ()
+    # Whether there is enough to play for compiling the policies to pay. The plan decides it, and never the workers.
+    is_long: bool = False
+
+    @property
+    def needs_gradients(self) -> bool:
+        return any(intervention.needs_gradients for _, intervention in self.interventions)
 
 
 @dataclass
@@ -46,8 +52,7 @@ class Recording:
 
 def play(game: Game, lineups: Sequence[int], episodes: range, images: ImageSink | None = None) -> Recording:
     """Play each of these lineups on each of these starts. Rows go lineup by lineup."""
-    needs_gradients = any(intervention.needs_gradients for _, intervention in game.interventions)
-    with torch.no_grad() if needs_gradients else torch.inference_mode():
+    with torch.no_grad() if game.needs_gradients else torch.inference_mode():
         draws = Draws(game.seed, episodes, copies=len(lineups))
         if game.device != "cpu":
             with torch.device(game.device):
@@ -69,9 +74,10 @@ def _with_listening_tests(game: Game, lineups: Sequence[int], draws: Draws, imag
 
 
 def _loop(game: Game, lineups: Sequence[int], draws: Draws, images: ImageSink | None = None) -> Recording:
+    compiled = game.is_long and game.device == "cpu" and not game.needs_gradients
     seats = [
-        SeatPolicies(game.world, seat, [game.policies[lineup][seat] for lineup in lineups], draws, game.action_mode)
-        for seat in range(len(game.world.seats))
+        SeatPolicies(game.world, seat, policies, draws, game.action_mode, compiled=compiled)
+        for seat, policies in enumerate(zip(*(game.policies[lineup] for lineup in lineups), strict=True))
     ]
     actors = [
         DisturbedSeat(game.world, index, policies, [one for seat, one in game.interventions if seat == index], draws)

@@ -50,7 +50,9 @@ class _Share:
 class SeatPolicies:
     """The policies of one seat in a block. Each is called once a step, on all the rows that it plays."""
 
-    def __init__(self, world: World, seat: int, policies: Sequence[Policy], draws: Draws, mode: str) -> None:
+    def __init__(
+        self, world: World, seat: int, policies: Sequence[Policy], draws: Draws, mode: str, *, compiled: bool = False
+    ) -> None:
         self._world, self._seat, self._draws, self._mode = world, seat, draws, mode
         distinct = list(dict.fromkeys(policies))
         whole = distinct[0] if len(distinct) == 1 else distinct[0].stacked(policies)
@@ -61,6 +63,9 @@ class SeatPolicies:
             self._shares = [
                 _Share(policy, rows[[other is policy for other in policies]].flatten()) for policy in distinct
             ]
+        if compiled:
+            for share in self._shares:
+                share.policy = share.policy.compiled()
 
     def act(self, observation: Tensor, step: int, acting: Tensor | None, allowed: Tensor | None) -> Tensor:
         """The seat's controls (row, control)."""
