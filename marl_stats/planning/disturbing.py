@@ -15,7 +15,7 @@ from marl_stats.errors import MarlStatsError, silenced, unknown
 from marl_stats.naming import as_known, plain_name
 from marl_stats.planning.plan import Plan, make_plans, plan_of
 from marl_stats.policies.policy import Policy
-from marl_stats.rollout.intervention import INTERVENTIONS, Intervention, Stage, is_intervention
+from marl_stats.rollout.intervention import INTERVENTIONS, Intervention, Stage, is_built_in, is_intervention
 from marl_stats.rollout.interventions.actions import RandomAction
 from marl_stats.rollout.play import Game, play
 from marl_stats.rollout.workers import one_torch_thread
@@ -112,7 +112,6 @@ def _disturbed(base: Plan, intervention: Intervention, target: str, *, is_refere
     stage, seats, kind = _stage(base.game), base.game.world.seats, type(intervention)
     named = [index for index, seat in enumerate(seats) if target in ("", seat.name, seat.side)]
     acting = intervention.in_seats(stage, named)
-    is_ours = kind.__module__.startswith("marl_stats.rollout.")
     stored = StoredIntervention(
         kind.name,
         target,
@@ -120,7 +119,7 @@ def _disturbed(base: Plan, intervention: Intervention, target: str, *, is_refere
         agents=[seats[seat].name for seat in sorted(acting)],
         null_level=intervention.harmless_level(stage),
         usual_env_args=base.manifest.env_args,
-        fingerprint="" if is_ours else digest_of(kind, f"The intervention {kind.name}"),
+        fingerprint="" if is_built_in(kind) else digest_of(kind, f"The intervention {kind.name}"),
         is_reference=is_reference,
     )
     return _saying(replace(base, game=replace(base.game, interventions=list(acting.items()))), stored)

@@ -86,6 +86,11 @@ class Intervention:
         return {seat: self for seat, misfit in misfits.items() if not misfit}
 
 
+def is_built_in(kind: type[Intervention]) -> bool:
+    """Whether a kind is one of ours, and not a user's."""
+    return kind.__module__.startswith("marl_stats.rollout.")
+
+
 def is_intervention(value: Any) -> bool:
     """Whether a value is a kind of intervention."""
     return isinstance(value, type) and issubclass(value, Intervention) and value is not Intervention

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.rollout.intervention import Intervention
+from marl_stats.rollout.intervention import Intervention, is_built_in
 from marl_stats.rollout.seat_policies import SeatPolicies, random_policy
 from marl_stats.worlds.draws import Draws
 from marl_stats.worlds.interface import Batch, Seat, World
@@ -80,8 +80,10 @@ class DisturbedSeat:
                 continue
             moment = Moment(self._world, self._index, step, memory, self._policies, batch, self._draws)
             where = f"The intervention {intervention.name}, for the {hook} of {moment.seat.name} in step {step},"
+            # The world overwrites and keeps these tensors, and a user's intervention may do both too.
+            needs_copies = not is_built_in(type(intervention))
             try:
-                changed = getattr(intervention, hook)(values, moment)
+                changed = getattr(intervention, hook)(values.clone() if needs_copies else values, moment)
             except MarlStatsError:
                 raise
             except Exception as error:
@@ -91,5 +93,5 @@ class DisturbedSeat:
                 raise MarlStatsError(f"{where} gave {given}, and should give a tensor of {tuple(values.shape)}.")
             if not changed.sum().isfinite() and not changed[moment.acting].isfinite().all():
                 raise MarlStatsError(f"{where} gave NaN or infinity.")
-            values = changed.to(values.dtype)
+            values = changed.to(values.dtype, copy=needs_copies)
         return values

@@ -304,3 +304,14 @@ def test_stores_say_what_was_done_and_a_further_level_plays_only_itself():
     with pytest.raises(MarlStatsError, match="another plan"):
         marl_stats.collect(run=1, intervene="drop-messages=0.5", episodes=20, seed=2)
     assert files_under("outputs") == before
+
+
+class OneStepLate(marl_stats.Intervention):
+    def observation(self, seen, moment):
+        last, moment.memory["last"] = moment.memory.get("last", seen), seen
+        return last
+
+
+def test_an_intervention_may_keep_the_tensor_that_it_is_given():
+    _, own, late = played({OneStepLate: [1], "delay": [1]}, workers=1)
+    xr.testing.assert_equal(own, late)
