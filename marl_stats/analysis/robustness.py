@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from toolz import groupby
 
-from marl_stats.analysis.cohorts import Cohort, Conditions
+from marl_stats.analysis.cohorts import Cohort, Conditions, gather
 from marl_stats.analysis.contrasts import Contrast
-from marl_stats.analysis.groups import GAP, Group, group_of, groups_of
+from marl_stats.analysis.groups import GAP, Group, groups_of
+from marl_stats.analysis.identities import Seating
 from marl_stats.analysis.scores import Scores
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import COLUMNS, frame_of, row_of
-from marl_stats.errors import Unavailable, warn
+from marl_stats.errors import Unavailable, silenced, warn
 from marl_stats.measures.metric import NEITHER
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
@@ -87,7 +88,7 @@ def twins_of(study: Study) -> list[tuple[Cohort, Cohort]]:
 def robustness_of(study: Study, *metrics: MetricLike) -> pd.DataFrame:
     """The rows of `robustness`."""
     pairs = twins_of(study)
-    references = [cohort for cohort in study.disturbed if cohort.intervention and cohort.intervention.is_reference]
+    references = _references(study, {usual.conditions.world for _, usual in pairs})
     scores = study.only([*(cohort for pair in pairs for cohort in pair), *references]).scores(*metrics)
     effects = [effect for disturbed, usual in pairs for effect in _effects(disturbed, usual, references, scores)]
     if not effects:
@@ -102,6 +103,14 @@ def robustness_of(study: Study, *metrics: MetricLike) -> pd.DataFrame:
     ).values():
         _compare_models(own)
     return frame_of((effect.row for effect in effects), (*COLUMNS, *_OWN_COLUMNS))
+
+
+def _references(study: Study, worlds: set[Conditions]) -> list[Cohort]:
+    """The random play in these worlds. It is stored under a run's name, so excluding that run must not hide it."""
+    with silenced():
+        cohorts = gather(study.datasets)
+    at_random = [cohort for cohort in cohorts if cohort.intervention and cohort.intervention.is_reference]
+    return [cohort for cohort in at_random if cohort.conditions.undisturbed.world in worlds]
 
 
 def _effects(disturbed: Cohort, usual: Cohort, references: Sequence[Cohort], scores: Scores) -> Iterator[_Effect]:
@@ -119,7 +128,9 @@ def _effects(disturbed: Cohort, usual: Cohort, references: Sequence[Cohort], sco
                 continue
             row = row_of(disturbed, of_changes, group) | {"undisturbed": before.contrast.value()}
             row |= {"disturbed": row["undisturbed"] + row["estimate"], "null_level": done.null_level}
-            row["random"] = _random_score(usual.conditions, column, group, references, scores)
+            members = {sample.series for sample in group.contrast.samples}
+            seatings = [one.seating for one, own in zip(disturbed.lineups, changes, strict=True) if own in members]
+            row["random"] = _random_score(usual.conditions, column, seatings, references, scores)
             if done.level == done.null_level and not any(one.series.values.any() for one in group.contrast.samples):
                 row |= {"low": 0.0, "high": 0.0, "standard_error": 0.0, "note": "changes nothing"}
             yield _Effect(disturbed, done, column, group, row)
@@ -136,17 +147,17 @@ def _paired(after: Series | None, before: Series | None) -> tuple[Series, Series
 
 
 def _random_score(
-    usual: Conditions, column: Column, group: Group, references: Sequence[Cohort], scores: Scores
+    usual: Conditions, column: Column, seatings: Sequence[Seating], references: Sequence[Cohort], scores: Scores
 ) -> float | None:
-    """The column's value where its side plays at random, against the same opponents if it has any."""
+    """The column's value where its side plays at random, against the opponents in these lineups if it has any."""
     for cohort in references:
         own, target = cohort.conditions.undisturbed, cohort.intervention and cohort.intervention.target
         if (own == usual and target == column.side) if cohort.has_opponents else own.world == usual.world:
             played = zip(cohort.lineups, scores.series(cohort, column), strict=True)
-            means = [
-                one.mean for lineup, one in played if one and (not target or group_of(lineup.seating) == group.name)
-            ]
-            return float(np.mean(means)) if means else None
+            means = {lineup.seating: one.mean for lineup, one in played if one}
+            wanted = seatings if cohort.has_opponents else list(means)
+            if wanted and all(seating in means for seating in wanted):
+                return float(np.mean([means[seating] for seating in wanted]))
     return None
 
 

@@ -123,3 +123,16 @@ def test_the_figure_the_replay_and_the_report(cli, refused):
         assert animation.n_frames == 26
     page = Path(cli("report").stdout.strip()).read_text()
     assert all(words in page for words in ("Robustness", "listener_0 is missed most"))
+
+
+def test_random_play_meets_the_opponents_of_its_own_row():
+    options = {"scenario": "simple_adversary", "model": "maddpg", "episodes": 10, "record": "reward"}
+    marl_stats.collect(run=1, intervene="random-action:good=1", **options)
+    marl_stats.collect(run=2, intervene="delay=1", **options)
+    row = marl_stats.robustness().query("agent == 'good' and intervention == 'random-action:good'")
+    assert row.random.item() == pytest.approx(row.disturbed.item())
+
+
+def test_excluding_a_run_keeps_random_play():
+    stores = marl_stats.collect(run=[1, 2], episodes=10, record="reward", intervene="delay=1")
+    assert marl_stats.robustness(stores, exclude_run=1).random.tolist() == marl_stats.robustness(stores).random.tolist()
