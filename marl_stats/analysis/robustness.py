@@ -233,6 +233,7 @@ def _compare_models(effects: Sequence[_Effect]) -> None:
             ours.row.setdefault("versus", []).append(
                 {
                     "model": theirs.cohort.conditions.model,
+                    "checkpoint": theirs.cohort.conditions.checkpoint,
                     "estimate": sign * estimate.estimate,
                     "low": ends[0],
                     "high": ends[1],

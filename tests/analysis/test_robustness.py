@@ -136,3 +136,11 @@ def test_random_play_meets_the_opponents_of_its_own_row():
 def test_excluding_a_run_keeps_random_play():
     stores = marl_stats.collect(run=[1, 2], episodes=10, record="reward", intervene="delay=1")
     assert marl_stats.robustness(stores, exclude_run=1).random.tolist() == marl_stats.robustness(stores).random.tolist()
+
+
+def test_comparisons_name_the_stages_of_training():
+    loss = np.array([[-1.0], [-2], [-1.5], [-1.2]])
+    players = [{"model": "a", "stage": "500"}, {"model": "a"}, {"model": "b"}]
+    stores = [data for own in players for data in (twin(0, **own), twin(loss, "delay", 1, **own))]
+    table = robustness_tables(changes(*stores))[-1]
+    assert [row[0] for row in table.rows] == ["a@500 minus b", "a minus b"]

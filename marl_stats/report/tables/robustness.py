@@ -6,6 +6,7 @@ import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS, WORLD
 from marl_stats.interchange.text import records
+from marl_stats.naming import FINAL
 from marl_stats.report import wording
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
@@ -90,18 +91,21 @@ def missed_sentences(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _models(rows: Sequence[Row]) -> Table:
-    models = list(dict.fromkeys(row["model"] for row in rows))
+    def name_of(row: Row) -> str:
+        return str(row["model"]) + ("" if row["checkpoint"] == FINAL else f"@{row['checkpoint']}")
+
+    models = list(dict.fromkeys(map(name_of, rows)))
     pairs = [
         (row, other)
         for row in rows
         for other in row["versus"]
-        if models.index(other["model"]) > models.index(row["model"])
+        if models.index(name_of(other)) > models.index(name_of(row))
     ]
     decimals, body = wording.decimals_for(other for _, other in pairs), []
     for row, other in pairs:
-        leader = {"more robust": row["model"], "less robust": other["model"]}.get(other["verdict"])
+        leader = {"more robust": name_of(row), "less robust": name_of(other)}.get(other["verdict"])
         cells = wording.estimate_cells({**other, "note": None, "doubts": row["doubts"]}, decimals)
-        name = f"{row['model']} minus {other['model']}"
+        name = f"{name_of(row)} minus {name_of(other)}"
         body.append(
             [
                 name,
@@ -119,4 +123,4 @@ def _models(rows: Sequence[Row]) -> Table:
     first = rows[0]
     title = f"{first['scenario']}: the models' changes of {wording.metric_label(first)}"
     header = ["models", "group", "intervention", "difference", *wording.ESTIMATE_HEADER[1:], "verdict"]
-    return Table(title, _undisturbed_conditions(first), header, body, notes)
+    return Table(title, _undisturbed_conditions({**first, "checkpoint": FINAL}), header, body, notes)
