@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from toolz import groupby
 
-from marl_stats.analysis.cohorts import Cohort, Conditions, gather
+from marl_stats.analysis.cohorts import Cohort, Conditions, datasets_behind, gather
 from marl_stats.analysis.contrasts import Contrast
 from marl_stats.analysis.groups import GAP, Group, groups_of
 from marl_stats.analysis.identities import Seating
@@ -24,6 +24,7 @@ from marl_stats.naming import listed
 from marl_stats.stats import claims
 from marl_stats.stats.curves import crossing
 from marl_stats.stats.intervals import Series
+from marl_stats.store.datasets import manifest_of
 from marl_stats.store.manifest import StoredIntervention
 
 _OWN_COLUMNS = (
@@ -90,9 +91,14 @@ def robustness_of(study: Study, *metrics: MetricLike) -> pd.DataFrame:
     pairs = twins_of(study)
     references = _references(study, {usual.conditions.world for _, usual in pairs})
     scores = study.only([*(cohort for pair in pairs for cohort in pair), *references]).scores(*metrics)
-    effects = [effect for disturbed, usual in pairs for effect in _effects(disturbed, usual, references, scores)]
+    by_pair = [list(_effects(disturbed, usual, references, scores)) for disturbed, usual in pairs]
+    effects = [effect for own in by_pair for effect in own]
     if not effects:
         raise Unavailable("The disturbed and the undisturbed stores share no lineup and start. Collect them together.")
+    unpaired = [one.conditions for (one, _), own in zip(pairs, by_pair, strict=True) if not own]
+    if names := listed(dict.fromkeys(f"{one.intervention}={one.level}" for one in unpaired), most=3):
+        warn(f"Left out, for sharing no lineup and start with the undisturbed episodes: {names}. Collect them again.")
+    _warn_of_edited_interventions(study, [disturbed for disturbed, _ in pairs])
     for curve in groupby(lambda effect: effect.key(level=""), effects).values():
         _mark_half_level(curve)
     single = [effect for effect in effects if effect.done.target in effect.cohort.agents]
@@ -103,6 +109,13 @@ def robustness_of(study: Study, *metrics: MetricLike) -> pd.DataFrame:
     ).values():
         _compare_models(own)
     return frame_of((effect.row for effect in effects), (*COLUMNS, *_OWN_COLUMNS))
+
+
+def _warn_of_edited_interventions(study: Study, cohorts: Sequence[Cohort]) -> None:
+    played = [manifest_of(study.datasets[index]).intervention for index in datasets_behind(cohorts)]
+    for kind, own in groupby(lambda done: done.kind, filter(None, played)).items():
+        if len({done.fingerprint for done in own}) > 1:
+            warn(f"These stores were played with different code for {kind}. Collect all its levels again.")
 
 
 def _references(study: Study, worlds: set[Conditions]) -> list[Cohort]:

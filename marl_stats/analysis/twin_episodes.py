@@ -9,16 +9,12 @@ from marl_stats.analysis.picking import lineups_labelled, usual_lineups
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed
 from marl_stats.store.datasets import manifest_of, name_of
+from marl_stats.store.twins import is_twin_of
 
 
 def are_twins(undisturbed: xr.Dataset, disturbed: xr.Dataset) -> bool:
     """Whether two datasets have the same players on the same starts, and only the second was disturbed."""
-    usual, other = manifest_of(undisturbed), manifest_of(disturbed)
-    if usual.intervention or not other.intervention or other.intervention.is_reference:
-        return False
-    keys = ("scenario", "rules", "seed", "steps", "action_mode", "checkpoints", "lineups")
-    is_alike = all(usual.plan[key] == other.plan[key] for key in keys) and usual.starts == other.starts
-    return is_alike and usual.env_args == other.intervention.usual_env_args
+    return is_twin_of(manifest_of(undisturbed), manifest_of(disturbed))
 
 
 def side_by_side(undisturbed: xr.Dataset, disturbed: Sequence[xr.Dataset], lineups: Sequence[str]) -> xr.Dataset:

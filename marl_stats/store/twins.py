@@ -6,11 +6,11 @@ from typing import Any
 
 import xarray as xr
 
-from marl_stats.errors import MarlStatsError
+from marl_stats.errors import MarlStatsError, warn
 from marl_stats.naming import file_name, listed, user_path
 from marl_stats.options import as_list
 from marl_stats.store.datasets import datasets_of, manifest_of
-from marl_stats.store.manifest import StoredIntervention
+from marl_stats.store.manifest import Manifest, StoredIntervention
 from marl_stats.store.metadata import is_store
 from marl_stats.store.staleness import folder_beside
 
@@ -46,6 +46,29 @@ def with_twins(stores: Sequence[Any]) -> list[Any]:
     return [*given, *sorted(map(str, chosen)), *(folder for folder in folders if folder.is_dir())]
 
 
+def is_twin_of(usual: Manifest, other: Manifest) -> bool:
+    """Whether two stores have the same players on the same starts, and only the second was disturbed."""
+    if usual.intervention or not other.intervention or other.intervention.is_reference:
+        return False
+    keys = ("scenario", "rules", "seed", "steps", "action_mode", "checkpoints", "lineups")
+    is_alike = all(usual.plan[key] == other.plan[key] for key in keys) and usual.starts == other.starts
+    return is_alike and usual.env_args == other.intervention.usual_env_args
+
+
+def _still_twins(store: Path, name: str, levels: Sequence[tuple[xr.Dataset, Any]]) -> list[tuple[xr.Dataset, Any]]:
+    """Overwriting a store leaves the levels that were not asked for again, which may be of other episodes."""
+    if not is_store(store):
+        return list(levels)
+    (usual,) = map(manifest_of, datasets_of(store))
+    kept = [(data, level) for data, level in levels if is_twin_of(usual, manifest_of(data))]
+    if older := [str(level) for data, level in levels if not is_twin_of(usual, manifest_of(data))]:
+        fault = f"{name}={','.join(older)} was played with other checkpoints, starts or settings than {store}"
+        if not kept:
+            raise MarlStatsError(f"{fault}. Collect it again with `overwrite=True`.")
+        warn(f"{fault}, so that is left out. Collect it again with `overwrite=True`.")
+    return kept
+
+
 def levels_of(store: Path, name: str) -> xr.Dataset:
     """A store's twins under one intervention, along a new first dimension."""
     if not (folder := folder_beside(store, _FOLDER)).is_dir():
@@ -56,10 +79,11 @@ def levels_of(store: Path, name: str) -> xr.Dataset:
     if not own:
         raise MarlStatsError(f"{store} was not played under {name}. Choose from: {listed(offered)}.")
     own.sort(key=lambda twin: (isinstance(twin[1], str), twin[1]))
+    own = _still_twins(store, name, own)
     plans = [manifest_of(data).plan for data, _ in own]
-    if any(
-        plan[key] != plans[0][key] for plan in plans for key in ("checkpoints", "lineups", "episodes", "seed", "steps")
-    ):
+    keys = ("checkpoints", "lineups", "episodes", "seed", "steps", "variables")
+    is_edited = len({plan["intervention"]["fingerprint"] for plan in plans}) > 1
+    if is_edited or any(plan.get(key) != plans[0].get(key) for plan in plans for key in keys):
         raise MarlStatsError(
             f"The levels of {name} in {folder} were collected in different ways. Collect them together."
         )

@@ -144,3 +144,30 @@ def test_comparisons_name_the_stages_of_training():
     stores = [data for own in players for data in (twin(0, **own), twin(loss, "delay", 1, **own))]
     table = robustness_tables(changes(*stores))[-1]
     assert [row[0] for row in table.rows] == ["a@500 minus b", "a minus b"]
+
+
+def test_levels_that_an_overwritten_store_leaves_behind_are_not_taken_for_its_own():
+    options = {"episodes": 5, "out": "a.zarr", "overwrite": True}
+    marl_stats.collect(run=3, intervene="delay=2", **options)
+    marl_stats.collect(run=3, seed=2, intervene="delay=3", **options)
+    with pytest.warns(marl_stats.MarlStatsWarning, match="delay=2"):
+        assert changes("a.zarr").level.tolist() == [3]
+    with pytest.warns(marl_stats.MarlStatsWarning, match="delay=2"):
+        assert marl_stats.open("a.zarr", "delay").level.values.tolist() == [3]
+    marl_stats.collect(run=2, **options)
+    with pytest.raises(MarlStatsError, match="other checkpoints"):
+        marl_stats.open("a.zarr", "delay")
+
+
+def test_levels_of_an_intervention_that_was_edited_between_them():
+    class Dim(marl_stats.Intervention):
+        def observation(self, seen, moment):
+            return seen * (1 - self.level)
+
+    usual, _ = marl_stats.collect(run=3, episodes=5, intervene={Dim: [0.1]})
+    Dim.observation = lambda self, seen, moment: seen - self.level
+    marl_stats.collect(run=3, episodes=5, intervene={Dim: [0.2]})
+    with pytest.warns(marl_stats.MarlStatsWarning, match="different code for Dim"):
+        changes(usual)
+    with pytest.raises(MarlStatsError, match="different ways"):
+        marl_stats.open(usual, "Dim")
