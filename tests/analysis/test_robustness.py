@@ -171,3 +171,8 @@ def test_levels_of_an_intervention_that_was_edited_between_them():
         changes(usual)
     with pytest.raises(MarlStatsError, match="different ways"):
         marl_stats.open(usual, "Dim")
+
+
+def test_a_large_half_level_is_written_out():
+    rows = changes(twin(0), twin(-20, "random-action", 1, reference=True), twin(-20, "delay", 240))
+    assert "about delay=120," in " ".join(robustness_tables(rows)[0].notes)

@@ -62,7 +62,7 @@ def half_sentences(rows: Sequence[Row]) -> Iterator[str]:
             below, above = max(one for one in levels if one <= half), min(one for one in levels if one >= half)
             yield (
                 f"In {row['group']}, half of the lead over random play is lost at about {row['intervention']}="
-                f"{half:.2g}, on a straight line between the levels {below:g} and {above:g}."
+                f"{float(f'{half:.2g}'):g}, on a straight line between the levels {below:g} and {above:g}."
             )
     ordered = [row for row in rows if row["random"] is not None and type(row["null_level"]) in (int, float)]
     halved = {row["intervention"] for row in rows if row["half_level"] is not None}
