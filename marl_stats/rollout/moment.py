@@ -40,6 +40,12 @@ class Moment:
         acting = self.batch.acting(self.index)
         return torch.ones(self.draws.rows, dtype=torch.bool) if acting is None else acting
 
+    @property
+    def allowed(self) -> Tensor:
+        """The legal choices as (row, control). Without an action mask, that is all of them."""
+        allowed, shape = self.batch.allowed(self.index), (self.draws.rows, len(self.seat.control_names))
+        return torch.ones(shape, dtype=torch.bool) if allowed is None else allowed
+
     def uniform(self, purpose: str, width: int = 1) -> Tensor:
         """Numbers from 0 to 1, as (row, width)."""
         return torch.as_tensor(self.draws.uniform(self._keyed(purpose), width))

@@ -315,3 +315,17 @@ class OneStepLate(marl_stats.Intervention):
 def test_an_intervention_may_keep_the_tensor_that_it_is_given():
     _, own, late = played({OneStepLate: [1], "delay": [1]}, workers=1)
     xr.testing.assert_equal(own, late)
+
+
+class FirstLegal(marl_stats.Intervention):
+    def action(self, action, moment):
+        return torch.eye(action.shape[1])[moment.allowed.int().argmax(1)]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_intervention_is_told_the_legal_choices():
+    seats = {"player_1": "random", "player_2": "random"}
+    game = {"env": "pettingzoo.classic.tictactoe_v3:env", "seats": seats, "run": None, "steps": 9, "workers": 1}
+    _, first = played({FirstLegal: [1]}, episodes=2, **game)
+    assert first.action.fillna(0).sum("agent").values[0, 0, :7].argmax(-1).tolist() == list(range(7))
