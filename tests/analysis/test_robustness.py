@@ -123,3 +123,56 @@ def test_the_figure_the_replay_and_the_report(cli, refused):
         assert animation.n_frames == 26
     page = Path(cli("report").stdout.strip()).read_text()
     assert all(words in page for words in ("Robustness", "listener_0 is missed most"))
+
+
+def test_random_play_meets_the_opponents_of_its_own_row():
+    options = {"scenario": "simple_adversary", "model": "maddpg", "episodes": 10, "record": "reward"}
+    marl_stats.collect(run=1, intervene="random-action:good=1", **options)
+    marl_stats.collect(run=2, intervene="delay=1", **options)
+    row = marl_stats.robustness().query("agent == 'good' and intervention == 'random-action:good'")
+    assert row.random.item() == pytest.approx(row.disturbed.item())
+
+
+def test_excluding_a_run_keeps_random_play():
+    stores = marl_stats.collect(run=[1, 2], episodes=10, record="reward", intervene="delay=1")
+    assert marl_stats.robustness(stores, exclude_run=1).random.tolist() == marl_stats.robustness(stores).random.tolist()
+
+
+def test_comparisons_name_the_stages_of_training():
+    loss = np.array([[-1.0], [-2], [-1.5], [-1.2]])
+    players = [{"model": "a", "stage": "500"}, {"model": "a"}, {"model": "b"}]
+    stores = [data for own in players for data in (twin(0, **own), twin(loss, "delay", 1, **own))]
+    table = robustness_tables(changes(*stores))[-1]
+    assert [row[0] for row in table.rows] == ["a@500 minus b", "a minus b"]
+
+
+def test_levels_that_an_overwritten_store_leaves_behind_are_not_taken_for_its_own():
+    options = {"episodes": 5, "out": "a.zarr", "overwrite": True}
+    marl_stats.collect(run=3, intervene="delay=2", **options)
+    marl_stats.collect(run=3, seed=2, intervene="delay=3", **options)
+    with pytest.warns(marl_stats.MarlStatsWarning, match="delay=2"):
+        assert changes("a.zarr").level.tolist() == [3]
+    with pytest.warns(marl_stats.MarlStatsWarning, match="delay=2"):
+        assert marl_stats.open("a.zarr", "delay").level.values.tolist() == [3]
+    marl_stats.collect(run=2, **options)
+    with pytest.raises(MarlStatsError, match="other checkpoints"):
+        marl_stats.open("a.zarr", "delay")
+
+
+def test_levels_of_an_intervention_that_was_edited_between_them():
+    class Dim(marl_stats.Intervention):
+        def observation(self, seen, moment):
+            return seen * (1 - self.level)
+
+    usual, _ = marl_stats.collect(run=3, episodes=5, intervene={Dim: [0.1]})
+    Dim.observation = lambda self, seen, moment: seen - self.level
+    marl_stats.collect(run=3, episodes=5, intervene={Dim: [0.2]})
+    with pytest.warns(marl_stats.MarlStatsWarning, match="different code for Dim"):
+        changes(usual)
+    with pytest.raises(MarlStatsError, match="different ways"):
+        marl_stats.open(usual, "Dim")
+
+
+def test_a_large_half_level_is_written_out():
+    rows = changes(twin(0), twin(-20, "random-action", 1, reference=True), twin(-20, "delay", 240))
+    assert "about delay=120," in " ".join(robustness_tables(rows)[0].notes)
