@@ -13,6 +13,9 @@ logger = logging.getLogger("marl_stats")
 # Respells the options in a message for whoever is calling. A command sets it while it runs.
 spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 _is_silenced = ContextVar("is_silenced", default=False)
+# Each is whether it is a warning, and its text.
+Messages = list[tuple[bool, str]]
+_overheard: ContextVar[Messages | None] = ContextVar("overheard", default=None)
 
 
 class MarlStatsError(Exception):
@@ -52,15 +55,32 @@ def silenced() -> Iterator[None]:
         _is_silenced.reset(earlier)
 
 
+@contextmanager
+def overhearing() -> Iterator[Messages]:
+    """Yield a list that also gets each note and warning."""
+    messages: Messages = []
+    earlier = _overheard.set(messages)
+    try:
+        yield messages
+    finally:
+        _overheard.reset(earlier)
+
+
+def _is_heard(message: str, *, is_warning: bool) -> bool:
+    if not _is_silenced.get() and (messages := _overheard.get()) is not None:
+        messages.append((is_warning, message))
+    return not _is_silenced.get()
+
+
 def warn(message: str) -> None:
     """Issue a `MarlStatsWarning`."""
-    if not _is_silenced.get():
+    if _is_heard(message, is_warning=True):
         warnings.warn(message, MarlStatsWarning, stacklevel=2)
 
 
 def note(message: str) -> None:
     """Say what was chosen on the user's behalf. Commands print notes; Python logs them at INFO."""
-    if not _is_silenced.get():
+    if _is_heard(message, is_warning=False):
         logger.info(message)
 
 

@@ -1,6 +1,8 @@
 """`marl_stats.collect`."""
 
-from collections.abc import Callable, Iterable, Mapping
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from marl_stats import defaults
 from marl_stats.api.export import export
 from marl_stats.api.shared import FPS, PROGRESS, SCHEDULER
 from marl_stats.cluster import client_for
-from marl_stats.errors import MarlStatsError, note
+from marl_stats.errors import MarlStatsError, note, overhearing
 from marl_stats.naming import PathLike, is_remote, user_path
 from marl_stats.options import PATH, SWITCH, Names, Option, Runs, takes, whole
 from marl_stats.planning.request import REQUEST_OPTIONS, Request
@@ -89,27 +91,52 @@ def collect(
     arguments = locals()
     request = Request(**{name: arguments[name] for name in REQUEST_OPTIONS})
 
-    from marl_stats.planning.disturbing import disturbed_plans
-    from marl_stats.planning.execution import carry_out
-    from marl_stats.planning.plan import make_plans
-    from marl_stats.planning.rule_check import warn_of_wrong_rules
-    from marl_stats.planning.store_path import check_target, targets_of
+    from marl_stats.planning.receipts import Receipt
 
-    plans = make_plans(request)
-    targets = targets_of(plans, None if out is None else user_path(out))
-    for plan, target in zip(plans, targets, strict=True):
-        _check_extras(plan.manifest.variables, target, save_stats, save_gifs)
-        check_target(plan, target)
-    twins = [disturbed_plans(plan) for plan in plans]
-    stores = []
-    for plan, target, own in zip(plans, targets, twins, strict=True):
-        doubts = warn_of_wrong_rules(plan) if check_rules else {}
-        jobs = [(one.doubting(doubts), one.path_beside(target)) for one in [plan, *own]]
+    place = None if out is None else user_path(out)
+    has_more_to_do = overwrite or save_stats or save_gifs or scheduler
+    receipt = Receipt.of(request, place, check_rules=check_rules)
+    if receipt and not has_more_to_do and (finished := receipt.redeem()):
+        return finished if len(finished) > 1 else finished[0]
+
+    with _without_collecting_garbage():
+        from marl_stats.planning.disturbing import disturbed_plans
+        from marl_stats.planning.execution import carry_out
+        from marl_stats.planning.plan import make_plans
+        from marl_stats.planning.rule_check import warn_of_wrong_rules
+        from marl_stats.planning.store_path import check_target, targets_of
+
+    with overhearing() as findings:
+        plans = make_plans(request)
+        targets = targets_of(plans, place)
+        for plan, target in zip(plans, targets, strict=True):
+            _check_extras(plan.manifest.variables, target, save_stats, save_gifs)
+            check_target(plan, target)
+        twins = [disturbed_plans(plan) for plan in plans]
+        doubts = [warn_of_wrong_rules(plan) if check_rules else {} for plan in plans]
+    stores, manifests = [], dict[Path, Any]()
+    for plan, target, own, doubted in zip(plans, targets, twins, doubts, strict=True):
+        jobs = [(one.doubting(doubted), one.path_beside(target)) for one in [plan, *own]]
         with client_for(scheduler) as client:
             is_new = carry_out(jobs, client, workers, overwrite=overwrite, progress=progress)
         _save_extras(target, is_new, save_stats, gif_episodes if save_gifs else 0, float(fps), progress)
         stores += [path for one, path in jobs if not one.is_reference]
+        manifests |= {path: one.manifest for one, path in jobs}
+    if receipt:
+        receipt.write(manifests, stores, findings)
     return stores if len(stores) > 1 else stores[0]
+
+
+@contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """Importing torch makes so many lasting objects that the collector would walk through them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _check_extras(variables: Iterable[str], target: Path, save_stats: bool, save_gifs: bool) -> None:

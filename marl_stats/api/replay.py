@@ -85,7 +85,7 @@ def _shown(datasets: "list[xr.Dataset]") -> "tuple[xr.Dataset, list[xr.Dataset]]
     from marl_stats.analysis.picking import MOST_LINEUPS
     from marl_stats.analysis.twin_episodes import are_twins
     from marl_stats.store.datasets import datasets_of, manifest_of, name_of
-    from marl_stats.store.twins import undisturbed_at
+    from marl_stats.store.twin_paths import undisturbed_at
 
     done = [manifest_of(data).intervention for data in datasets]
     usual = [data for data, one in zip(datasets, done, strict=True) if not one]

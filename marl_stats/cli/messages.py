@@ -1,5 +1,7 @@
 """Notes, warnings and errors as single lines on standard error."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -58,6 +60,11 @@ def _reporting() -> Iterator[None]:
 
 class Commands(click.Group):
     """Runs each command with its notes, warnings and errors printed as lines."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Python's last collection would spend a sixth of a short command on objects that are about to go anyway.
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of use, not of the alphabet."""

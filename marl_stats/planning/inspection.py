@@ -145,7 +145,7 @@ def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
     """A higher score is no evidence: a policy can gain from physics that it was not trained with."""
     sound = [name for name, found in trials.items() if not any(trial.is_worse for trial in found)]
     # Only a team that clearly beats random play somewhere can show that it is mirrored elsewhere.
-    telling = any(trial.low > 0 for name in sound for trial in trials[name])
+    telling = any(trial.is_better for name in sound for trial in trials[name])
     ruled_out = {name: "does not take these actions" for name in RULES if name not in trials}
     ruled_out |= {name: "clearly worse than random play" for name in trials if telling and name not in sound}
     return {

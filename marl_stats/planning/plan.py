@@ -23,7 +23,7 @@ from marl_stats.rollout.policy_logs import logged_variables
 from marl_stats.store.blueprint import BLOCK_EPISODES, Blueprint, block_shape
 from marl_stats.store.manifest import EXTERNAL, Manifest, StoredSource, library_versions
 from marl_stats.store.schema import Layout
-from marl_stats.store.twins import path_of_twin
+from marl_stats.store.twin_paths import path_of_twin
 from marl_stats.worlds.interface import Starts, World
 
 # Copies of an external environment in one block: enough to batch the policies, and few enough to share out.

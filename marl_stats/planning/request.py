@@ -31,6 +31,7 @@ from marl_stats.options import (
 from marl_stats.policies.player import Player
 from marl_stats.worlds.external.vmas.maker import is_scenario
 
+DEFAULT_MODELS = Path("models")
 ALL_STAGES = "all"
 # Stages by number, then ALL_STAGES and FINAL where those are asked for.
 Stages = tuple[int | str, ...]

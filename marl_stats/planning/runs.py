@@ -17,13 +17,12 @@ from marl_stats.checkpoints.peeking import holds_team
 from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, Run, vmas_scenario
 from marl_stats.errors import MarlStatsError, note, silenced
 from marl_stats.naming import PACKAGED, RANDOM, as_known
-from marl_stats.planning.request import Request, matches_of
+from marl_stats.planning.request import DEFAULT_MODELS, Request, matches_of
 from marl_stats.planning.source import Source
 from marl_stats.planning.stages import Loader
 from marl_stats.worlds.external.gymnasium import id_in
 from marl_stats.worlds.particle.versions import read_name, scenario_asked_for, scenario_in
 
-DEFAULT_MODELS = Path("models")
 DEFAULT_EXAMPLE = ("simple_speaker_listener", "maddpg")
 
 

@@ -7,8 +7,7 @@ from marl_stats.errors import MarlStatsError
 from marl_stats.naming import DEFAULT_FOLDER, RANDOM, file_name, is_remote
 from marl_stats.planning.lineups import SourceOrRandom
 from marl_stats.planning.plan import Plan
-from marl_stats.planning.request import ALL_STAGES
-from marl_stats.planning.runs import DEFAULT_MODELS
+from marl_stats.planning.request import ALL_STAGES, DEFAULT_MODELS
 from marl_stats.store.manifest import WorldKind
 from marl_stats.store.metadata import STAGING_SUFFIX
 

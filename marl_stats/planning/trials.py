@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from marl_stats import defaults
 from marl_stats.errors import MarlStatsError
@@ -31,13 +30,25 @@ class Trial:
     side: str
     score: float
     random: float
-    # The paired 95% interval of their difference.
-    low: float
-    high: float
+    # Of their paired difference.
+    standard_error: float
+    episodes: int
 
     @property
     def is_worse(self) -> bool:
-        return self.high < 0
+        return self.score < self.random and self._is_clear
+
+    @property
+    def is_better(self) -> bool:
+        return self.score > self.random and self._is_clear
+
+    @property
+    def _is_clear(self) -> bool:
+        """Whether the 95% interval of the difference leaves out zero."""
+        # A collect whose teams beat random play is spared this import.
+        from scipy import special
+
+        return abs(self.score - self.random) > special.stdtrit(self.episodes - 1, 0.975) * self.standard_error
 
 
 def shapes_of(team: Team, seats: Sequence[Seat], owner: str) -> list[PolicyShape | None]:
@@ -80,9 +91,8 @@ def trials_in(world: World, sides: Sequence[str], teams: Sequence[Team], mode: s
     results = []
     for place, side in enumerate(labels[:-1]):
         own, baseline = returns[[place, -1]][..., np.array(sides) == side].mean(axis=-1)
-        lead = own - baseline
-        half = special.stdtrit(episodes - 1, 0.975) * lead.std(ddof=1) / np.sqrt(episodes)
-        results.append(Trial(side, *map(float, (own.mean(), baseline.mean(), lead.mean() - half, lead.mean() + half))))
+        error = (own - baseline).std(ddof=1) / np.sqrt(episodes)
+        results.append(Trial(side, float(own.mean()), float(baseline.mean()), float(error), episodes))
     return [results[index * len(tried) : (index + 1) * len(tried)] for index in range(len(teams))]
 
 

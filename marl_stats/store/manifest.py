@@ -184,6 +184,13 @@ class Manifest:
         return [tuple("" if index is None else sources[index] for index in row) for row in self.seats]
 
     @property
+    def runs_users_code(self) -> bool:
+        """Whether a user's own world, format, policy or intervention has a part in it."""
+        own_sources = any(source.format_fingerprint or source.format == CALLABLE for source in self.sources)
+        own_intervention = self.intervention and self.intervention.fingerprint
+        return bool(self.engine != "builtin" or self.fingerprint or own_sources or own_intervention)
+
+    @property
     def environment_versions(self) -> dict[str, str]:
         return {name: version for name, version in self.versions.items() if name in _ENVIRONMENT_LIBRARIES}
 

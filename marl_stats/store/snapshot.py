@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,12 @@ class Snapshot:
     def is_copy(self) -> bool:
         """Whether another program saved this store. Such a copy leaves out empty chunks on purpose."""
         return not self.guard.grids
+
+    def first_fault(self) -> str | None:
+        """Why the store is not whole, if it is not. Reads every chunk."""
+        if self.is_copy:
+            return "it is a copy that another program saved, and may be a subset"
+        return next(filter(None, chain(self.metadata_faults(), self.chunk_faults())), None)
 
     def chunk_faults(self) -> Iterator[str | None]:
         """Read each chunk in turn, and yield what is wrong with it, or None."""

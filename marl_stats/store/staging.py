@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 from marl_stats.errors import MarlStatsError
@@ -74,7 +73,7 @@ class StagedStore:
         if plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan):
             self._require_growth(snapshot)
             return False
-        if problem := self._first_fault(snapshot):
+        if problem := snapshot.first_fault():
             raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
         return True
 
@@ -101,11 +100,6 @@ class StagedStore:
     def block_writer(self) -> BlockWriter:
         """The writer for the pending blocks. Ask for it under the lock."""
         return replace(self.writer, earlier=self._earlier())
-
-    def _first_fault(self, snapshot: Snapshot) -> str | None:
-        if snapshot.is_copy:
-            return "it is a copy that another program saved, and may be a subset"
-        return next(filter(None, chain(snapshot.metadata_faults(), snapshot.chunk_faults())), None)
 
     def _is_vacant(self) -> bool:
         return not self.target.exists() or (self.target.is_dir() and not any(self.target.iterdir()))

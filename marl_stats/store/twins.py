@@ -1,4 +1,4 @@
-"""Where the disturbed twins of a store lie: NAME_interventions/KIND/LEVEL.zarr, beside NAME.zarr."""
+"""Open a store together with its disturbed twins."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,31 +7,13 @@ from typing import Any
 import xarray as xr
 
 from marl_stats.errors import MarlStatsError, warn
-from marl_stats.naming import file_name, listed, user_path
+from marl_stats.naming import listed, user_path
 from marl_stats.options import as_list
 from marl_stats.store.datasets import datasets_of, manifest_of
-from marl_stats.store.manifest import Manifest, StoredIntervention
+from marl_stats.store.manifest import Manifest
 from marl_stats.store.metadata import is_store
 from marl_stats.store.staleness import folder_beside
-
-_FOLDER = "interventions"
-
-
-def path_of_twin(store: Path, intervention: StoredIntervention) -> Path:
-    """Where the episodes of a store go when they are played under an intervention."""
-    folder = folder_beside(store, _FOLDER)
-    if intervention.is_reference:
-        return folder / "random-play" / f"{file_name(intervention.target or 'all')}.zarr"
-    return folder / file_name(intervention.name) / f"level={file_name(f'{intervention.level}_')[:-1]}.zarr"
-
-
-def undisturbed_at(path: Path) -> Path | None:
-    """The store whose twins lie at this path, if it is there."""
-    for folder in [path, *path.parents][:3]:
-        if folder.name.endswith(f"_{_FOLDER}"):
-            stem = folder.name.removesuffix(f"_{_FOLDER}")
-            return next(filter(is_store, [folder.with_name(f"{stem}.zarr"), folder.with_name(stem)]), None)
-    return None
+from marl_stats.store.twin_paths import TWINS_FOLDER, undisturbed_at
 
 
 def with_twins(stores: Sequence[Any]) -> list[Any]:
@@ -41,8 +23,8 @@ def with_twins(stores: Sequence[Any]) -> list[Any]:
     undisturbed = {path: undisturbed_at(path) for path in paths}
     # A list that holds disturbed stores has made its choice among them.
     chosen = set(undisturbed.values()) - {None}
-    folders = [folder_beside(path, _FOLDER) for path in paths if path not in chosen and path.name]
-    folders += [folder_beside(store, _FOLDER) / "random-play" for store in chosen if store]
+    folders = [folder_beside(path, TWINS_FOLDER) for path in paths if path not in chosen and path.name]
+    folders += [folder_beside(store, TWINS_FOLDER) / "random-play" for store in chosen if store]
     return [*given, *sorted(map(str, chosen)), *(folder for folder in folders if folder.is_dir())]
 
 
@@ -71,7 +53,7 @@ def _still_twins(store: Path, name: str, levels: Sequence[tuple[xr.Dataset, Any]
 
 def levels_of(store: Path, name: str) -> xr.Dataset:
     """A store's twins under one intervention, along a new first dimension."""
-    if not (folder := folder_beside(store, _FOLDER)).is_dir():
+    if not (folder := folder_beside(store, TWINS_FOLDER)).is_dir():
         raise MarlStatsError(f"{store} was not played under any intervention. Collect it with `intervene`.")
     twins = [(data, done) for data in datasets_of(folder) if (done := manifest_of(data).intervention)]
     offered = dict.fromkeys(done.name for _, done in twins if not done.is_reference)
