@@ -5,21 +5,24 @@
 
     python pipelines/benchmark.py --in-vmas
     python pipelines/benchmark.py --port
+    python pipelines/benchmark.py --start-up
+    python pipelines/benchmark.py --external
 
-With --port, the ported scenario of docs/examples plays beside the built-in speaker-listener.
-With --in-vmas, `collect` plays in VMAS, beside a bare loop over VMAS. Without --peers, VMAS and JaxMARL are left out.
+Without --peers, VMAS and JaxMARL are left out. Stores go to the temporary folder, which TMPDIR chooses.
 Use an otherwise idle machine.
 """
 
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +37,7 @@ from marl_stats.checkpoints.loading import load_checkpoint
 from marl_stats.checkpoints.runs import EXAMPLES
 from marl_stats.errors import silenced
 from marl_stats.registry import imported
+from marl_stats.rollout.interventions.senses import ObservationNoise
 from marl_stats.rollout.play import Game, play
 from marl_stats.store.blueprint import block_shape
 from marl_stats.worlds.external.vmas.maker import Maker
@@ -43,6 +47,7 @@ from marl_stats.worlds.particle.real import mpe2_modules
 from marl_stats.worlds.particle.rules import MPE2
 from marl_stats.worlds.particle.scenario import SCENARIOS
 from marl_stats.worlds.particle.world import ParticleWorld
+from pipelines import benchmark_external, benchmark_start_up
 
 STEPS = 25
 SPREAD = "simple_spread"
@@ -97,39 +102,68 @@ def on_all_cores(work: Callable[[range], object], episodes: int, block: int) -> 
         )
 
 
-def matrix_products(actors: Sequence[Any], episodes: range) -> None:
-    """Without biases or activations, into memory that is already there."""
-    units = [[torch.ones(size, len(episodes)) for size in (actor.inputs, 64, 64, actor.outputs)] for actor in actors]
-    for _ in range(STEPS):
-        for actor, own in zip(actors, units, strict=True):
-            for depth, layer in enumerate(actor.operations[::2]):
-                torch.mm(layer.weight, own[depth], out=own[depth + 1])
+def stored_bytes(collect: Callable[[], Any]) -> int:
+    store = collect()
+    size = sum(file.stat().st_size for file in store.rglob("*"))
+    shutil.rmtree(store)
+    return size
+
+
+def write_like(episode_bytes: int, episodes: int, folder: Path) -> None:
+    """Put the bytes of so many episodes on the disk, in large files. No `collect` can be faster than this."""
+    piece = np.random.default_rng(0).bytes(episode_bytes * 100) * 10
+
+    def write(part: range) -> None:
+        with (folder / str(part.start)).open("wb") as file:
+            file.write(memoryview(piece)[: len(part) * episode_bytes])
+            file.flush()
+            os.fsync(file.fileno())
+
+    folder.mkdir()
+    on_all_cores(write, episodes, 1000)
+
+
+def save_shared_actors(seat: Seat, folder: Path) -> dict[str, Path]:
+    """Actors that take every seat: one as the others are, and one with a GRU as its second layer."""
+    files = {}
+    for kind, middle in {"shared": torch.nn.Linear(64, 64), "recurrent": torch.nn.GRUCell(64, 64)}.items():
+        layers = {"fc1": torch.nn.Linear(seat.inputs, 64), "middle": middle}
+        actor = torch.nn.ModuleDict(layers | {"out": torch.nn.Linear(64, seat.action_space.size)})
+        files[kind] = folder / f"{kind}.pt"
+        torch.save(actor.state_dict(), files[kind])
+    return files
 
 
 def contestants(scenario: str, folder: Path, episodes: int) -> dict[str, tuple[int, Callable[[], object]]]:
     """Each one's number of episodes, and the call that plays them."""
     actors = load_checkpoint(folder / "models" / scenario / "maddpg/run1/model.pt").policies
     world = ParticleWorld(SCENARIOS[scenario](), MPE2)
-    game = Game(world, ["run1"], [actors], STEPS, 1, "greedy")
+    game = Game(world, ["run1"], [actors], STEPS, 1, "greedy", is_long=True)
     _, block = block_shape(1, episodes, world.layout(STEPS).episode_bytes())
 
-    def collect(**options: Any) -> Callable[[], object]:
-        return lambda: marl_stats.collect(
-            models=folder / "models", out=folder / "store.zarr", progress=False, check_rules=False, **options
-        )
+    def in_memory(game: Game) -> Callable[[], object]:
+        return lambda: on_all_cores(lambda some: play(game, range(1), some), episodes, block)
 
-    found = {
+    def collect(**options: Any) -> Callable[[], object]:
+        options = {"models": folder / "models"} | options
+        return lambda: marl_stats.collect(out=folder / "store.zarr", progress=False, check_rules=False, **options)
+
+    sample = stored_bytes(collect(run=1, episodes=block)) // block
+    found: dict[str, tuple[int, Callable[[], object]]] = {
         "loop over mpe2": (40, lambda: mpe2_loop(scenario, actors, 40)),
-        "rollout in memory": (episodes, lambda: on_all_cores(lambda some: play(game, range(1), some), episodes, block)),
+        "rollout in memory": (episodes, in_memory(game)),
         "collect, everything stored": (episodes, collect(run=1, episodes=episodes)),
-        "matrix products alone": (
-            episodes,
-            lambda: on_all_cores(lambda some: matrix_products(actors, some), episodes, 1024),
-        ),
+        "writing as many bytes alone": (episodes, partial(write_like, sample, episodes, folder / "store.zarr")),
     }
     if torch.cuda.is_available():
         found["collect on a GPU"] = episodes, collect(run=1, episodes=episodes, device="cuda")
     if scenario == SPREAD:
+        reading = {"activation": "relu", "head": "logits"}
+        plain = {"scenario": SPREAD, "models": None, "rules": "mpe2", "policy_args": reading}
+        for kind, file in save_shared_actors(world.seats[0], folder).items():
+            found[f"collect, one {kind} actor"] = episodes, collect(checkpoint=file, episodes=episodes, **plain)
+        noisy = replace(game, interventions=[(seat, ObservationNoise(0.1)) for seat in range(len(world.seats))])
+        found["rollout with observation noise"] = episodes, in_memory(noisy)
         each = max(1, episodes // 2000)
         found["collect, 1 lineup"] = 1000 * each, collect(run=1, episodes=1000 * each)
         found["collect, 1,000 lineups"] = 1000 * each, collect(mixed=True, episodes=each)
@@ -240,44 +274,54 @@ def measure_port(episodes: int, repeats: int) -> list[str]:
     return [*rates, f"{np.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"]
 
 
+def rows_against_peers(scenario: str, peers: Path | None, episodes: int, repeats: int) -> Iterator[list[str]]:
+    with silenced():
+        rates = measure(scenario, peers, episodes, repeats)
+    fastest = max((statistics.median(own) for name, own in rates.items() if name.startswith(PEERS)), default=0)
+    for player, own in rates.items():
+        median = statistics.median(own)
+        yield [
+            scenario.removeprefix("simple_"),
+            player,
+            f"{median:,.0f}",
+            f"{min(own) / median - 1:+.0%} to {max(own) / median - 1:+.0%}",
+            f"{median / statistics.median(rates['loop over mpe2']):,.0f}",
+            f"{median / fastest:.2f}" if fastest else "",
+        ]
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> None:
+    """In Markdown. The first `labels` columns are text, and the others numbers."""
+    click.echo(f"| {' | '.join(header)} |\n|{'---|' * labels}{'--:|' * (len(header) - labels)}")
+    for row in rows:
+        click.echo(f"| {' | '.join(row)} |")
+
+
 @click.command(help=__doc__)
 @click.option("--peers", type=click.Path(exists=True, path_type=Path), help="The Python that has vmas and jaxmarl.")
 @click.option("--scenario", "scenarios", multiple=True, default=[SPREAD, LISTENER, "simple_tag"])
 @click.option("--episodes", default=200_000, show_default=True)
 @click.option("--repeats", default=5, show_default=True)
-@click.option("--in-vmas", is_flag=True, help="Time `collect --env vmas:SCENARIO` against a bare loop over VMAS.")
-@click.option("--port", is_flag=True, help="Time the ported example against the built-in speaker-listener.")
-def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int, in_vmas: bool, port: bool) -> None:
+@click.option("--in-vmas", "table", flag_value="vmas", help="Time `collect --env vmas:SCENARIO` against bare VMAS.")
+@click.option("--port", "table", flag_value="port", help="Time the ported example against speaker-listener.")
+@click.option("--start-up", "table", flag_value="start", help="Time the README's collect against importing torch.")
+@click.option("--external", "table", flag_value="external", help="Time external environments against bare loops.")
+def main(peers: Path | None, scenarios: Sequence[str], episodes: int, repeats: int, table: str | None) -> None:
     torch.set_num_threads(1)
-    if port:
-        click.echo("| Built-in, steps per CPU-second | Port | Port's time over the built-in's | Range |")
-        click.echo("|--:|--:|--:|--:|\n| " + " | ".join(measure_port(episodes, repeats)) + " |")
-        return
-    if in_vmas:
-        click.echo("| Scenario | Bare loop | Its steps/s | `collect` | Ratio | Range |\n|---|---|--:|--:|--:|--:|")
-        for scenario in scenarios:
-            click.echo("| " + " | ".join(measure_in_vmas(scenario, episodes, repeats)) + " |")
-        return
-    click.echo(
-        "| Scenario | Player | Steps/s, median | Range | x mpe2 loop | x fastest peer |\n|---|---|--:|--:|--:|--:|"
-    )
-    for scenario in scenarios:
-        rates = measure(scenario, peers, episodes, repeats)
-        fastest = max((statistics.median(own) for name, own in rates.items() if name.startswith(PEERS)), default=0)
-        for player, own in rates.items():
-            median = statistics.median(own)
-            ratios = [
-                f"{median / statistics.median(rates['loop over mpe2']):,.0f}",
-                f"{median / fastest:.2f}" if fastest else "",
-            ]
-            cells = [
-                scenario.removeprefix("simple_"),
-                player,
-                f"{median:,.0f}",
-                f"{min(own) / median - 1:+.0%} to {max(own) / median - 1:+.0%}",
-                *ratios,
-            ]
-            click.echo("| " + " | ".join(cells) + " |")
+    if table == "port":
+        header = ["Built-in, steps per CPU-second", "Port", "Port's time over the built-in's", "Range"]
+        print_table(header, [measure_port(episodes, repeats)], labels=0)
+    elif table == "vmas":
+        header = ["Scenario", "Bare loop", "Its steps/s", "`collect`", "Ratio", "Range"]
+        print_table(header, (measure_in_vmas(scenario, episodes, repeats) for scenario in scenarios), labels=2)
+    elif table == "start":
+        print_table(benchmark_start_up.HEADER, benchmark_start_up.rows(repeats), labels=1)
+    elif table == "external":
+        print_table(benchmark_external.HEADER, benchmark_external.rows(repeats), labels=1)
+    else:
+        header = ["Scenario", "Player", "Steps/s, median", "Range", "x mpe2 loop", "x fastest peer"]
+        rows = (row for scenario in scenarios for row in rows_against_peers(scenario, peers, episodes, repeats))
+        print_table(header, rows, labels=2)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,9 @@ def carry_out(
     # A later store must not be refused after hours of play.
     for plan, target in jobs[1:]:
         require_free_target(target, plan.blueprint, overwrite=overwrite)
-    run = partial(run_on_cluster, client) if client else partial(run_locally, workers=workers)
+    is_all_ours = not any(plan.manifest.runs_users_code for plan, _ in jobs)
+    here = partial(run_locally, workers=workers, is_all_ours=is_all_ours)
+    run = partial(run_on_cluster, client) if client else here
     are_new = [_fill(plan, target, run, overwrite, progress) for plan, target in jobs]
     return are_new[0]
 

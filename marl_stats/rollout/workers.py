@@ -1,4 +1,4 @@
-"""Run blocks on Dask: in threads where torch does the work, and in processes where Python does."""
+"""Run blocks on Dask: in threads where torch does the work, and in processes where Python does or the job is long."""
 
 import os
 import signal
@@ -25,6 +25,8 @@ from marl_stats.worlds.interface import Caveat, ImageSink
 
 # The episodes in a block, and where what was stored differs from what happened.
 Outcome = tuple[int, frozenset[Caveat]]
+# Threads wait for each other between torch's operations. A process does not, but first has to import torch.
+_DECISIONS_FOR_PROCESSES = 100_000_000
 
 
 def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
@@ -41,13 +43,24 @@ def play_and_write(game: Game, writer: BlockWriter, block: Block) -> Outcome:
 
 
 def run_locally(
-    game: Game, writer: BlockWriter, blocks: Sequence[Block], advance: Callable[[int], None], *, workers: int | None
+    game: Game,
+    writer: BlockWriter,
+    blocks: Sequence[Block],
+    advance: Callable[[int], None],
+    *,
+    workers: int | None,
+    is_all_ours: bool = False,
 ) -> Sequence[Outcome]:
-    """Play and write the blocks on this machine, calling `advance` with each one's episodes."""
+    """Play and write the blocks on this machine, calling `advance` with each one's episodes.
+
+    A game that `is_all_ours` has no part of the user's, which might not survive being sent to another process.
+    """
+    decisions = sum(block.size for block in blocks) * game.steps * len(game.world.seats)
+    is_long = is_all_ours and game.device == "cpu" and decisions >= _DECISIONS_FOR_PROCESSES
     count = max(1, min(workers or CPU_COUNT, len(blocks)))
     graph = {("block", *block.index): (partial(play_and_write, game, writer, block),) for block in blocks}
     report = Callback(posttask=lambda key, result, *_: advance(result[0]))
-    with one_torch_thread(), report, _pool(count, processes=game.world.holds_the_gil) as submit:
+    with one_torch_thread(), report, _pool(count, processes=game.world.holds_the_gil or is_long) as submit:
         return dask.local.get_async(submit, count, graph, list(graph))
 
 
