@@ -1,10 +1,11 @@
 """What a set of differences allows one to claim, and what it would take to claim more."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from marl_stats.stats.intervals import CONFIDENCE, QUANTILE, Estimate
 
@@ -43,7 +44,7 @@ def power(effect: float, runs: float) -> float:
 
     freedom, shift = 2 * (runs - 1), abs(effect) * math.sqrt(runs / 2)
     critical = special.stdtrit(freedom, QUANTILE)
-    return float(nct.sf(critical, freedom, shift) + nct.sf(critical, freedom, -shift))
+    return float(nct.sf(critical, freedom, [shift, -shift]).sum())
 
 
 def runs_needed(effect: float) -> int | None:
@@ -55,9 +56,8 @@ def runs_needed(effect: float) -> int | None:
     by_the_normal = 2 * ((special.ndtri(QUANTILE) + special.ndtri(POWER)) / effect) ** 2 if effect else math.inf
     if by_the_normal > MOST_RUNS:
         return None
-    if power(effect, 2) >= POWER:
-        return 2
-    return math.ceil(optimize.brentq(lambda runs: power(effect, runs) - POWER, 2, by_the_normal + 5))
+    # A t test needs about one run more than the normal approximation says, so the search is short.
+    return next(runs for runs in itertools.count(max(2, math.ceil(by_the_normal))) if power(effect, runs) >= POWER)
 
 
 def clear_leads(differences: np.ndarray, p_values: np.ndarray) -> np.ndarray:
