@@ -5,7 +5,7 @@ import itertools
 import math
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -38,17 +38,15 @@ def write_replay(
     format_ = file_format(target, FORMATS) if target else "gif"
     if format_ == "mp4" and not shutil.which("ffmpeg"):
         raise MarlStatsError("MP4 needs the ffmpeg program, which is not on the PATH. Install it, or write a .gif.")
-    frames = _frames(dataset, picked, renderer)
+    steps = _steps_of_gif(picked) if format_ == "gif" else range(_frame_count(picked))
+    frames = _frames(dataset, picked, steps, renderer)
     note(f"Episode {picked['episode'].item()} of {listed(picked['lineup'].values)}.")
-    steps = int(picked["length"].max()) if "length" in picked else picked.sizes["step"]
-    # A drawn arena also shows the state after the last step.
-    count = steps + 1 if "position" in picked else steps
-    with closing(tracked(frames, "Frames", count, shown=progress)) as frames:
+    with closing(tracked(frames, "Frames", len(steps), shown=progress)) as frames:
         if target is None:
-            return keep_beside(_usual_path(dataset, picked), _gif(frames, picked, fps))
+            return keep_beside(_usual_path(dataset, picked), _gif(frames, fps))
         with replacing(target) as draft:
             if format_ == "gif":
-                draft.write_bytes(_gif(frames, picked, fps))
+                draft.write_bytes(_gif(frames, fps))
             else:
                 _write_mp4(frames, fps, draft)
     return target
@@ -69,19 +67,34 @@ def save_first_episodes(store: Path, count: int, fps: float, *, progress: bool) 
 
 def gif_of(dataset: xr.Dataset, picked: xr.Dataset, fps: float) -> bytes:
     """The bytes of a GIF of the episode that was picked from a dataset."""
-    return _gif(_frames(dataset, picked, None), picked, fps)
+    return _gif(_frames(dataset, picked, _steps_of_gif(picked), None), fps)
 
 
-def _frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | None) -> Iterator[Image.Image]:
-    return _arena_frames(picked) if "position" in picked else video_frames(dataset, picked, renderer)
+def _length(picked: xr.Dataset) -> int:
+    return int(picked["length"].max()) if "length" in picked else picked.sizes["step"]
 
 
-def _gif(all_frames: Iterator[Image.Image], picked: xr.Dataset, fps: float) -> bytes:
-    # A GIF is built in memory, so a long episode is thinned.
-    stride = math.ceil(int(picked["length"].max()) / _MOST_GIF_FRAMES) if "length" in picked else 1
+def _frame_count(picked: xr.Dataset) -> int:
+    # A drawn arena also shows the state after the last step.
+    return _length(picked) + ("position" in picked and "final_position" in picked)
+
+
+def _steps_of_gif(picked: xr.Dataset) -> list[int]:
+    """A GIF is built in memory, so a long episode is thinned. Its end is always shown."""
+    stride, last = math.ceil(_length(picked) / _MOST_GIF_FRAMES), _frame_count(picked) - 1
     if stride > 1:
         note(f"The GIF shows one step in {stride}. An .mp4 shows them all.")
-    frames = list(itertools.islice(all_frames, 0, None, stride))
+    return [*range(0, last, stride), last]
+
+
+def _frames(
+    dataset: xr.Dataset, picked: xr.Dataset, steps: Sequence[int], renderer: Renderer | None
+) -> Iterator[Image.Image]:
+    return _arena_frames(picked, steps) if "position" in picked else video_frames(dataset, picked, steps, renderer)
+
+
+def _gif(drawn: Iterator[Image.Image], fps: float) -> bytes:
+    frames = list(drawn)
     # One palette for all frames, so that colours do not flicker.
     samples = np.vstack([np.asarray(frame) for frame in (*frames[:: math.ceil(len(frames) / 4)], frames[-1])])
     palette = Image.fromarray(samples).quantize(128, dither=Image.Dither.NONE)
@@ -113,7 +126,7 @@ def caption(arena: Arena, step: int) -> str:
     return "\n".join(map(label, lines))
 
 
-def _arena_frames(picked: xr.Dataset) -> Iterator[Image.Image]:
+def _arena_frames(picked: xr.Dataset, steps: Sequence[int]) -> Iterator[Image.Image]:
     count = picked.sizes["lineup"]
     most_columns = 3 if count <= 9 else 4
     columns = 2 if count == 4 else min(count, most_columns)
@@ -133,7 +146,7 @@ def _arena_frames(picked: xr.Dataset) -> Iterator[Image.Image]:
         canvas: Any = figure.canvas
         canvas.draw()
         background = canvas.copy_from_bbox(figure.bbox)
-    for step in range(max(len(arena.path) for _, arena in drawn)):
+    for step in steps:
         canvas.restore_region(background)
         for text, (_, arena) in zip(captions, drawn, strict=True):
             arena.show(step)

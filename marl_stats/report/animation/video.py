@@ -1,7 +1,7 @@
 """Frames of a world without positions: its stored images, or pictures that are rendered again."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 import numpy as np
 import xarray as xr
@@ -20,8 +20,10 @@ _PANEL_PIXELS = 320
 _CAPTION_PIXELS = 36
 
 
-def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | None) -> Iterator[Image.Image]:
-    """Frames that show the picked lineups side by side. A lineup that has ended keeps its last picture."""
+def video_frames(
+    dataset: xr.Dataset, picked: xr.Dataset, steps: Iterable[int], renderer: Renderer | None
+) -> Iterator[Image.Image]:
+    """The frames of these steps, with the lineups side by side. A lineup that has ended keeps its last picture."""
     names = [name for name in dataset.data_vars if str(name).startswith("image_")]
     name = PICTURE if PICTURE in dataset else next(iter(names), None)
     if name is None and renderer is None:
@@ -33,25 +35,31 @@ def video_frames(dataset: xr.Dataset, picked: xr.Dataset, renderer: Renderer | N
     episodes = [shown.isel(lineup=place) for place in range(shown.sizes["lineup"])]
     streams = [renderer(one) if renderer and name is None else _stored(dataset, one, str(name)) for one in episodes]
     earned = np.nancumsum(picked["reward"].values.mean(axis=-1), axis=1) if "reward" in picked else None
-    return _side_by_side(streams, picked["lineup"].values.tolist(), earned)
+    return _side_by_side(streams, picked["lineup"].values.tolist(), earned, set(steps))
 
 
 def _side_by_side(
-    streams: list[Iterator[np.ndarray]], labels: list[str], earned: np.ndarray | None
+    streams: list[Iterator[np.ndarray]], labels: list[str], earned: np.ndarray | None, steps: Container[int]
 ) -> Iterator[Image.Image]:
-    font, panels = ImageFont.load_default(13), {}
+    font = ImageFont.load_default(13)
+
+    def panel(place: int, step: int, picture: np.ndarray) -> np.ndarray:
+        image = Image.fromarray(picture).convert("RGB")
+        height = image.height * _PANEL_PIXELS // image.width
+        captioned = Image.new("RGB", (_PANEL_PIXELS, height + _CAPTION_PIXELS), "white")
+        captioned.paste(image.resize((_PANEL_PIXELS, height), Image.Resampling.NEAREST))
+        # The return includes this picture's step, so the last picture shows the whole return.
+        so_far = "" if earned is None else f", return {earned[place, step]:.1f}"
+        caption = f"{printable(labels[place])}\nstep {step + 1}{so_far}"
+        ImageDraw.Draw(captioned).text((4, height + 2), caption, "black", font)
+        return np.asarray(captioned)
+
+    latest: dict[int, tuple[int, np.ndarray]] = {}
     for step, pictures in enumerate(itertools.zip_longest(*streams)):
-        for place, picture in enumerate(pictures):
-            if picture is not None:
-                image = Image.fromarray(picture).convert("RGB")
-                height = image.height * _PANEL_PIXELS // image.width
-                panel = panels[place] = Image.new("RGB", (_PANEL_PIXELS, height + _CAPTION_PIXELS), "white")
-                panel.paste(image.resize((_PANEL_PIXELS, height), Image.Resampling.NEAREST))
-                # The return includes this picture's step, so the last picture shows the whole return.
-                so_far = "" if earned is None else f", return {earned[place, step]:.1f}"
-                caption = f"{printable(labels[place])}\nstep {step + 1}{so_far}"
-                ImageDraw.Draw(panel).text((4, height + 2), caption, "black", font)
-        yield Image.fromarray(np.hstack([np.asarray(panels[place]) for place in sorted(panels)]))
+        # A copy, since an environment's picture may not outlast the environment.
+        latest |= {place: (step, picture.copy()) for place, picture in enumerate(pictures) if picture is not None}
+        if step in steps:
+            yield Image.fromarray(np.hstack([panel(place, *latest[place]) for place in sorted(latest)]))
 
 
 def _stored(dataset: xr.Dataset, episode: xr.Dataset, name: str) -> Iterator[np.ndarray]:
