@@ -13,7 +13,7 @@ from marl_stats.analysis.arenas import Arena, at_their_latest
 from marl_stats.analysis.identities import SeatedRun
 from marl_stats.analysis.leagues import League, meetings_of
 from marl_stats.naming import DEFAULT_FOLDER, PACKAGED, RANDOM, file_name, listed
-from marl_stats.stats.intervals import Series
+from marl_stats.stats.series import Series
 from marl_stats.store.manifest import CALLABLE, GIVEN_RULES, Manifest, StoredSource, WorldKind
 from marl_stats.store.schema import VARIABLES
 

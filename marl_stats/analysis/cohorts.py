@@ -12,6 +12,7 @@ from toolz import groupby
 from marl_stats.analysis.identities import Doubt, Seating, distinct_rules, identify_seatings
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import FINAL, listed, natural_key, run_name
+from marl_stats.stats.series import windows_in
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.manifest import Manifest, StoredIntervention
 
@@ -52,7 +53,7 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Part:
-    """A lineup's episodes in one store."""
+    """A lineup's episodes in one store and one window of starts."""
 
     dataset: int
     lineup: int
@@ -65,7 +66,11 @@ class Part:
 
     def place_of(self, positions: np.ndarray) -> tuple[int, np.ndarray]:
         """The index into the dataset's arrays of the episodes at these positions of `starts`."""
-        return self.lineup, positions if isinstance(self.rows, slice) else self.rows[positions]
+        return self.lineup, self.rows.start + positions if isinstance(self.rows, slice) else self.rows[positions]
+
+    def overlaps(self, starts: np.ndarray) -> bool:
+        """Whether it may have some of these starts. Starts rise, so most are told apart without a search."""
+        return bool(self.starts[0] <= starts[-1] and starts[0] <= self.starts[-1])
 
 
 @dataclass
@@ -82,9 +87,10 @@ class PlayedLineup:
         """The parts in the usable datasets, with each episode only where it comes first."""
         parts: list[Part] = []
         for part in (part for part in self.parts if usable(part.dataset)):
-            if parts and (old := np.isin(part.starts, np.concatenate([kept.starts for kept in parts]))).any():
-                rows = np.arange(len(old)) if isinstance(part.rows, slice) else part.rows
-                part = replace(part, rows=rows[~old], starts=part.starts[~old])
+            earlier = [kept.starts for kept in parts if part.overlaps(kept.starts)]
+            if earlier and (old := np.isin(part.starts, np.concatenate(earlier))).any():
+                _, rows = part.place_of(np.flatnonzero(~old))
+                part = replace(part, rows=rows, starts=part.starts[~old])
             if len(part.starts):
                 parts.append(part)
         return parts
@@ -136,9 +142,7 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
     seeds, rules = sorted({manifest.seed for manifest in manifests}), distinct_rules(manifests)
     for index, (dataset, seatings) in enumerate(zip(datasets, identify_seatings(datasets), strict=True)):
         agents, sides = (tuple(dataset[name].values.tolist()) for name in ("agent", "side"))
-        episodes, firsts = np.unique(dataset["episode"].values, return_index=True)
-        starts = seeds.index(manifests[index].seed) * _SEED_STRIDE + episodes
-        in_order = np.array_equal(firsts, np.arange(dataset.sizes["episode"]))
+        windows = _windows(dataset, seeds.index(manifests[index].seed))
         for position, (label, seating) in enumerate(zip(dataset["lineup"].values.tolist(), seatings, strict=True)):
             conditions = _conditions(manifests[index], rules[index], seating, agents, sides)
             cohort = cohorts.setdefault(
@@ -154,7 +158,7 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
             if (lineup := lineups.get((conditions, seating))) is None:
                 lineup = lineups[conditions, seating] = PlayedLineup(label, seating)
                 cohort.lineups.append(lineup)
-            lineup.parts.append(Part(index, position, slice(None) if in_order else firsts, starts))
+            lineup.parts += [Part(index, position, rows, starts) for rows, starts in windows]
     _join_own_teams_to_tournaments(cohorts)
     # A copy of another run has no lineups of its own, so there is nothing to leave out.
     seated_runs = {one.run for _, seating in lineups for one in seating}
@@ -166,6 +170,17 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
 def datasets_behind(cohorts: Iterable[Cohort]) -> list[int]:
     """The indices of the datasets that hold these cohorts' episodes."""
     return sorted({part.dataset for cohort in cohorts for lineup in cohort.included for part in lineup.parts})
+
+
+def _windows(dataset: xr.Dataset, seed_index: int) -> list[tuple[slice | np.ndarray, np.ndarray]]:
+    """The rows and the starts of each window of a dataset's episodes."""
+    episodes = dataset["episode"].values
+    # The labels are the one thing in memory that grows with the episodes, so they are copied only where they must be.
+    order = None if dataset.indexes["episode"].is_monotonic_increasing else np.argsort(episodes)
+    starts = (episodes if order is None else episodes[order]).astype(np.int64, copy=False)
+    if seed_index:
+        starts = starts + seed_index * _SEED_STRIDE
+    return [(rows if order is None else order[rows], starts[rows]) for rows in windows_in(starts)]
 
 
 def _conditions(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from marl_stats.analysis.identities import Doubt, Seating, Unit
 from marl_stats.naming import natural_key
 from marl_stats.stats.intervals import (
     Estimate,
-    Series,
     Variance,
     jackknife_variance,
     over_episodes,
@@ -24,8 +23,13 @@ from marl_stats.stats.intervals import (
 )
 from marl_stats.stats.nested_means import NestedMean
 from marl_stats.stats.resampling import Resampled
+from marl_stats.stats.series import Series
+
+# Every column of a table asks the same questions of each lineup's seating.
+REMEMBERED_SEATINGS = 2**14
 
 
+@lru_cache(REMEMBERED_SEATINGS)
 def units_of(seating: Seating) -> frozenset[Unit]:
     """The training runs in a lineup. Random play is none."""
     return frozenset((seated.model, seated.run) for seated in seating if not seated.is_random)
@@ -112,7 +116,7 @@ class Contrast:
 
     @property
     def episodes(self) -> int:
-        return sum(len(series.values) for series in {sample.series for sample in self.counted})
+        return sum(series.count for series in {sample.series for sample in self.counted})
 
     @property
     def runs(self) -> int:
@@ -158,12 +162,12 @@ class Contrast:
 
     def start_variance(self) -> Variance:
         series = [sample.series for sample in self.counted]
-        freedom = max(min(len(one.values) for one in series) - 1, 1)
+        freedom = max(min(one.count for one in series) - 1, 1)
         return Variance(start_variance(series, self.weights[self.weights != 0].tolist()), freedom)
 
     def estimate(self, *, share: bool = False) -> Estimate:
         if len(self.samples) == 1:
-            return over_episodes(self.samples[0].series.values, share=share)
+            return over_episodes(self.samples[0].series, share=share)
         value, over = self.value(), "partners" if self.fixed else "runs"
         scale = max(abs(sample.series.mean) for sample in self.samples)
         if self.as_played or (len(self.added) == len(self.subtracted) == 1 and not self.mixes_runs):

@@ -14,8 +14,8 @@ from marl_stats.analysis.summary import COLUMNS, frame_of, lineup_row, row_of
 from marl_stats.errors import Unavailable, warn
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
-from marl_stats.stats.intervals import Series, share_their_starts
 from marl_stats.stats.seat_effects import seat_effects
+from marl_stats.stats.series import Series, share_their_starts
 
 MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
 _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")

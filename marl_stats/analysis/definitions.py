@@ -1,9 +1,9 @@
 """What the metrics mean, from their declarations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
-import xarray as xr
 
 from marl_stats.analysis.communication import listening_metrics
 from marl_stats.analysis.signalling import MEASURES
@@ -35,11 +35,10 @@ def definitions_of(scenario: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["metric", "unit", "better", "scenarios", "command", "definition", "elsewhere"])
 
 
-def with_definitions_in(tables: Iterable[xr.Dataset]) -> pd.DataFrame:
-    """All definitions, with those that these episode tables give for their users' own metrics."""
+def with_definitions_in(tables: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """All definitions, with those that these episode tables' attributes give for their users' own metrics."""
     rows = {row["metric"]: row for row in definitions_of().to_dict("records") if row["command"] != SIGNALLING}
-    for name, values in (pair for table in tables for pair in table.items()):
-        about = values.attrs
+    for name, about in (pair for table in tables for pair in table.items()):
         if name not in rows or rows[name]["definition"] != about["definition"]:
             said = {"unit": about["unit"] or "none", "better": about["direction"], "definition": about["definition"]}
             rows[name] = {"metric": name, "scenarios": "all", "command": "summarize", "elsewhere": "", **said}

@@ -22,7 +22,7 @@ _Copy = tuple[int, tuple[int, np.ndarray]]
 def warn_of_unlike_duplicates(
     datasets: Sequence[xr.Dataset], lineups: Iterable[PlayedLineup], arrays: Mapping[int, Mapping[str, Any]]
 ) -> None:
-    """`arrays` holds what is about to be used of each dataset: NumPy or Dask arrays over lineup and episode."""
+    """`arrays` holds what is about to be used of each dataset: arrays, or anything that a part's place indexes."""
     checks: dict[tuple[int, int], list[tuple[str, str, Any]]] = {}
     for lineup in lineups:
         for (first, ours), (second, theirs) in _duplicates(lineup):
@@ -45,8 +45,7 @@ def warn_of_unlike_duplicates(
 def _duplicates(lineup: PlayedLineup) -> Iterator[tuple[_Copy, _Copy]]:
     """The episodes that two of a lineup's parts share, for each such pair."""
     for first, second in itertools.combinations(lineup.parts, 2):
-        # Starts are sorted, so stores of different seeds are told apart without a search.
-        if first.starts[-1] < second.starts[0] or second.starts[-1] < first.starts[0]:
+        if not first.overlaps(second.starts):
             continue
         shared, ours, theirs = np.intersect1d(first.starts, second.starts, assume_unique=True, return_indices=True)
         if len(shared):

@@ -15,7 +15,7 @@ from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import row_of
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
-from marl_stats.stats.intervals import Series
+from marl_stats.stats.series import Series
 
 SCORE, DIFFERENCE, IMPROVEMENT = "score", "difference", "probability of improvement"
 IQM, OPTIMALITY_GAP, PROFILE, LEARNING = "interquartile mean", "optimality gap", "profile", "learning curve"

@@ -1,16 +1,21 @@
 """Join the episode tables of a study's stores into one."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from marl_stats.analysis.cohorts import DEPARTURES, Cohort, Part, PlayedLineup
+from marl_stats.analysis.duplicates import warn_of_unlike_duplicates
 from marl_stats.analysis.groups import group_of
+from marl_stats.analysis.scores import lazy_tables
 from marl_stats.analysis.study import Study
 from marl_stats.errors import MarlStatsError
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import listed
+from marl_stats.progress import progress_bar
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE
 
@@ -34,7 +39,7 @@ def episodes_of(study: Study, *metrics: MetricLike) -> xr.Dataset:
     episodes = np.unique(np.concatenate([part.episodes for part, *_ in played]))
 
     variables: dict[object, xr.Variable] = {}
-    tables = {index: dict(table.data_vars.variables) for index, table in study.scores(*metrics).tables.items()}
+    tables = _tables(study, metrics)
     for row, own in enumerate(parts):
         # Where stores hold the same episode, the first one's value stays, as in every analysis.
         for part in reversed(own):
@@ -61,6 +66,18 @@ def episodes_of(study: Study, *metrics: MetricLike) -> xr.Dataset:
         if all(name in dataset.coords for dataset in study.used):
             table.coords[name] = dims, [study.datasets[part.dataset][name].values[part.lineup] for part, *_ in parts]
     return table
+
+
+def _tables(study: Study, metrics: Sequence[MetricLike]) -> dict[int, dict[Any, xr.Variable]]:
+    """The variables of each dataset's table, in memory."""
+    lazy = lazy_tables(study.datasets, study.cohorts, metrics, study.radius)
+    with progress_bar("Reading episodes", sum(table.size for table in lazy.values()), shown=study.progress) as advance:
+        tables: dict[int, dict[Any, xr.Variable]] = {
+            index: dict(table.load(advance).data_vars.variables) for index, table in lazy.items()
+        }
+    arrays = {index: {name: variable.values for name, variable in table.items()} for index, table in tables.items()}
+    warn_of_unlike_duplicates(study.datasets, (one for cohort in study.cohorts for one in cohort.included), arrays)
+    return tables
 
 
 def _distinct(labels: list[str], models: list[str]) -> list[str]:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from marl_stats.analysis.cohorts import Cohort
-from marl_stats.analysis.contrasts import Contrast, Sample, in_order, sample_of, units_of
+from marl_stats.analysis.contrasts import REMEMBERED_SEATINGS, Contrast, Sample, in_order, sample_of, units_of
 from marl_stats.analysis.identities import Seating, Unit
 from marl_stats.naming import natural_key
-from marl_stats.stats.intervals import Series, on_shared_starts
+from marl_stats.stats.series import Series, on_shared_starts
 
 SELF_PLAY, CROSS_PLAY, GAP = "self-play", "cross-play", "gap"
 CROSS_MODEL, CROSS_MODEL_MIXED, RANDOM_PLAY = "cross-model", "cross-model mixed", "random"
@@ -26,6 +27,7 @@ class Group:
     failed: frozenset[Unit] = frozenset()
 
 
+@lru_cache(REMEMBERED_SEATINGS)
 def group_of(seating: Seating) -> str:
     """The name of the group that a lineup belongs to."""
     units = units_of(seating)

@@ -18,7 +18,7 @@ from marl_stats.analysis.groups import COMMON_OPPONENTS, STRANGERS, Group
 from marl_stats.analysis.identities import SeatedRun, Unit
 from marl_stats.errors import counted
 from marl_stats.naming import FINAL, joined
-from marl_stats.stats.intervals import Series
+from marl_stats.stats.series import Series
 
 # For each player and each opponent that it has met, the indices of their lineups in the arena.
 Meetings = Mapping[SeatedRun, Mapping[SeatedRun, Sequence[int]]]

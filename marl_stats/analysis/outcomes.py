@@ -7,7 +7,7 @@ import numpy as np
 from marl_stats.analysis.arenas import Arena
 from marl_stats.analysis.cohorts import datasets_behind
 from marl_stats.analysis.study import Study
-from marl_stats.stats.intervals import Series
+from marl_stats.stats.series import Series
 from marl_stats.store.schema import STEP
 
 # The entries of an agent's info by which environments declare that it has won.

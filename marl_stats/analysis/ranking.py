@@ -26,7 +26,8 @@ from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
 from marl_stats.naming import listed
 from marl_stats.stats import claims
-from marl_stats.stats.intervals import Estimate, Series
+from marl_stats.stats.intervals import Estimate
+from marl_stats.stats.series import Series
 
 MEAN, WORST_CASE, NASH = "mean", "worst case", "nash"
 OUTCOMES = ("wins", "draws", "losses")

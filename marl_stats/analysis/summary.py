@@ -15,7 +15,8 @@ from marl_stats.analysis.study import Study
 from marl_stats.measures.metric import SHARE
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
-from marl_stats.stats.intervals import Estimate, Series
+from marl_stats.stats.intervals import Estimate
+from marl_stats.stats.series import Series
 
 COLUMNS = (
     *("scenario", "model", "group", "metric", "unit", "agent", "estimate", "low", "high"),

@@ -1,20 +1,24 @@
 """Prepare a dataset's chunks for NumPy kernels, so that no variable is ever whole in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+import itertools
+from collections.abc import Iterator, Sequence
 
+import dask.array
 import numpy as np
 import xarray as xr
-from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+from toolz import partition_all
 
 from marl_stats import defaults
+from marl_stats.cluster import active_client
 from marl_stats.errors import MarlStatsError
 from marl_stats.measures.kernels import PLACES, WorldFacts
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.schema import EPISODE, VARIABLES
 
 _OF_GOALS = ("goal_position", "squared_goal_distance")
+# With fewer, threads idle while a slab's last chunk is finished. More take more memory.
+CHUNKS_PER_THREAD = 8
 
 
 def facts_of(dataset: xr.Dataset, radius: float = defaults.REACH_RADIUS) -> WorldFacts:
@@ -56,21 +60,18 @@ def _has_plain_landmarks(dataset: xr.Dataset) -> bool:
     return len(set(zip(kinds, *traits, strict=True))) == 1 and not kinds[0].startswith("obstacle")
 
 
-@contextmanager
-def reporting_tasks(advance: Callable[[int], None], total: int) -> Iterator[None]:
-    """Spread `total` over the tasks of a local Dask computation."""
-    reported = 0
+def slabs_of(array: xr.DataArray) -> Iterator[tuple[slice, slice]]:
+    """Cut an array's lineups and episodes into rectangles of whole chunks, with a few chunks for each thread."""
+    client = active_client()
+    threads = max(CPU_COUNT, sum(client.nthreads().values()) if client else 0)
+    of_lineups, of_episodes = (array.chunksizes.get(dim, (array.sizes[dim],)) for dim in EPISODE)
+    width = min(len(of_episodes), threads * CHUNKS_PER_THREAD)
+    return itertools.product(_spans(of_lineups, threads * CHUNKS_PER_THREAD // width), _spans(of_episodes, width))
 
-    def after_task(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-        nonlocal reported
-        finished = len(state["finished"])
-        due = total * finished // (finished + sum(len(state[kind]) for kind in ("ready", "waiting", "running")))
-        advance(due - reported)
-        reported = due
 
-    with Callback(posttask=after_task):
-        yield
-    advance(total - reported)
+def _spans(sizes: Sequence[int], at_once: int) -> list[slice]:
+    edges = itertools.accumulate(map(sum, partition_all(at_once, sizes)), initial=0)
+    return [slice(first, end) for first, end in itertools.pairwise(edges)]
 
 
 def chunked_inputs(dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str]) -> dict[str, xr.DataArray]:
@@ -79,10 +80,10 @@ def chunked_inputs(dataset: xr.Dataset, world: WorldFacts, needs: Sequence[str])
         shape = tuple(dataset.sizes[dim] for dim in EPISODE)
         dataset = dataset.assign(length=(EPISODE, np.full(shape, world.steps, np.float32)))
     if set(PLACES) & set(needs):
-        indices = xr.broadcast(*(xr.DataArray(np.arange(dataset.sizes[dim]), dims=dim) for dim in EPISODE))
         chunks = dict(next((one.chunksizes for one in dataset.data_vars.values() if one.chunks), {}))
-        chunks = {dim: chunks[dim] for dim in EPISODE if dim in chunks}
-        dataset = dataset.assign({name: one.chunk(chunks) for name, one in zip(PLACES, indices, strict=True)})
+        ranges = (dask.array.arange(dataset.sizes[dim], chunks=(chunks.get(dim, -1),)) for dim in EPISODE)
+        indices = dask.array.meshgrid(*ranges, indexing="ij")
+        dataset = dataset.assign({name: (EPISODE, one) for name, one in zip(PLACES, indices, strict=True)})
     arrays = {}
     for name in dict.fromkeys(["length", *needs]):
         if not set(EPISODE) <= set(dataset[name].dims):

@@ -1,7 +1,8 @@
 """The episode table: a Dataset over lineup, episode and agent, with a variable for each metric."""
 
 import json
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.measures.chunks import chunked_inputs, episodes_last, facts_of
+from marl_stats.measures.chunks import chunked_inputs, episodes_last, facts_of, slabs_of
 from marl_stats.measures.kernels import Chunk, Unread, WorldFacts
 from marl_stats.measures.metric import Direction, Metric, Recipe
 from marl_stats.store.datasets import compute, manifest_of
@@ -44,33 +45,76 @@ class Column:
         return values.astype(np.float32)
 
 
+@dataclass(frozen=True)
+class Slab:
+    """A rectangle of a table, with each metric's values (lineup, episode) or (lineup, episode, agent)."""
+
+    lineups: slice
+    episodes: slice
+    values: Mapping[str, np.ndarray]
+
+
+class LazyTable:
+    """One dataset's table, computed a slab at a time. Each chunk that the metrics need is read once, and no other."""
+
+    def __init__(self, dataset: xr.Dataset, metrics: Sequence[Metric], radius: float) -> None:
+        self._dataset, self.world = dataset, facts_of(dataset, radius)
+        self._metrics = [metric for metric in metrics if metric.recipe_for(dataset)]
+        self._widths = [len(self.world.agents) if metric.seats else 1 for metric in self._metrics]
+        scenario = manifest_of(dataset).scenario
+        self.attributes = {metric.name: attributes_of(metric, scenario, self.world) for metric in self._metrics}
+        self.shape = dataset.sizes["lineup"], dataset.sizes["episode"]
+        self.size = math.prod(self.shape)
+
+    def slabs(self, advance: Callable[[int], None]) -> Iterator[Slab]:
+        """`advance` is told of each slab's episodes."""
+        lazy = self._lazy()
+        for lineups, episodes in slabs_of(lazy):
+            while True:
+                try:
+                    (measured,) = compute(self._dataset, lazy.data[lineups, episodes])
+                    break
+                except Unread as unread:
+                    # A user's function can read more in some episodes than in those that it was tried on.
+                    self._metrics = [
+                        one.needing(unread.variable) if one.name == unread.metric else one for one in self._metrics
+                    ]
+                    lazy = self._lazy()
+            split = zip(self._metrics, np.split(measured, np.cumsum(self._widths)[:-1], axis=-1), strict=True)
+            yield Slab(lineups, episodes, {metric.name: own if metric.seats else own[..., 0] for metric, own in split})
+            advance(math.prod(measured.shape[: len(EPISODE)]))
+
+    def load(self, advance: Callable[[int], None] = lambda episodes: None) -> xr.Dataset:
+        """The whole table, in memory."""
+        variables = {}
+        for metric, width in zip(self._metrics, self._widths, strict=True):
+            dims, shape = ((*EPISODE, "agent"), (*self.shape, width)) if metric.seats else (EPISODE, self.shape)
+            variables[metric.name] = xr.Variable(dims, np.empty(shape), self.attributes[metric.name])
+        for slab in self.slabs(advance):
+            for name, values in slab.values.items():
+                variables[name].values[slab.lineups, slab.episodes] = values
+        return xr.Dataset(variables)
+
+    def _lazy(self) -> xr.DataArray:
+        """(lineup, episode, column), in the chunks of the dataset."""
+        world = self.world
+        recipes = {metric: recipe for metric in self._metrics if (recipe := metric.recipe_for(self._dataset))}
+        arrays = chunked_inputs(self._dataset, world, [name for recipe in recipes.values() for name in recipe.needs])
+        names = list(arrays)
+        return xr.apply_ufunc(
+            lambda *chunks: _measure(recipes, world, dict(zip(names, chunks, strict=True))),
+            *arrays.values(),
+            input_core_dims=[array.dims[len(EPISODE) :] for array in arrays.values()],
+            output_core_dims=[["column"]],
+            dask="parallelized",
+            output_dtypes=[np.float64],
+            dask_gufunc_kwargs={"output_sizes": {"column": sum(self._widths)}, "allow_rechunk": True},
+        )
+
+
 def episode_table(dataset: xr.Dataset, metrics: Sequence[Metric], radius: float) -> xr.Dataset:
-    """One dataset's table, in memory. Each chunk that the metrics need is read once, and no other."""
-    world = facts_of(dataset, radius)
-    recipes = {metric: recipe for metric in metrics if (recipe := metric.recipe_for(dataset))}
-    widths = [len(world.agents) if metric.seats else 1 for metric in recipes]
-    arrays = chunked_inputs(dataset, world, [name for recipe in recipes.values() for name in recipe.needs])
-    names = list(arrays)
-    lazy = xr.apply_ufunc(
-        lambda *chunks: _measure(recipes, world, dict(zip(names, chunks, strict=True))),
-        *arrays.values(),
-        input_core_dims=[array.dims[len(EPISODE) :] for array in arrays.values()],
-        output_core_dims=[["column"]],
-        dask="parallelized",
-        output_dtypes=[np.float64],
-        dask_gufunc_kwargs={"output_sizes": {"column": sum(widths)}, "allow_rechunk": True},
-    )
-    try:
-        (measured,) = compute(dataset, lazy.data)
-    except Unread as unread:
-        # A user's function can read more in some episodes than in those that it was tried on.
-        wider = [one.needing(unread.variable) if one.name == unread.metric else one for one in metrics]
-        return episode_table(dataset, wider, radius)
-    dims, variables = (*EPISODE, "agent"), {}
-    for metric, values in zip(recipes, np.split(measured, np.cumsum(widths)[:-1], axis=-1), strict=True):
-        attributes = attributes_of(metric, manifest_of(dataset).scenario, world)
-        variables[metric.name] = (dims, values, attributes) if metric.seats else (EPISODE, values[..., 0], attributes)
-    return xr.Dataset(variables)
+    """One dataset's table, in memory."""
+    return LazyTable(dataset, metrics, radius).load()
 
 
 def attributes_of(metric: Metric, scenario: str, world: WorldFacts) -> dict[str, Any]:

@@ -133,7 +133,7 @@ def _tables(study: Study, metrics: Sequence[MetricLike]) -> tuple[list[str], dic
         spoken = communication_of(_single_models_if_any(latest))
         sentences += [*spoken.findings, *findings.listening_findings(spoken.listening)]
         sections["Communication"] = communication_tables(spoken)
-    defined = with_definitions_in(latest.scores("headline", *metrics).tables.values())
+    defined = with_definitions_in(latest.scores("headline", *metrics).attributes.values())
     return sentences, sections, definition_tables(defined, set(summary["metric"]))
 
 

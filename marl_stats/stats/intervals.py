@@ -3,59 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
+from marl_stats.stats.series import Series as Series
+from marl_stats.stats.series import by_window, offset_of, places_of
+
 CONFIDENCE = 0.95
 QUANTILE = 0.5 + CONFIDENCE / 2
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """One lineup's values, with the start that each was played on."""
-
-    starts: np.ndarray
-    values: np.ndarray
-    # Also the starts on which the metric has no value, where there are such.
-    played: np.ndarray | None = None
-
-    @cached_property
-    def mean(self) -> float:
-        return float(self.values.mean(dtype=np.float64))
-
-    @cached_property
-    def deviation(self) -> float:
-        return float(self.values.std(dtype=np.float64))
-
-
-def share_their_starts(series: Sequence[Series]) -> bool:
-    """Whether all these lineups played the same starts."""
-    played = {id(starts): starts for starts in map(_played, series)}.values()
-    return all(np.array_equal(np.sort(first), np.sort(second)) for first, second in pairwise(played))
-
-
-def on_shared_starts(series: Sequence[Series]) -> tuple[Sequence[Series], str | None]:
-    """The series cut to the starts that all of them played, and a remark for the reader if those differ.
-
-    Where too few starts are shared, the series stay whole.
-    """
-    if share_their_starts(series):
-        return series, None
-    played = list(map(_played, series))
-    shared = reduce(np.intersect1d, {id(starts): starts for starts in played}.values())
-    kept = [np.isin(one.starts, shared) for one in series]
-    # Pairing is not worth most of a typical lineup's episodes.
-    if 2 * len(shared) < np.median(list(map(len, played))) or not all(mask.any() for mask in kept):
-        return series, "rests on lineups that played different starts"
-    paired = [Series(one.starts[mask], one.values[mask]) for one, mask in zip(series, kept, strict=True)]
-    return paired, f"uses only the {len(shared):,} starts that all its lineups played"
-
-
-def _played(series: Series) -> np.ndarray:
-    return series.starts if series.played is None else series.played
 
 
 @dataclass(frozen=True)
@@ -126,10 +82,11 @@ def over_runs(
     return result if result.low is None else replace(result, start_share=of_starts.value / total.value)
 
 
-def over_episodes(values: np.ndarray, *, share: bool = False) -> Estimate:
+def over_episodes(values: Series | np.ndarray, *, share: bool = False) -> Estimate:
     """One lineup's mean with an interval over episodes: Wilson's for a share of episodes, else Student's."""
-    count, mean = len(values), float(values.mean(dtype=np.float64))
-    if share and ((values == 0) | (values == 1)).all():
+    series = values if isinstance(values, Series) else Series(np.arange(len(values)), values)
+    count, mean = series.count, series.mean
+    if share and all(((batch == 0) | (batch == 1)).all() for batch in series.batches()):
         weight = float(special.ndtri(QUANTILE)) ** 2 / count
         centre = (mean + weight / 2) / (1 + weight)
         half = math.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
@@ -137,7 +94,7 @@ def over_episodes(values: np.ndarray, *, share: bool = False) -> Estimate:
         return Estimate(mean, min(centre - half, mean), max(centre + half, mean), error, "episodes", "Wilson")
     if count < 2:
         return Estimate(mean, note="needs 2 episodes")
-    return t_interval(mean, float(values.var(ddof=1, dtype=np.float64)) / count, count - 1, "episodes", "t")
+    return t_interval(mean, series.squares / (count - 1) / count, count - 1, "episodes", "t")
 
 
 def jackknife_variance(leave_one_out: Sequence[float]) -> float:
@@ -155,12 +112,13 @@ def start_variance(series: Sequence[Series], weights: Sequence[float]) -> float:
     Lineups share starts, so their noise does not average out. Where all played the same n starts, this is
     the variance of the per-start weighted sum, divided by n; it also holds where they share only some.
     """
-    distinct = {id(one.starts): one.starts for one in series}
-    starts = next(iter(distinct.values())) if len(distinct) == 1 else np.unique(np.concatenate(list(distinct.values())))
-    influence = np.zeros(len(starts))
-    for one, weight in zip(series, weights, strict=True):
-        count = len(one.values)
-        if count > 1:
-            places = slice(None) if len(distinct) == 1 else np.searchsorted(starts, one.starts)
-            influence[places] += (one.values.astype(np.float64) - one.mean) * (weight / math.sqrt(count * (count - 1)))
-    return float(influence @ influence)
+    variance = 0.0
+    for window in by_window(series):
+        influence = np.zeros(1 + max(offset_of(piece.starts[-1]) for pieces in window for piece in pieces))
+        for one, weight, pieces in zip(series, weights, window, strict=True):
+            for piece in pieces if one.count > 1 else ():
+                starts, values = piece.known()
+                scale = weight / math.sqrt(one.count * (one.count - 1))
+                influence[places_of(starts)] += (values.astype(np.float64) - one.mean) * scale
+        variance += float(influence @ influence)
+    return variance

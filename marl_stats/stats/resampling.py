@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from marl_stats.stats.intervals import Estimate, Series, Variance, over_runs, t_interval
+from marl_stats.stats.intervals import Estimate, Variance, over_runs, t_interval
+from marl_stats.stats.series import Series
 
 RESAMPLES = 400
 OF_STARTS = "bootstrap of starts"
@@ -30,7 +31,8 @@ class Resampled:
     @staticmethod
     def of(series: Sequence[Series], seed: int) -> "Resampled":
         """Each lineup's mean. All lineups are resampled on the same starts."""
-        starts = np.unique(np.concatenate(list({id(one.starts): one.starts for one in series}.values())))
+        known = (piece.known()[0] for one in series for piece in one.pieces)
+        starts = np.unique(np.concatenate(list({id(own): own for own in known}.values())))
         batches = min(len(starts), _MOST_BATCHES)
         sums, counts = np.zeros((2, len(series), batches))
         for row, one in enumerate(series):

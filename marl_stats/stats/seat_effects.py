@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from marl_stats.naming import natural_key
-from marl_stats.stats.intervals import Estimate, Series, start_variance, t_interval
+from marl_stats.stats.intervals import Estimate, start_variance, t_interval
+from marl_stats.stats.series import Series
 
 OVER_LINEUPS = "t, with the choice of lineups"
 
@@ -48,7 +49,7 @@ def seat_effects(
             effects[place, run] = Estimate(np.nan, note="these lineups cannot tell it from its company")
             continue
         value, variance = float(weights @ means), start_variance(series, weights.tolist())
-        freedom = min(len(one.values) for one in series) - 1
+        freedom = min(one.count for one in series) - 1
         if not unplayed:
             effects[place, run] = t_interval(value, variance, freedom, "episodes", "t")
         elif min(spare, freedom) < 1:

@@ -9,8 +9,8 @@ from statsmodels.stats.power import TTestIndPower
 
 from marl_stats.stats import claims, games
 from marl_stats.stats.failures import failures
-from marl_stats.stats.intervals import Series
 from marl_stats.stats.resampling import Resampled
+from marl_stats.stats.series import Series
 
 ROCK_PAPER_SCISSORS = np.array([[0.0, -1, 1], [1, 0, -1], [-1, 1, 0]])
 

@@ -25,11 +25,10 @@ def showcase(
     Of the stores with the variables in `needs`, it takes one with the lineups in `labels`, and then the fullest.
     """
     distributions.require(study, cohort, "a picture of an episode", *needs)
-    parts = [part for lineup in cohort.included for part in lineup.parts]
-    parts = [part for part in parts if all(name in study.datasets[part.dataset] for name in needs)]
-    counts = Counter(part.dataset for part in parts)
+    held = dict.fromkeys((part.dataset, part.lineup) for lineup in cohort.included for part in lineup.parts)
+    counts = Counter(index for index, _ in held if all(name in study.datasets[index] for name in needs))
     index = max(counts, key=lambda index: (set(labels) <= set(study.datasets[index]["lineup"].values), counts[index]))
-    return study.datasets[index].isel(lineup=sorted(part.lineup for part in parts if part.dataset == index))
+    return study.datasets[index].isel(lineup=sorted(lineup for dataset, lineup in held if dataset == index))
 
 
 def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
