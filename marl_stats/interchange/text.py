@@ -33,10 +33,10 @@ def to_json(frame: pd.DataFrame) -> str:
     return json.dumps(encodable(records(frame)), indent=1, allow_nan=False) + "\n"
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """A cell that a spreadsheet will not run.
 
-    >>> _as_text("=1+1"), _as_text("run1"), _as_text(-1.5)
+    >>> as_text("=1+1"), as_text("run1"), as_text(-1.5)
     ("'=1+1", 'run1', -1.5)
     """
     value = encodable(value)
@@ -45,7 +45,7 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA) else value
 
 
-def to_csv(frame: pd.DataFrame, *, header: bool = True) -> str:
+def to_csv(frame: pd.DataFrame) -> str:
     """A frame as CSV, in which no text can be taken for a spreadsheet formula."""
-    texts = {name: frame[name].map(_as_text) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
-    return frame.assign(**texts).rename(columns=_as_text).to_csv(index=False, header=header, lineterminator="\n")
+    texts = {name: frame[name].map(as_text) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
+    return frame.assign(**texts).rename(columns=as_text).to_csv(index=False, lineterminator="\n")
