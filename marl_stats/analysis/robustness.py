@@ -23,7 +23,7 @@ from marl_stats.measures.table import Column
 from marl_stats.naming import listed
 from marl_stats.stats import claims
 from marl_stats.stats.curves import crossing
-from marl_stats.stats.intervals import Series
+from marl_stats.stats.series import Series
 from marl_stats.store.datasets import manifest_of
 from marl_stats.store.manifest import StoredIntervention
 
