@@ -151,7 +151,7 @@ def _evidence(scenario: str, trials: dict) -> dict[str, Any]:
     return {
         "scenario": scenario,
         "episodes": EPISODES,
-        "scores": [{"rules": name} | vars(trial) for name, found in trials.items() for trial in found],
+        "scores": [{"rules": name} | trial.as_row() for name, found in trials.items() for trial in found],
         "beats_random_play": telling,
         "ruled_out": ruled_out,
         "possible": [name for name in RULES if name not in ruled_out],

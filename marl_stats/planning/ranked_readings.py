@@ -67,7 +67,7 @@ def ranked_readings(
                     "policy_args": words,
                     "rules": rules.name,
                     "lead": sum(trial.score - trial.random for trial in sides),
-                    "sides": [vars(trial) for trial in sides],
+                    "sides": [trial.as_row() for trial in sides],
                 }
                 for (words, _), sides in zip(alike, found, strict=True)
             ]

@@ -45,10 +45,20 @@ class Trial:
     @property
     def _is_clear(self) -> bool:
         """Whether the 95% interval of the difference leaves out zero."""
+        return abs(self.score - self.random) > self._reach
+
+    @property
+    def _reach(self) -> float:
         # A collect whose teams beat random play is spared this import.
         from scipy import special
 
-        return abs(self.score - self.random) > special.stdtrit(self.episodes - 1, 0.975) * self.standard_error
+        return float(special.stdtrit(self.episodes - 1, 0.975) * self.standard_error)
+
+    def as_row(self) -> dict[str, str | float]:
+        """What `inspect` gives. `low` and `high` are the ends of the difference's interval."""
+        lead = self.score - self.random
+        ends = {"low": lead - self._reach, "high": lead + self._reach}
+        return {"side": self.side, "score": self.score, "random": self.random, **ends}
 
 
 def shapes_of(team: Team, seats: Sequence[Seat], owner: str) -> list[PolicyShape | None]:

@@ -165,4 +165,4 @@ def _played(window: Sequence[Sequence[Piece]]) -> Iterator[np.ndarray]:
 
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [np.empty(0, int)])

@@ -59,9 +59,9 @@ def collected(**options):
     return marl_stats.open(marl_stats.collect(**usual | options)).load()
 
 
-def runs_found(**where):
+def runs_found(model=None, **where):
     """Each run as model/name, from `checkpoint` or `models`."""
-    return [f"{run.model}/{run.name}" for run in host_runs(Request(**where))]
+    return [f"{run.model}/{run.name}" for run in host_runs(Request(model=(model,) if model else (), **where))]
 
 
 def sampled(policy, observation, rows=4000):
