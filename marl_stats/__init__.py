@@ -16,6 +16,7 @@ from marl_stats.api.plot import plot, plots
 from marl_stats.api.rank import rank
 from marl_stats.api.replay import replay
 from marl_stats.api.robustness import robustness
+from marl_stats.api.run_study import run_study
 from marl_stats.api.summarize import summarize
 from marl_stats.api.verify import verify
 from marl_stats.api.write_report import write_report
@@ -47,6 +48,7 @@ __all__ = [
     "rank",
     "replay",
     "robustness",
+    "run_study",
     "summarize",
     "verify",
     "write_report",

@@ -30,6 +30,10 @@ class NotComparable(Unavailable):
     """Models were played under different conditions."""
 
 
+class NeedsOverwrite(MarlStatsError):
+    """A store is damaged, or holds another plan. Collecting with `overwrite` would replace it."""
+
+
 class MarlStatsWarning(UserWarning):
     """The work goes on, but its numbers may not mean what the user thinks."""
 

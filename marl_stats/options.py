@@ -61,8 +61,7 @@ def takes(**options: Option) -> Callable[[Callable[Parameters, Result]], Callabl
         signature = inspect.signature(function)
         declared = {name: options[name] for name in signature.parameters}
 
-        @functools.wraps(function)
-        def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        def bound(*args: Any, **kwargs: Any) -> inspect.BoundArguments:
             try:
                 call = signature.bind(*args, **kwargs)
             except TypeError as error:
@@ -72,13 +71,18 @@ def takes(**options: Option) -> Callable[[Callable[Parameters, Result]], Callabl
                 left_out = value is None and signature.parameters[name].default is None
                 if declared[name].values.repeatable or not left_out:
                     call.arguments[name] = declared[name].values.check(name, value)
+            return call
+
+        @functools.wraps(function)
+        def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+            call = bound(*args, **kwargs)
             with file_errors():
                 return function(*call.args, **call.kwargs)
 
         parameters = "\n".join(_documented(name, option) for name, option in declared.items())
         text = inspect.getdoc(function) or ""
         checked.__doc__ = text.replace("Returns\n---", f"Parameters\n----------\n{parameters}\n\nReturns\n---")
-        vars(checked)["options"] = declared
+        vars(checked).update(options=declared, bound=bound)
         return checked
 
     return decorate
@@ -87,6 +91,11 @@ def takes(**options: Option) -> Callable[[Callable[Parameters, Result]], Callabl
 def options_of(function: Callable[..., Any]) -> Mapping[str, Option]:
     """The declarations of a public function, in the order of its signature."""
     return vars(function).get("options", {})
+
+
+def arguments_of(function: Callable[..., Any], **given: Any) -> dict[str, Any]:
+    """All the arguments that a public function would get, checked and with their defaults. It is not called."""
+    return vars(function)["bound"](**given).arguments
 
 
 def flags_of(name: str, option: Option) -> tuple[str, ...]:

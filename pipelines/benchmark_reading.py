@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
-from scaling import measured
+
+from pipelines.scaling import measured
 
 SCENARIO = "simple_spread"
 # No metric reads the observations, which are most of a store.

@@ -1,7 +1,7 @@
 """Gather the episodes of many stores into cohorts: what was played alike, and so may be pooled."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 from toolz import groupby
 
-from marl_stats.analysis.identities import Doubt, Seating, distinct_rules, identify_seatings
+from marl_stats.analysis.identities import Doubt, SeatedRun, Seating, distinct_rules, identify_seatings
+from marl_stats.analysis.renaming import label_of, renamed_runs
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import FINAL, listed, natural_key, run_name
 from marl_stats.stats.series import windows_in
@@ -134,16 +135,25 @@ DEPARTURES = ("intervention", "level", "start")
 WORLD = tuple(name for name in CONDITIONS if name not in ("model", "checkpoint", "mix_by"))
 
 
-def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()) -> list[Cohort]:
-    """Sort lineups into cohorts, reading only labels."""
+def gather(
+    datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = (), rename: Mapping[str, str] | None = None
+) -> list[Cohort]:
+    """Sort lineups into cohorts, reading only labels. `exclude_run` goes by the stored names."""
     cohorts: dict[Conditions, Cohort] = {}
     lineups: dict[tuple[Conditions, Seating], PlayedLineup] = {}
     manifests = [manifest_of(dataset) for dataset in datasets]
     seeds, rules = sorted({manifest.seed for manifest in manifests}), distinct_rules(manifests)
-    for index, (dataset, seatings) in enumerate(zip(datasets, identify_seatings(datasets), strict=True)):
+    stored = identify_seatings(datasets)
+    seated_runs = {one for seatings in stored for seating in seatings for one in seating}
+    renamed = renamed_runs(seated_runs, rename or {})
+    for index, (dataset, seatings) in enumerate(zip(datasets, stored, strict=True)):
+        has_several_models = len({one.model for seating in seatings for one in seating if not one.is_random}) > 1
         agents, sides = (tuple(dataset[name].values.tolist()) for name in ("agent", "side"))
         windows = _windows(dataset, seeds.index(manifests[index].seed))
         for position, (label, seating) in enumerate(zip(dataset["lineup"].values.tolist(), seatings, strict=True)):
+            if renamed and not renamed.keys().isdisjoint(seating):
+                seating = tuple(renamed.get(one, one) for one in seating)
+                label = label_of(seating, with_models=has_several_models)
             conditions = _conditions(manifests[index], rules[index], seating, agents, sides)
             cohort = cohorts.setdefault(
                 conditions, Cohort(conditions, agents, sides, [], manifests[index].intervention)
@@ -161,9 +171,13 @@ def gather(datasets: Sequence[xr.Dataset], exclude_run: Iterable[int | str] = ()
             lineup.parts += [Part(index, position, rows, starts) for rows, starts in windows]
     _join_own_teams_to_tournaments(cohorts)
     # A copy of another run has no lineups of its own, so there is nothing to leave out.
-    seated_runs = {one.run for _, seating in lineups for one in seating}
-    copies = {run for data in datasets for run in data["source_run"].values.flat} - seated_runs
-    _exclude(list(lineups.values()), [run for run in map(run_name, exclude_run) if run not in copies])
+    copies = {run for data in datasets for run in data["source_run"].values.flat} - {one.run for one in seated_runs}
+    names = [run for run in map(run_name, exclude_run) if run not in copies]
+    excluded = {renamed.get(one, one) for name in names for one in _runs_named(name, seated_runs)}
+    for lineup in lineups.values():
+        lineup.excluded = not excluded.isdisjoint(lineup.seating)
+    if all(lineup.excluded for lineup in lineups.values()):
+        raise MarlStatsError("`exclude_run` leaves no lineup. Exclude fewer runs.")
     return sorted((cohort for cohort in cohorts.values() if cohort.included), key=_reading_order)
 
 
@@ -227,23 +241,15 @@ def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:
             del cohorts[conditions]
 
 
-def _exclude(lineups: list[PlayedLineup], names: list[str]) -> None:
+def _runs_named(name: str, seated_runs: Iterable[SeatedRun]) -> set[SeatedRun]:
     """A name is a run of any model, or MODEL/RUN."""
-    seated_runs = {seated for lineup in lineups for seated in lineup.seating if not seated.is_random}
-    for name in names:
-        model, _, run = name.rpartition("/")
-        meant = {
-            seated
-            for seated in seated_runs
-            if seated.run == name or seated.unit in ((model, run), (model, run_name(run)))
-        }
-        if not meant:
-            there = sorted({seated.run for seated in seated_runs}, key=natural_key)
-            raise MarlStatsError(f"There is no {name} to exclude. Choose from: {listed(there, most=50)}.")
-        for lineup in lineups:
-            lineup.excluded |= not meant.isdisjoint(lineup.seating)
-    if all(lineup.excluded for lineup in lineups):
-        raise MarlStatsError("`exclude_run` leaves no lineup. Exclude fewer runs.")
+    trained = [seated for seated in seated_runs if not seated.is_random]
+    model, _, run = name.rpartition("/")
+    meant = {one for one in trained if one.run == name or one.unit in ((model, run), (model, run_name(run)))}
+    if not meant:
+        there = sorted({seated.run for seated in trained}, key=natural_key)
+        raise MarlStatsError(f"There is no {name} to exclude. Choose from: {listed(there, most=50)}.")
+    return meant
 
 
 def _reading_order(cohort: Cohort) -> tuple:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
+from toolz import groupby, unique
 
 from marl_stats.analysis.cohorts import Cohort, PlayedLineup
 from marl_stats.analysis.contrasts import Contrast, sample_of
@@ -14,6 +16,7 @@ from marl_stats.analysis.summary import COLUMNS, frame_of, lineup_row, row_of
 from marl_stats.errors import Unavailable, warn
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column
+from marl_stats.naming import RANDOM, listed, natural_key
 from marl_stats.stats.seat_effects import seat_effects
 from marl_stats.stats.series import Series, share_their_starts
 
@@ -21,7 +24,7 @@ MATRIX, DISTINCT_RUNS, SEAT_EFFECT = "matrix", "distinct runs", "seat effect"
 _OWN_COLUMNS = ("view", "row_seat", "row_run", "column_seat", "column_run", "distinct_runs", "seat", "run")
 
 
-def cross_play_of(study: Study, metric: MetricLike) -> pd.DataFrame:
+def cross_play_of(study: Study, *metrics: MetricLike) -> pd.DataFrame:
     """The rows of `crossplay`."""
     study = study.only(cohort for cohort in study.cohorts if len(cohort.places) > 1)
     if not study.cohorts:
@@ -29,7 +32,7 @@ def cross_play_of(study: Study, metric: MetricLike) -> pd.DataFrame:
             "These stores have no mixed lineups. "
             "Collect with `mixed=True` or `seats`, in a world with two seats or more."
         )
-    scores = study.scores(metric)
+    scores = study.scores(*metrics)
     rows: list[dict[str, Any]] = []
     for cohort in study.cohorts:
         places = cohort.places
@@ -46,7 +49,38 @@ def cross_play_of(study: Study, metric: MetricLike) -> pd.DataFrame:
                 rows += _cells(cohort, column, places, played)
             elif played:
                 rows += [*_by_distinct_runs(cohort, column, series), *_seat_effects(cohort, column, places, played)]
-    return frame_of(rows, (*_OWN_COLUMNS, *COLUMNS))
+    return frame_of(rows, (*_OWN_COLUMNS, *COLUMNS, "row_model", "column_model"))
+
+
+def with_meetings_joined(study: Study) -> Study:
+    """The study with one cohort for the models that met in two seats or sides, so that they share a matrix."""
+    cohorts: list[Cohort] = []
+    for own in groupby(lambda cohort: (cohort.conditions.world, cohort.agents), study.cohorts).values():
+        # A checkpoint's meetings with the final ones are for learning curves.
+        own = [cohort for cohort in own if "+" not in cohort.conditions.checkpoint]
+        paired = [cohort for cohort in own if _is_paired(cohort)]
+        met = {model for cohort in paired if len(_models_in(cohort)) > 1 for model in _models_in(cohort)}
+        members = [cohort for cohort in paired if _models_in(cohort) <= met]
+        if len(met - {RANDOM}) < 2 and not (met and own[0].has_opponents):
+            cohorts += own
+            continue
+        lineups = unique((one for cohort in members for one in cohort.included), key=attrgetter("seating"))
+        conditions = replace(members[0].conditions, model=listed(sorted(met, key=natural_key), most=4))
+        cohorts.append(replace(members[0], conditions=conditions, lineups=list(lineups)))
+        cohorts += [cohort for cohort in own if all(cohort is not member for member in members)]
+    return study.only(cohorts)
+
+
+def _models_in(cohort: Cohort) -> set[str]:
+    return {seated.model for seated in cohort.included[0].seating}
+
+
+def _is_paired(cohort: Cohort) -> bool:
+    """Whether its lineups are those of a world's two seats, or of its two whole sides."""
+    if len(cohort.agents) == 2:
+        return True
+    players = (set(zip(cohort.sides, lineup.seating, strict=True)) for lineup in cohort.included)
+    return len(set(cohort.sides)) == 2 and all(len(own) == 2 for own in players)
 
 
 def _of_mixing_runs(cohort: Cohort, series: Sequence[Series | None]) -> list[Series | None]:
@@ -68,6 +102,8 @@ def _cells(
             "row_run": lineup.seating[first].run,
             "column_seat": column_seat,
             "column_run": lineup.seating[second].run,
+            "row_model": lineup.seating[first].model,
+            "column_model": lineup.seating[second].model,
         }
 
 

@@ -10,12 +10,14 @@ from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.groups import group_of
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.tallies import Tally, tallies
+from marl_stats.defaults import SOFT_MODES
 from marl_stats.errors import Unavailable
 from marl_stats.measures.choosing import why_not
 from marl_stats.measures.kernels import Chunk
 from marl_stats.measures.metric import METRICS, metric_named
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.measures.table import Column, attributes_of, columns_of
+from marl_stats.stats.series import Series
 
 ARENA = 1.5
 _BINS = 30
@@ -78,10 +80,13 @@ def action_means(study: Study, cohort: Cohort) -> xr.DataArray:
         return {"sum": np.nansum(action, axis=(0, -1), dtype=float), "steps": (~np.isnan(action)).sum(axis=(0, -1))}
 
     groups = _by_group(study, cohort, ("action",), tally)
+    is_gaussian = study.dataset(cohort, "action_std") is not None
+    is_continuous = is_gaussian or cohort.conditions.action_mode in ("continuous", *SOFT_MODES)
     return xr.DataArray(
         [np.mean([_ratio(one) for one in lineups], axis=0) for lineups in groups.values()],
         dims=("group", "agent", "control"),
         coords={"group": list(groups), "agent": list(cohort.agents), "control_name": dataset["control_name"].variable},
+        attrs={"quantity": "mean control" if is_continuous else "share of steps"},
     )
 
 
@@ -109,6 +114,24 @@ def over_steps(study: Study, cohort: Cohort, name: MetricLike) -> tuple[str, dic
     means = {group: np.array([_ratio(one)[:, :longest] for one in lineups]) for group, lineups in groups.items()}
     curves = {column: {group: means[group][:, place] for group in means} for place, column in enumerate(columns)}
     return metric.curve.label, curves
+
+
+def mean_curve(curves: np.ndarray) -> np.ndarray:
+    """The mean of lineups' curves (lineup, step), over those that are still playing at each step."""
+    return _ratio({"sum": np.nansum(curves, axis=0), "steps": (~np.isnan(curves)).sum(axis=0)})
+
+
+def quantiles(cohort: Cohort, series: Sequence[Series | None], shares: np.ndarray) -> dict[str, np.ndarray]:
+    """For each group, the values at or below which these shares of its episodes lie. All lineups weigh alike."""
+    groups: dict[str, list[np.ndarray]] = {}
+    for lineup, own in zip(cohort.lineups, series, strict=True):
+        if own:
+            groups.setdefault(group_of(lineup.seating), []).append(own.values)
+    found = {}
+    for group, lineups in groups.items():
+        weights = np.concatenate([np.full(len(values), 1 / len(values)) for values in lineups])
+        found[group] = np.quantile(np.concatenate(lineups), shares, weights=weights, method="inverted_cdf")
+    return found
 
 
 def _team_mean(values: np.ndarray, seats: Sequence[int]) -> np.ndarray:

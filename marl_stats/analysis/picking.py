@@ -73,7 +73,12 @@ def pick_episode(
     else:
         given = {"metric": metric != "return", "agent": agent is not None, "radius": radius != defaults.REACH_RADIUS}
         warn_of_unused(given, "an `episode` that is given by its index")
-    return compute(dataset, chosen[[name for name in _SHOWN if name in chosen]].sel(episode=int(episode)))[0]
+    return shown_of(chosen.sel(episode=int(episode)))
+
+
+def shown_of(start: xr.Dataset) -> xr.Dataset:
+    """What a picture needs of some lineups on one start, in memory."""
+    return compute(start, start[[name for name in _SHOWN if name in start]])[0]
 
 
 def _ranked(lineup: xr.Dataset, rank: str, name: MetricLike, agent: str | None, radius: float) -> int:

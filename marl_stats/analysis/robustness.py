@@ -121,7 +121,7 @@ def _warn_of_edited_interventions(study: Study, cohorts: Sequence[Cohort]) -> No
 def _references(study: Study, worlds: set[Conditions]) -> list[Cohort]:
     """The random play in these worlds. It is stored under a run's name, so excluding that run must not hide it."""
     with silenced():
-        cohorts = gather(study.datasets)
+        cohorts = gather(study.datasets, rename=study.rename)
     at_random = [cohort for cohort in cohorts if cohort.intervention and cohort.intervention.is_reference]
     return [cohort for cohort in at_random if cohort.conditions.undisturbed.world in worlds]
 

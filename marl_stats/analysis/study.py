@@ -1,7 +1,7 @@
 """Open the stores once for an analysis, and narrow them to what it is about."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
@@ -37,6 +37,7 @@ class Study:
     surrounding: Sequence[Cohort] = ()
     # Those that were played under an intervention, which are among `cohorts` only where there are no others.
     disturbed: Sequence[Cohort] = ()
+    rename: Mapping[str, str] = field(default_factory=dict)
     _scores: dict[tuple, Scores] = field(default_factory=dict)
 
     @classmethod
@@ -50,10 +51,12 @@ class Study:
         progress: bool = False,
         *,
         uses_twins: bool = False,
+        rename: Mapping[str, str] | None = None,
     ) -> "Study":
         """With `uses_twins`, the analysis is one that sets disturbed episodes against undisturbed ones."""
         datasets = datasets_of(*(with_twins(stores) if uses_twins else stores))
-        cohorts = gather(datasets, as_list(exclude_run))
+        rename = rename or {}
+        cohorts = gather(datasets, as_list(exclude_run), rename)
         stored = {cohort.conditions.scenario for cohort in cohorts}
         if scenario:
             spellings = (scenario, plain_scenario(scenario), CUSTOM + scenario)
@@ -68,7 +71,7 @@ class Study:
             note("Episodes under an intervention are left out. `marl-stats robustness` shows them.")
         with silenced():
             mark_doubts(datasets, disturbed)
-        surrounding, models = cohorts, as_list(model)
+        surrounding, models = cohorts, [rename.get(name, name) for name in as_list(model)]
         if models:
             with silenced():
                 mark_doubts(datasets, surrounding)
@@ -76,7 +79,7 @@ class Study:
         mark_doubts(datasets, cohorts)
         for name, own in groupby(attrgetter("conditions.scenario"), cohorts).items():
             warn_of_models_that_share_runs(name, _seated_in(own))
-        return cls(datasets, cohorts, radius, progress, models, surrounding, disturbed)
+        return cls(datasets, cohorts, radius, progress, models, surrounding, disturbed, rename)
 
     @property
     def used(self) -> list[xr.Dataset]:

@@ -1,5 +1,6 @@
 """`marl_stats.communication`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from marl_stats.api.shared import BY, STUDY, Stores
@@ -16,6 +17,7 @@ def communication(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     progress: bool = False,
 ) -> "Communication":
     """Measure what agents say, and whether it is heard, at each model's latest stage of training.
@@ -39,5 +41,5 @@ def communication(
     from marl_stats.analysis.communication import communication_of
     from marl_stats.analysis.study import Study
 
-    study = Study.of(stores, scenario, model, exclude_run, progress=progress)
+    study = Study.of(stores, scenario, model, exclude_run, progress=progress, rename=rename)
     return communication_of(study.latest(), by_lineup=by == "lineup")

@@ -21,6 +21,7 @@ def compare(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> "pd.DataFrame":
@@ -46,5 +47,5 @@ def compare(
     from marl_stats.analysis.comparison import comparison_of
     from marl_stats.analysis.study import Study
 
-    study = Study.of(stores, scenario, model, exclude_run, radius, progress)
+    study = Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename)
     return comparison_of(study, metric, bounds or {}, seed)

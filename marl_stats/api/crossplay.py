@@ -1,5 +1,6 @@
 """`marl_stats.crossplay`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from marl_stats import defaults
@@ -18,6 +19,7 @@ def crossplay(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> "pd.DataFrame":
@@ -40,4 +42,4 @@ def crossplay(
     from marl_stats.analysis.cross_play import cross_play_of
     from marl_stats.analysis.study import Study
 
-    return cross_play_of(Study.of(stores, scenario, model, exclude_run, radius, progress), metric)
+    return cross_play_of(Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename), metric)

@@ -38,6 +38,7 @@ def plots(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> "dict[str, Figure]":
@@ -61,7 +62,16 @@ def plots(
     from marl_stats.report.figures.kinds import check_options, figures_of
     from marl_stats.report.figures.style import FigureOptions
 
-    study = Study.of(stores, scenario, model, exclude_run, radius, progress, uses_twins=kind in defaults.PLOTS_OF_TWINS)
+    study = Study.of(
+        stores,
+        scenario,
+        model,
+        exclude_run,
+        radius,
+        progress,
+        uses_twins=kind in defaults.PLOTS_OF_TWINS,
+        rename=rename,
+    )
     options = FigureOptions(metric, agent, episode, as_list(lineup), width, title, bounds or {})
     check_options(study, kind, options)
     return figures_of(study, kind, options, name_skipped=True)

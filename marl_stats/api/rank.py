@@ -1,5 +1,6 @@
 """`marl_stats.rank`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from marl_stats import defaults
@@ -19,6 +20,7 @@ def rank(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> "pd.DataFrame":
@@ -41,4 +43,4 @@ def rank(
     from marl_stats.analysis.ranking import ranking_of
     from marl_stats.analysis.study import Study
 
-    return ranking_of(Study.of(stores, scenario, model, exclude_run, radius, progress), metric, seed)
+    return ranking_of(Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename), metric, seed)

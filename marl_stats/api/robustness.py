@@ -1,5 +1,6 @@
 """`marl_stats.robustness`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from marl_stats import defaults
@@ -18,6 +19,7 @@ def robustness(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> "pd.DataFrame":
@@ -41,5 +43,5 @@ def robustness(
     from marl_stats.analysis.robustness import robustness_of
     from marl_stats.analysis.study import Study
 
-    study = Study.of(stores, scenario, model, exclude_run, radius, progress, uses_twins=True)
+    study = Study.of(stores, scenario, model, exclude_run, radius, progress, uses_twins=True, rename=rename)
     return robustness_of(study, *as_list(metric))

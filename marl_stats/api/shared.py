@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Union
 
-from marl_stats.options import ANYTHING, TRUTH, Option, Values, number, one_of, pairs, satisfying, several
+from marl_stats.options import ANYTHING, NAME, TRUTH, Option, Values, number, one_of, pairs, satisfying, several
 from marl_stats.planning.request import REQUEST_OPTIONS
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ STUDY = {
     "radius": Option(
         number(lambda radius: 0 < radius < math.inf, "a positive distance"),
         "An agent nearer than this to a landmark has reached it.",
+    ),
+    "rename": Option(
+        pairs(NAME), "Show a model or a run under another name. OLD is MODEL, RUN or MODEL/RUN.", "OLD=NEW"
     ),
     "progress": PROGRESS,
 }

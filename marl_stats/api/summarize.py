@@ -1,5 +1,6 @@
 """`marl_stats.summarize`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from marl_stats import defaults
@@ -21,6 +22,7 @@ def summarize(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     scheduler: str | None = None,
     progress: bool = False,
@@ -45,7 +47,7 @@ def summarize(
     from marl_stats.analysis.summary import summary_of
 
     with client_for(scheduler):
-        study = Study.of(stores, scenario, model, exclude_run, radius, progress)
+        study = Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename)
         summary = summary_of(study, *as_list(metric), by_lineup=by == "lineup")
     if summary.empty:
         warn("No episode of these stores has a value for that `metric`, so there is nothing to summarize.")

@@ -1,12 +1,12 @@
 """`marl_stats.write_report`."""
 
-import warnings
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from marl_stats import defaults
 from marl_stats.api.shared import METRICS, STUDY, Stores
-from marl_stats.errors import MarlStatsWarning, spelling, warn
 from marl_stats.measures.own_metric import MetricsLike
 from marl_stats.naming import DEFAULT_FOLDER, PathLike, user_path
 from marl_stats.options import ANYTHING, PATH, Names, Option, Runs, as_list, takes
@@ -26,10 +26,11 @@ def write_report(
     scenario: str | None = None,
     model: Names | None = None,
     exclude_run: Runs = None,
+    rename: Mapping[str, str] | None = None,
     radius: float = defaults.REACH_RADIUS,
     progress: bool = False,
 ) -> Path:
-    """Write findings, tables, figures, animations and provenance to one HTML file, which needs nothing else.
+    """Write findings, tables, figures and replays to one HTML file, which can be explored and needs nothing else.
 
     Returns
     -------
@@ -43,21 +44,12 @@ def write_report(
     'report.html'
     """
     from marl_stats.analysis.study import Study
-    from marl_stats.interchange.files import file_format, replacing
+    from marl_stats.interchange.files import file_format, write_text
     from marl_stats.report.contents import report_of
     from marl_stats.report.html.page import page
 
     target = user_path(out)
     file_format(target, ["html"])
-    # Whoever is sent the file must see the warnings too.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", MarlStatsWarning)
-        study = Study.of(stores, scenario, model, exclude_run, radius, uses_twins=True)
-        report = report_of(study, as_list(exclude_run), as_list(metric), progress=progress)
-    cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is MarlStatsWarning))
-    for caution in cautions:
-        warn(caution)
-    report = replace(report, cautions=list(map(spelling.get(), cautions)))
-    with replacing(target) as draft:
-        draft.write_text(page(title, report), encoding="utf-8")
-    return target
+    open_study = partial(Study.of, stores, scenario, model, exclude_run, radius, uses_twins=True, rename=rename)
+    report = report_of(open_study, title, as_list(exclude_run), as_list(metric), target.parent, progress=progress)
+    return write_text(target, page(report))

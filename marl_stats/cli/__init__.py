@@ -5,11 +5,11 @@ import click
 from marl_stats.cli.checks import check_port, inspect, verify
 from marl_stats.cli.files import export, import_arrays, plot, replay, report
 from marl_stats.cli.messages import Commands
-from marl_stats.cli.play import collect
+from marl_stats.cli.play import collect, study
 from marl_stats.cli.tables import communication, compare, crossplay, metrics, rank, robustness, summarize
 
 _COMMANDS = [
-    *(collect, summarize, crossplay, communication, compare, rank, robustness, plot, replay, report),
+    *(study, collect, summarize, crossplay, communication, compare, rank, robustness, plot, replay, report),
     *(export, import_arrays, inspect, verify, check_port, metrics),
 ]
 
@@ -21,6 +21,7 @@ def main() -> None:
 
     \b
     Try it on the packaged examples:
+      marl-stats study
       marl-stats collect --run 3 --mixed
       marl-stats summarize
     """

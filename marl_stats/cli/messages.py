@@ -80,6 +80,6 @@ class Commands(click.Group):
             # Without its context, click leaves out the usage block.
             raise click.UsageError(_one_line(error.format_message())) from error
         except KeyboardInterrupt:
-            resume = " Run the same command to resume." if ctx.invoked_subcommand == "collect" else ""
+            resume = " Run the same command to resume." if ctx.invoked_subcommand in ("collect", "study") else ""
             click.echo(f"Interrupted.{resume}", err=True)
             ctx.exit(_INTERRUPTED)

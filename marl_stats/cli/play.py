@@ -1,4 +1,4 @@
-"""The command that plays episodes."""
+"""The commands that play episodes."""
 
 from pathlib import Path
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import marl_stats
-from marl_stats.cli.config import config_keys, named_options
 from marl_stats.cli.flags import command_of
 from marl_stats.errors import MarlStatsError, note
+from marl_stats.planning.config import config_keys, named_options
 from marl_stats.toml_files import read_toml
 
 DEFAULT_CONFIG = Path("configs", "default.toml")
@@ -34,6 +34,19 @@ def collect(words: tuple[str, ...], config: str | None, **typed: Any) -> None:
     stores = marl_stats.collect(**_over_config(typed, config))
     for store in stores if isinstance(stores, list) else [stores]:
         click.echo(store)
+
+
+@command_of(marl_stats.run_study, "study")
+def study(**options: Any) -> None:
+    """Go from a folder of models, or a study's file, to a report.
+
+    Without FILE, it plays what the folder allows: own teams, mixed teams or a tournament, stages of training, the
+    listening tests and random play. It says its plan first, and saves that as study.toml for you to edit.
+
+    Writes stores, tables, figures and the report, and prints the report's path. Running it again does only what has
+    changed.
+    """
+    click.echo(marl_stats.run_study(**options))
 
 
 def _over_config(typed: dict[str, Any], config: str | None) -> dict[str, Any]:

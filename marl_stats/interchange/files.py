@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from marl_stats.errors import MarlStatsError
-from marl_stats.naming import is_remote
+from marl_stats.naming import as_unicode, is_remote
 from marl_stats.store.disk import put_in_place
 from marl_stats.store.metadata import enclosing_store
 
@@ -43,6 +43,13 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise MarlStatsError(f"Cannot write {path}: {error.strerror or error}. Choose another `out`.") from error
+
+
+def write_text(path: Path, text: str) -> Path:
+    """Replace a file with this text, and return its path."""
+    with replacing(path) as draft:
+        draft.write_text(as_unicode(text), encoding="utf-8", newline="")
+    return path
 
 
 def _remove_abandoned_drafts(path: Path) -> None:

@@ -1,109 +1,227 @@
-"""The main results in sentences. They say what an interval allows, and no more."""
+"""A study's main results in plain sentences. They are read off its tables, and say no more than the intervals allow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-import pandas as pd
+from toolz import interleave, unique
 
-from marl_stats.analysis.cohorts import CONDITIONS
+from marl_stats.analysis.cohorts import WORLD
 from marl_stats.analysis.comparison import AGAINST_ITSELF
-from marl_stats.analysis.entries import DIFFERENCE
-from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, SELF_PLAY
-from marl_stats.analysis.verdicts import AHEAD, BEHIND, UNDECIDED
+from marl_stats.analysis.entries import DIFFERENCE, SCORE
+from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, RANDOM_PLAY, SELF_PLAY
+from marl_stats.analysis.verdicts import AHEAD, BEHIND
 from marl_stats.errors import counted
-from marl_stats.interchange.text import records
+from marl_stats.naming import joined, listed
 from marl_stats.report import wording
+from marl_stats.report.tables.overview import subject_of
+from marl_stats.report.values import CAUTIONS, Exhibit, Finding
 from marl_stats.report.wording import Row
+
+MOST_FINDINGS, _MOST_DOUBTS = 7, 3
+_NAMES = 3
+_UNDISTURBED_WORLD = [key for key in WORLD if key not in ("intervention", "level")]
+
+
+def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[str]) -> tuple[list[Finding], list[str]]:
+    """The findings to open with, doubts first, and the doubts for which there is no room among them.
+
+    Each world gets its first finding before any gets its second.
+    """
+    rows = [{**row, "exhibit": exhibit.key} for exhibit in exhibits for row in exhibit.table.source]
+    worlds = wording.split_by([row for row in rows if row.get("scenario")], _UNDISTURBED_WORLD)
+    scenarios = [own[0]["scenario"] for own in worlds]
+    doubts: list[Finding] = []
+    results = []
+    for own in worlds:
+        place = f"In {own[0]['scenario']}"
+        if scenarios.count(own[0]["scenario"]) > 1:
+            place += f" ({wording.conditions_of({key: own[0][key] for key in _UNDISTURBED_WORLD})})"
+        doubts += _doubts(place, own, metric)
+        results.append(list(_results(place, own, metric)))
+    if warnings:
+        more = f" There {'is' if len(warnings) == 2 else 'are'} {counted(len(warnings) - 1, 'more warning')}."
+        first = warnings[0].partition(". ")[0].removesuffix(".")
+        doubts.append(Finding(f"{first}.{more if len(warnings) > 1 else ''}", CAUTIONS, is_doubt=True))
+    left_over = []
+    if len(doubts) > _MOST_DOUBTS:
+        doubts, left_over = doubts[: _MOST_DOUBTS - 1], doubts[_MOST_DOUBTS - 1 :]
+        doubts.append(Finding(f"There are {len(left_over)} more reasons for caution.", CAUTIONS, is_doubt=True))
+    return [*doubts, *interleave(results)][:MOST_FINDINGS], [one.text for one in left_over if one.evidence != CAUTIONS]
 
 
 def _stated(row: Row, decimals: int) -> str:
     if row["low"] is None:
         return f"{wording.number(row['estimate'], decimals)} (no interval: {row['note']})"
     low, high = (wording.number(row[end], decimals) for end in ("low", "high"))
-    return f"{wording.number(row['estimate'], decimals)} ({low} to {high}, 95% over {row['interval_over']})"
+    return f"{wording.number(row['estimate'], decimals)} (95% interval {low} to {high}, over {row['interval_over']})"
 
 
-def _verdict(row: Row, above: str, below: str) -> str:
+def _sign(row: Row) -> int:
+    """1 or -1 where the interval lies to one side of zero, and else 0."""
     if row["low"] is None:
-        return ""
-    if row["low"] > 0:
-        return f" {above}."
-    return f" {below}." if row["high"] < 0 else " The interval includes zero."
+        return 0
+    return (row["low"] > 0) - (row["high"] < 0)
 
 
-def _subject(row: Row) -> str:
-    return f"{row['scenario']}, {row['model']}" + (f", {row['focal_run']}" if row["focal_run"] else "")
+def _finding(text: str, row: Row) -> Finding:
+    return Finding(f"{text} {wording.DOUBT_MARK}" if row.get("doubts") else text, row.get("exhibit", ""))
 
 
-def summary_findings(summary: pd.DataFrame) -> Iterator[str]:
-    """Sentences that state each model's return, and its cross-play gap where it has one."""
-    returns = wording.without_members([row for row in records(summary) if row["metric"] == "return"])
-    models = [(row["scenario"], row["model"]) for row, *_ in wording.split_by(returns, CONDITIONS)]
-    for rows in wording.split_by(returns, [*CONDITIONS, "focal_run", "agent"]):
-        first, decimals, groups = rows[0], wording.decimals_for(rows), {row["group"]: row for row in rows}
-        subject = _subject(first)
-        if (
-            models.count((first["scenario"], first["model"])) > 1
-            or first["checkpoint"] != "final"
-            or wording.departures_of(first)
-        ):
-            subject += f" ({wording.conditions_of(first)})"
-        name = wording.metric_label(first)
-        if GAP in groups:
-            mixed = groups[CROSS_PLAY]["estimate"]
-            own, cross = (wording.number(value, decimals) for value in (mixed + groups[GAP]["estimate"], mixed))
-            verdict = _verdict(groups[GAP], "Mixing runs lowers it", "Mixing runs raises it")
-            gap = _stated(groups[GAP], decimals)
-            verdict += _mark(groups[GAP])
-            yield f"{subject}: the {name} is {own} in self-play and {cross} in cross-play, a gap of {gap}.{verdict}"
-            continue
-        for row in rows:
-            runs = f", from {counted(row['runs'], 'run')}" if row["runs"] else ""
-            yield f"{subject}: the {row['group']} {name} is {_stated(row, decimals)}{runs}.{_mark(row)}"
+def _is_a_score(row: Row) -> bool:
+    """Whether a row is a summary's. Those of other analyses have columns of their own."""
+    return "estimate" in row and not any(key in row for key in ("statistic", "view", "undisturbed"))
 
 
-def comparison_findings(comparison: pd.DataFrame) -> Iterator[str]:
-    """A sentence for each difference between two models."""
-    for row in wording.without_members([row for row in records(comparison) if row["statistic"] == DIFFERENCE]):
-        if row["note"] == AGAINST_ITSELF:
-            if row["advice"]:
-                yield row["advice"]
-            continue
-        where = "against" if row["group"] == COMMON_OPPONENTS else "in"
-        yield (
-            f"{row['scenario']}: {where} {row['group']}, the {wording.metric_label(row)} of {row['model']} minus that "
-            f"of {row['baseline']} is {_stated(row, wording.decimals_for([row]))}.{_claim(row)}{_mark(row)}"
+def _doubts(place: str, rows: Sequence[Row], metric: str) -> Iterator[Finding]:
+    if doubts := wording.doubts_in(rows):
+        text = f"{place}, the numbers marked {wording.DOUBT_MARK} rest on doubtful runs. {'; '.join(doubts)}."
+        yield Finding(text, next(row["exhibit"] for row in rows if row.get("doubts")), is_doubt=True)
+    rows = [row for row in rows if row.get("metric") == metric]
+    failing = [row for row in rows if _is_a_score(row) and row["group"] == SELF_PLAY and row["failed_runs"]]
+    if failed := list(unique(run for row in failing for run in row["failed_runs"])):
+        text = (
+            f"{place}, {listed(failed, most=_NAMES)} scored far worse than {'its' if len(failed) == 1 else 'their'} "
+            "model's other runs. The estimates include such failed runs, and their intervals may be too narrow."
         )
+        yield Finding(text, failing[0]["exhibit"], is_doubt=True)
+    unsettled = (row for row in rows if row.get("statistic") == DIFFERENCE and row["note"] == AGAINST_ITSELF)
+    if row := next((row for row in unsettled if row["advice"]), None):
+        text = f"{place}, the models have no opponents in common, so their scores do not say which is better."
+        yield Finding(text, row["exhibit"], is_doubt=True)
+    if row := next((row for row in rows if row.get("cycle")), None):
+        cycle = " beats ".join([*row["cycle"], row["cycle"][0]])
+        yield Finding(f"{place}, no ranking tells the whole story: {cycle}.", row["exhibit"], is_doubt=True)
 
 
-def _claim(row: Row) -> str:
-    if row["verdict"] not in (AHEAD, BEHIND):
-        return f" That is undecided. {row['advice']}" if row["verdict"] == UNDECIDED else ""
-    leader = row["model" if row["verdict"] == AHEAD else "baseline"]
-    return f" {leader} is ahead." if row["interval_over"] == "runs" else f" The one run of {leader} is ahead."
+def _results(place: str, rows: Sequence[Row], metric: str) -> Iterator[Finding]:
+    """One world's findings, the most telling first."""
+    measured = [row for row in rows if row.get("metric") == metric]
+    scores = [row for row in measured if _is_a_score(row)]
+    comparisons = list(comparison_findings(place, measured))
+    yield from comparisons or _score_findings(place, scores)
+    yield from gap_findings(place, scores)
+    yield from _robustness_findings(place, [row for row in measured if "undisturbed" in row])
+    yield from _listening_findings(place, [row for row in rows if row.get("metric") == "scrambled_change"])
+    yield from _agreement_findings(place, [row for row in rows if "relabelled_agreement" in row])
+    if comparisons:
+        yield from _random_play_findings(place, scores)
 
 
-def _mark(row: Row) -> str:
-    return f" {wording.DOUBT_MARK}" if row["doubts"] else ""
+def comparison_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
+    """Who is ahead: in self-play, or for each side against common opponents."""
+    telling = (row for row in rows if row.get("statistic") in (SCORE, DIFFERENCE) and row["note"] != AGAINST_ITSELF)
+    contests = [row for row in telling if row["group"] in (SELF_PLAY, COMMON_OPPONENTS)]
+    for own in wording.split_by(contests, ["group", "side", "agent"]):
+        if not (differences := [row for row in own if row["statistic"] == DIFFERENCE and row["verdict"]]):
+            continue
+        where = "in self-play"
+        if own[0]["group"] == COMMON_OPPONENTS:
+            where = f"as the {own[0]['side']} side, against common opponents"
+        if len(differences) == 1:
+            yield _finding(f"{place}, {_of_two(differences[0], where)}", differences[0])
+            continue
+        best = max((row for row in own if row["statistic"] == SCORE and row["runs"]), key=lambda row: row["estimate"])
+        its = [row for row in differences if best["model"] in (row["model"], row["baseline"])]
+        beaten = sum(_leader(row) == best["model"] for row in its)
+        count = "all" if beaten == len(its) else f"{beaten or 'none'} of"
+        text = f"{place}, {best['model']} has the highest {best['metric']} {where}. "
+        text += f"It is clearly ahead of {count} the {len(its)} other models"
+        is_of_runs = all(row["interval_over"] == "runs" for row in its)
+        yield _finding(f"{text}." if is_of_runs else f"{text}, though some models have only one run.", best)
 
 
-def doubt_findings(summary: pd.DataFrame) -> Iterator[str]:
-    """A sentence for each doubt, and for each model's return that rests on a failed run."""
-    for rows in wording.split_by(records(summary), ["scenario"]):
-        yield from (f"{wording.DOUBT_MARK} {rows[0]['scenario']}, {doubt}." for doubt in wording.doubts_in(rows))
-        for row in wording.without_members([row for row in rows if row["metric"] == "return"]):
-            subject = f"The self-play {wording.metric_label(row)} in {row['scenario']}"
-            if row["group"] == SELF_PLAY:
-                yield from wording.failure_notes(subject, row, wording.decimals_for([row]))
+def _leader(row: Row) -> str | None:
+    return {AHEAD: row["model"], BEHIND: row["baseline"]}.get(row["verdict"])
 
 
-def listening_findings(listening: pd.DataFrame) -> Iterator[str]:
-    """Sentences that state what scrambled messages do to the self-play return."""
-    rows = [row for row in records(listening) if row["metric"] == "scrambled_change" and row["group"] == SELF_PLAY]
-    for row in wording.without_members(rows):
-        whose = f" of {row['agent']}" if row["agent"] else ""
-        change = _stated(row, wording.decimals_for([row]))
-        verdict = _verdict(row, "Messages are listened to", "Messages are listened to")
-        yield (
-            f"{_subject(row)}: hearing another episode's messages changes the self-play return{whose} "
-            f"by {change}.{verdict}"
-        )
+def _of_two(row: Row, where: str) -> str:
+    stated = _stated(row, wording.decimals_for([row]))
+    difference = f"The {row['metric']} of {row['model']} minus that of {row['baseline']} is {stated}."
+    if (leader := _leader(row)) is None:
+        return f"it is undecided whether {row['model']} or {row['baseline']} is better {where}. {difference}"
+    who = leader if row["interval_over"] == "runs" else f"the one run of {leader}"
+    return f"{who} is ahead {where}. {difference}"
+
+
+def _score_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
+    """Where no comparison stands for them: the first models' own scores."""
+    own = [row for row in scores if row["group"] == SELF_PLAY] or [row for row in scores if row["group"] != GAP]
+    for rows in wording.split_by(own, ["model", "checkpoint", "focal_run", "group"])[:_NAMES]:
+        first = rows[0]
+        stated = joined(f"{wording.metric_label(row)} of {_stated(row, wording.decimals_for([row]))}" for row in rows)
+        text = f"{place}, {subject_of(first)} has a {first['group']} {stated}."
+        at_random = [row for row in scores if row["group"] == RANDOM_PLAY and row is not first]
+        if len(rows) == len(at_random) == 1:
+            text += f" Random play has {wording.number(at_random[0]['estimate'], wording.decimals_for([first]))}."
+        yield _finding(text, first)
+
+
+def _random_play_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
+    cooperative = [row for row in scores if row["side"] in (None, "team")]
+    own = [row for row in cooperative if row["group"] == SELF_PLAY]
+    if own and (row := next((row for row in cooperative if row["group"] == RANDOM_PLAY), None)):
+        decimals = wording.decimals_for([row, *own])
+        low, high = (wording.number(end(one["estimate"] for one in own), decimals) for end in (min, max))
+        text = f"{place}, random play has a {row['metric']} of {wording.number(row['estimate'], decimals)}, "
+        yield _finding(f"{text}and the models' own teams have {low} to {high}.", row)
+
+
+def gap_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
+    """What mixing runs does where all agents cooperate. One sentence stands for all models."""
+    gaps = [row for row in scores if row["group"] == GAP and row["side"] in (None, "team")]
+    if not gaps:
+        return
+    row = max(gaps, key=lambda row: (abs(_sign(row)), abs(row["estimate"])))
+    mixed = next(one for one in scores if one["group"] == CROSS_PLAY and subject_of(one) == subject_of(row))
+    decimals, metric = wording.decimals_for([row, mixed]), row["metric"]
+    own, cross = (wording.number(mixed["estimate"] + gap, decimals) for gap in (row["estimate"], 0))
+    effect = {1: "lowers", -1: "raises", 0: "does not clearly change"}[_sign(row)]
+    alike = [subject_of(one) for one in gaps if _sign(one) == _sign(row)]
+    whose = joined(alike) if len(alike) <= _NAMES else f"{len(alike)} of the {len(gaps)} models"
+    which = "It" if len(gaps) == 1 else f"For {subject_of(row)} it"
+    yield _finding(
+        f"{place}, mixing agents from different runs {effect} the {metric} of {whose}. {which} goes from {own} in "
+        f"the runs' own teams to {cross}, a gap of {_stated(row, decimals)}.",
+        row,
+    )
+
+
+def _robustness_findings(place: str, changes: Sequence[Row]) -> Iterator[Finding]:
+    own = [row for row in changes if row["group"] == SELF_PLAY] or changes
+    if not own:
+        return
+    row = max(own, key=lambda row: (abs(_sign(row)), abs(row["estimate"])))
+    change = (
+        f"changes the {wording.metric_label(row)} of {subject_of(row)} by {_stated(row, wording.decimals_for([row]))}"
+    )
+    if _sign(row):
+        yield _finding(f"{place}, {row['intervention']}={wording.level_of(row)} has the most effect. It {change}.", row)
+    else:
+        yield _finding(f"{place}, no intervention clearly changes the {row['metric']}.", row)
+
+
+def _listening_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
+    own = [row for row in rows if _is_a_score(row) and row["group"] == SELF_PLAY]
+    if not own:
+        return
+    row = max(own, key=lambda row: (abs(_sign(row)), abs(row["estimate"])))
+    listening = list(unique(one["model"] for one in own if _sign(one)))
+    claim = "the tests do not show that agents act on messages"
+    if listening:
+        whose = joined(listening) if len(listening) <= _NAMES else f"{len(listening)} models"
+        claim = f"the agents of {whose} act on the messages that they hear"
+    whose = f"{row['model']}'s return" + (f" ({row['agent']})" if row["agent"] else "")
+    stated = _stated(row, wording.decimals_for([row]))
+    yield _finding(f"{place}, {claim}. Hearing another episode's messages changes {whose} by {stated}.", row)
+
+
+def _agreement_findings(place: str, pairs: Sequence[Row]) -> Iterator[Finding]:
+    if not pairs:
+        return
+    before, after = (fmean(row[key] for row in pairs) for key in ("agreement", "relabelled_agreement"))
+    models = list(unique(row["model"] for row in pairs))
+    yield _finding(
+        f"{place}, two runs of {models[0] if len(models) == 1 else 'one model'} send the same symbol for {before:.0%} "
+        f"of goals on average. That becomes {after:.0%} if one run's symbols are relabelled to suit the other's.",
+        next((row for row in pairs if row["doubts"]), pairs[0]),
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolz import groupby
 
-from marl_stats.analysis.groups import COMMON_OPPONENTS
+from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, STRANGERS
 from marl_stats.naming import FINAL, joined, listed, natural_key
 from marl_stats.store.manifest import WorldKind
 
@@ -15,10 +15,13 @@ Row = Mapping[str, Any]
 DOUBT_MARK = "(!)"
 ESTIMATE_HEADER = ("estimate", "95% interval", "over")
 
-_MEANINGS = {
-    "episodes": "Over episodes: these agents on new starts. It says nothing about other training runs.",
-    "partners": "Over partners: the run in question with a newly trained partner.",
-    "runs": "Over runs: newly trained runs, on new starts.",
+# A run's share in these is no score of its own.
+WITHOUT_RUN_VALUES = (CROSS_PLAY, STRANGERS, GAP)
+
+INTERVAL_MEANINGS = {
+    "episodes": "An interval over episodes allows for new starts. It says nothing about other training runs.",
+    "partners": "An interval over partners allows for the run in question getting a newly trained partner.",
+    "runs": "An interval over runs allows for newly trained runs, and for new starts.",
 }
 
 
@@ -79,6 +82,12 @@ def metric_label(row: Row) -> str:
     """A row's metric, with the agent or side that it is about."""
     whose = row.get("agent") or (row.get("side") if row.get("group") == COMMON_OPPONENTS else None)
     return f"{row['metric']} ({whose})" if whose else row["metric"]
+
+
+def axis_of(row: Row) -> str:
+    """The label of an axis that shows this row's metric."""
+    name = metric_label(row)
+    return name if row["unit"] in name or row["metric"] == "return" else f"{name}, {row['unit']}"
 
 
 def decimals_for(rows: Iterable[Row]) -> int:
@@ -170,4 +179,4 @@ def interval_notes(rows: Sequence[Row]) -> list[str]:
     for row in rows:
         if row["interval_over"]:
             methods.setdefault(row["interval_over"], {})[row["interval_method"]] = None
-    return [_MEANINGS[over].replace(":", f" ({', '.join(used)}):", 1) for over, used in methods.items()]
+    return [f"{INTERVAL_MEANINGS[over]} Here its method is {' or '.join(used)}." for over, used in methods.items()]

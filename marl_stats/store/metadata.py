@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from marl_stats.errors import MarlStatsError
+from marl_stats.errors import MarlStatsError, NeedsOverwrite
 from marl_stats.naming import is_remote
 from marl_stats.store.manifest import VERSION_ATTRIBUTE
 
@@ -30,7 +30,7 @@ def is_being_built(target: Path) -> bool:
 
 def damage(path: Path, cause: object) -> MarlStatsError:
     """The error for a store that is not as it was written."""
-    return MarlStatsError(f"{path} is damaged: {cause}. Restore the store, or collect it again with `overwrite=True`.")
+    return NeedsOverwrite(f"{path} is damaged: {cause}. Restore the store, or collect it again with `overwrite=True`.")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from marl_stats.errors import MarlStatsError
+from marl_stats.errors import MarlStatsError, NeedsOverwrite
 from marl_stats.naming import is_remote
 from marl_stats.store import chunks, disk, reuse, seal
 from marl_stats.store.arrays import skeleton
@@ -74,7 +74,7 @@ class StagedStore:
             self._require_growth(snapshot)
             return False
         if problem := snapshot.first_fault():
-            raise MarlStatsError(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
+            raise NeedsOverwrite(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
         return True
 
     def _require_growth(self, snapshot: Snapshot) -> None:
@@ -82,7 +82,7 @@ class StagedStore:
         differences = reuse.other_conditions(snapshot, self._blueprint)
         if problem := differences or reuse.losses(snapshot, self._blueprint):
             saving = "" if differences else ", which plays only the episodes that it lacks"
-            raise MarlStatsError(
+            raise NeedsOverwrite(
                 f"{self.target} holds another plan ({problem}) and is kept. "
                 f"Replace it with `overwrite=True`{saving}, or choose another `out`."
             )
@@ -181,7 +181,7 @@ class StagedStore:
         except ValueError:
             differences = "its record is damaged"
         if differences and not self._overwrite:
-            raise MarlStatsError(
+            raise NeedsOverwrite(
                 f"{self._folder} is an unfinished store of another plan ({differences}). "
                 "Finish it with its own command, discard it with `overwrite=True`, or choose another `out`."
             )

@@ -97,7 +97,7 @@ def test_a_metric_from_fewer_stores_says_so():
     marl_stats.collect(run=1, **QUICK)
     with pytest.warns(MarlStatsWarning, match="cannot give path_length"):
         (table,) = summary_tables(summarize(metric=["return", "path_length"]))
-    assert "From: self-play 8 episodes of 2 runs." in table.notes
+    assert "The estimates rest on 8 episodes of 2 runs for self-play." in table.notes
     assert "But path_length from: self-play 4 episodes of 1 run." in table.notes
 
 

@@ -49,7 +49,13 @@ def test_every_kind_fits_a_column_and_keeps_names_as_text(kind):
         for run, stage in itertools.product(Path("models", LISTENER, MATHS).iterdir(), (10, 20)):
             (run / "incremental").mkdir(exist_ok=True)
             shutil.copy(run / "model.pt", run / "incremental" / f"model_ep{stage}.pt")
-        stores = [marl_stats.collect(episodes=10, **options) for options in ({"mixed": True}, {"incremental": "all"})]
+        asked = (
+            [{"intervene": "delay=1,2"}]
+            if kind in defaults.PLOTS_OF_TWINS
+            else [{"mixed": True}, {"incremental": "all"}]
+        )
+        stores = [marl_stats.collect(episodes=10, **options) for options in asked]
+        stores = stores[0] if kind in defaults.PLOTS_OF_TWINS else stores
     figure = marl_stats.plot(kind, stores, out="figure.svg")
     drawn = figure.get_tightbbox()
     assert figure.get_figwidth() == 3.4

@@ -110,20 +110,8 @@ def _gif(drawn: Iterator[Image.Image], fps: float) -> bytes:
 
 
 def caption(arena: Arena, step: int) -> str:
-    """The text under a panel: the step, the returns so far, and the messages that are chosen in this state."""
-    episode = arena.episode
-    step = min(step, len(arena.path) - 1)
-    lines = [f"step {step}"]
-    if "reward" in episode:
-        earned, sides = np.nansum(episode["reward"].values[:step], axis=0), episode["side"].values
-        for side in dict.fromkeys(sides):
-            name = "return" if len(set(sides)) == 1 else side
-            lines[0] += f", {name} {earned[sides == side].mean():z.1f}"
-    if "message" in episode:
-        symbols = episode["message"].values[min(step, len(arena.path) - 2)]
-        for name, symbol in zip(episode["speaker"].values, map(int, symbols), strict=True):
-            lines.append(f"{name} says {symbol if symbol >= 0 else 'nothing'}")
-    return "\n".join(map(label, lines))
+    """The text under a panel."""
+    return "\n".join(map(label, arena.scene.caption(step).splitlines()))
 
 
 def _arena_frames(picked: xr.Dataset, steps: Sequence[int]) -> Iterator[Image.Image]:

@@ -1,7 +1,5 @@
 """What agents do: their paths, where they stay, and which actions they take."""
 
-from collections import Counter
-
 import numpy as np
 import xarray as xr
 from matplotlib.colors import PowerNorm
@@ -10,25 +8,12 @@ from matplotlib.figure import Figure
 from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.picking import agent_named, pick_episode
+from marl_stats.analysis.showcase import showcase, with_shown_labels
 from marl_stats.analysis.study import Study
-from marl_stats.defaults import SOFT_MODES
 from marl_stats.report import wording
 from marl_stats.report.figures.arena import arenas
-from marl_stats.report.figures.style import COLOURS, HEAT, FigureOptions, label, legend, panels
-
-
-def showcase(
-    study: Study, cohort: Cohort, labels: tuple[str, ...] = (), needs: tuple[str, ...] = ("position",)
-) -> xr.Dataset:
-    """The cohort's lineups in one store, from which to draw an episode.
-
-    Of the stores with the variables in `needs`, it takes one with the lineups in `labels`, and then the fullest.
-    """
-    distributions.require(study, cohort, "a picture of an episode", *needs)
-    held = dict.fromkeys((part.dataset, part.lineup) for lineup in cohort.included for part in lineup.parts)
-    counts = Counter(index for index, _ in held if all(name in study.datasets[index] for name in needs))
-    index = max(counts, key=lambda index: (set(labels) <= set(study.datasets[index]["lineup"].values), counts[index]))
-    return study.datasets[index].isel(lineup=sorted(lineup for dataset, lineup in held if dataset == index))
+from marl_stats.report.figures.style import FigureOptions, label, legend, panels
+from marl_stats.report.palette import COLOURS, HEAT
 
 
 def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
@@ -36,9 +21,10 @@ def trajectories(study: Study, cohort: Cohort, options: FigureOptions) -> Figure
     dataset = showcase(study, cohort, tuple(options.lineups))
     picked = pick_episode(dataset, options.episode, options.lineups, options.metric, options.agent, study.radius)
     title = f"{wording.figure_title(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
+    picked = with_shown_labels(picked, study, cohort)
     figure, drawn = arenas(picked, options, title, columns=2 if picked.sizes["lineup"] == 4 else 3)
     for _, arena in drawn:
-        arena.show(len(arena.path))
+        arena.show(arena.scene.last_step)
     return figure
 
 
@@ -89,8 +75,6 @@ def actions(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
             bars.append(one.bar(places, heights, 0.8 / len(groups), **style))
         one.set_xticks(range(len(controls)), [label(name) for name in controls], rotation=60 if crowded else 0)
         one.set_title(label(means["agent"].values[seat]))
-    gaussian = study.dataset(cohort, "action_std") is not None
-    continuous = gaussian or cohort.conditions.action_mode in ("continuous", *SOFT_MODES)
-    figure.supylabel("mean control" if continuous else "share of steps")
+    figure.supylabel(means.attrs["quantity"])
     legend(figure, [(bar[0], group) for bar, group in zip(bars, groups, strict=True)])
     return figure

@@ -9,12 +9,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import EngFormatter, MaxNLocator
 from toolz import groupby
 
 from marl_stats.analysis.comparison import comparison_of
 from marl_stats.analysis.entries import IQM, OPTIMALITY_GAP, PROFILE
-from marl_stats.analysis.groups import CROSS_PLAY, GAP, STRANGERS
+from marl_stats.analysis.groups import GAP
 from marl_stats.analysis.learning import learning_rows, telling_curves
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
@@ -23,7 +22,6 @@ from marl_stats.interchange.text import records
 from marl_stats.naming import FINAL
 from marl_stats.report import wording
 from marl_stats.report.figures.style import (
-    COLOURS,
     MARKERS,
     FigureOptions,
     axis_name,
@@ -33,6 +31,8 @@ from marl_stats.report.figures.style import (
     line_style,
     panels,
 )
+from marl_stats.report.palette import colour_of
+from marl_stats.report.tables.comparison import place_of_final, ticks_of_stages
 from marl_stats.report.wording import Row
 from marl_stats.stats import aggregates
 
@@ -51,7 +51,7 @@ def curve_with_band(axes: Axes, x: Sequence[float], rows: Sequence[Row], style: 
 
 def _forest(axes: Axes, rows: Sequence[Row], names: Sequence[str], models: Sequence[str]) -> None:
     for place, row in enumerate(rows):
-        colour = COLOURS[models.index(row["model"]) % len(COLOURS)]
+        colour = colour_of(models.index(row["model"]))
         if row["low"] is not None:
             axes.plot([row["low"], row["high"]], [place] * 2, color=colour, solid_capstyle="butt")
         axes.plot(row["estimate"], place, marker="o", color=colour)
@@ -64,7 +64,7 @@ def _forest(axes: Axes, rows: Sequence[Row], names: Sequence[str], models: Seque
 
 
 def _shows_runs(row: Row) -> bool:
-    return bool(row["run_values"]) and row["group"] not in (CROSS_PLAY, STRANGERS)
+    return bool(row["run_values"]) and row["group"] not in wording.WITHOUT_RUN_VALUES
 
 
 def intervals(study: Study, options: FigureOptions) -> Figure:
@@ -114,8 +114,7 @@ def learning(study: Study, options: FigureOptions) -> Figure:
         warn(advice)
     subjects = options.subjects(rows)
     stages = sorted({int(row["checkpoint"]) for row in rows if row["checkpoint"] != FINAL})
-    # A final checkpoint does not say how long it was trained, so it stands apart from the curve.
-    end = stages[-1] + 0.18 * (stages[-1] or 1)
+    end = place_of_final(stages)
     title = ", ".join([rows[0]["scenario"], *wording.departures_of(rows[0])])
     figure, axes = panels(options, len(subjects), 1, 1.8, title, 0.75, sharex=True)
     # One legend serves all panels, so a curve keeps its style where another model lacks the metric.
@@ -134,12 +133,8 @@ def learning(study: Study, options: FigureOptions) -> Figure:
                 one.plot(place, row["estimate"], **style)
                 one.plot([place] * 2, np.array([row["low"], row["high"]], float), color=style["color"], linewidth=1)
         one.set_ylabel(axis_name(own[0]))
-    ticks = [tick for tick in MaxNLocator(4, integer=True).tick_values(0, stages[-1]) if 0 <= tick <= stages[-1]]
-    tick_names = list(map(EngFormatter(sep=""), ticks))
-    if any(row["checkpoint"] == FINAL for row in rows):
-        ticks.append(end)
-        tick_names.append(FINAL)
-    axes[-1].set_xticks(ticks, tick_names)
+    ticks = ticks_of_stages(stages, with_final=any(row["checkpoint"] == FINAL for row in rows))
+    axes[-1].set_xticks(list(ticks), list(ticks.values()))
     axes[-1].set_xlabel("training episodes")
     entries = list(lines.values())
     if kinds := ", ".join(dict.fromkeys(row["interval_over"] for row in rows if row["interval_over"])):

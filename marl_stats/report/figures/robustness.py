@@ -8,15 +8,16 @@ from matplotlib.figure import Figure
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.picking import MOST_LINEUPS, pick_episode
 from marl_stats.analysis.robustness import robustness_of, twins_of
+from marl_stats.analysis.showcase import showcase
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.twin_episodes import side_by_side
 from marl_stats.errors import Unavailable, note
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
 from marl_stats.report.figures.arena import arenas
-from marl_stats.report.figures.behaviour import showcase
 from marl_stats.report.figures.comparisons import band, curve_with_band
 from marl_stats.report.figures.style import MARKERS, FigureOptions, axis_name, label, legend, line_style, panels
+from marl_stats.report.tables.robustness import has_ordered_levels
 from marl_stats.report.wording import Row
 
 _CURVE = ["model", "checkpoint", "mix_by", "focal_run", "group"]
@@ -32,9 +33,7 @@ def robustness(study: Study, options: FigureOptions) -> Figure:
     figure, axes = panels(options, len(parts), max(1, int(options.width // 3)), 1.7, title, 0.3 + 0.1 * len(curves))
     entries: dict[str, Artist] = {}
     for one, part in zip(axes, parts, strict=True):
-        has_order = all(type(row[key]) in (int, float) for row in part for key in ("level", "null_level"))
-        names = list(dict.fromkeys(map(wording.level_of, part)))
-        has_order &= len(names) > 1
+        has_order, names = has_ordered_levels(part), list(dict.fromkeys(map(wording.level_of, part)))
         for own in wording.split_by(part, _CURVE):
             index = curves.index([own[0][key] for key in _CURVE])
             style = line_style(index, marker=MARKERS[index % len(MARKERS)])
@@ -81,5 +80,5 @@ def responses(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     title = f"{wording.figure_title(cohort.conditions.as_row())}, episode {picked['episode'].item()}"
     figure, drawn = arenas(picked, options, title, columns=2 if len(labels) == 4 else 3)
     for _, arena in drawn:
-        arena.show(len(arena.path))
+        arena.show(arena.scene.last_step)
     return figure

@@ -18,7 +18,8 @@ from marl_stats.interchange.text import records
 from marl_stats.measures.metric import Direction
 from marl_stats.measures.table import Column
 from marl_stats.report import wording
-from marl_stats.report.figures.style import HEAT, FigureOptions, axis_name, heat_map, label, legend, line_style, panels
+from marl_stats.report.figures.style import FigureOptions, axis_name, heat_map, label, legend, line_style, panels
+from marl_stats.report.palette import HEAT
 from marl_stats.report.tables.cross_play import grid_of
 from marl_stats.report.wording import Row
 
@@ -33,23 +34,20 @@ def crossplay(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
         if row["view"] in (MATRIX, SEAT_EFFECT)
     ]
     subjects, columns = options.subjects(rows), study.only([cohort]).scores(options.metric).columns(cohort)
-    keys = ("row_run", "column_run") if rows[0]["view"] == MATRIX else ("run", "seat")
-    height = min(0.6 + 0.36 * len({row[keys[0]] for row in rows}), 0.85 * options.width)
+    height = min(0.6 + 0.36 * len(grid_of(subjects[0]).down), 0.85 * options.width)
     figure, axes = panels(options, len(subjects), 1, height, wording.figure_title(rows[0]), 0.1)
     for one, own in zip(axes, subjects, strict=True):
         column = next(column for column in columns if column.metric == own[0]["metric"])
-        _cross_play_panel(figure, one, own, keys, options, column.direction)
+        _cross_play_panel(figure, one, own, options, column.direction)
     return figure
 
 
 def _cross_play_panel(
-    figure: Figure, axes: Axes, rows: Sequence[Row], keys: tuple[str, str], options: FigureOptions, direction: Direction
+    figure: Figure, axes: Axes, rows: Sequence[Row], options: FigureOptions, direction: Direction
 ) -> None:
     first = rows[0]
-    down, across, cells = grid_of(rows, *keys)
-    values = np.array(
-        [[np.nan if not cell or cell["estimate"] is None else cell["estimate"] for cell in line] for line in cells]
-    )
+    grid = grid_of(rows)
+    down, across, values = grid.down, grid.across, grid.values
     fits = len(across) <= 2.1 * options.width
     decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows) if fits else None
     if first["view"] == MATRIX:
@@ -82,8 +80,7 @@ def steps(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
         entries = []
         for index, (group, lineups) in enumerate(curves[column].items()):
             after = np.arange(1, lineups.shape[1] + 1)
-            running = np.maximum((~np.isnan(lineups)).sum(axis=0), 1e-9)
-            mean = np.where(running >= 1, np.nansum(lineups, axis=0) / running, np.nan)
+            mean = distributions.mean_curve(lineups)
             entries.append((one.plot(after, mean, **line_style(index), zorder=3)[0], group))
             if group == SELF_PLAY and len(lineups) > 1:
                 faint = line_style(index, linewidth=0.5, alpha=0.5)
@@ -104,13 +101,7 @@ def returns(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     names = list(dict.fromkeys(group_of(lineup.seating) for lineup in cohort.included))
     lines: dict[str, Line2D] = {}
     for one, (column, row) in zip(axes, subjects, strict=True):
-        groups: dict[str, list[np.ndarray]] = {}
-        for lineup, series in zip(cohort.lineups, scores.series(cohort, column), strict=True):
-            if series:
-                groups.setdefault(group_of(lineup.seating), []).append(series.values)
-        for group, lineups in groups.items():
-            weights = np.concatenate([np.full(len(values), 1 / len(values)) for values in lineups])
-            levels = np.quantile(np.concatenate(lineups), _QUANTILES, weights=weights, method="inverted_cdf")
+        for group, levels in distributions.quantiles(cohort, scores.series(cohort, column), _QUANTILES).items():
             (lines[group],) = one.step(levels, _QUANTILES, where="pre", **line_style(names.index(group)))
         one.set(xlabel=axis_name(row), ylabel="share of episodes\nat or below", ylim=(0, 1.02), yticks=[0, 0.5, 1])
     legend(figure, [(line, group) for group, line in lines.items()])

@@ -19,14 +19,12 @@ from marl_stats import defaults
 from marl_stats.analysis.picking import agent_named
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.report import wording
+from marl_stats.report.palette import HEAT, colour_of
 from marl_stats.report.tables.table import printable
 from marl_stats.report.wording import Row
 
-# Okabe and Ito's palette. Lines differ in dash and marker as well.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 DASHES: tuple[Any, ...] = ("-", "--", "-.", ":")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-HEAT = "cividis"
 
 _SETTINGS: Any = {
     "font.size": 8,
@@ -84,7 +82,7 @@ def label(text: object, width: int = 0) -> str:
 
 def line_style(index: int, **more: Any) -> dict[str, Any]:
     """The colour and dashes of the line with this index, as keywords for `plot`."""
-    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)], **more}
+    return {"color": colour_of(index), "linestyle": DASHES[index % len(DASHES)], **more}
 
 
 def panels(
@@ -123,8 +121,7 @@ def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
 
 def axis_name(row: Row) -> str:
     """The label of an axis that shows this row's metric."""
-    name = wording.metric_label(row)
-    return label(name if row["unit"] in name or row["metric"] == "return" else f"{name}, {row['unit']}", 32)
+    return label(wording.axis_of(row), 32)
 
 
 def heat_map(

@@ -1,84 +1,97 @@
-"""A `Report` as one self-contained HTML page. All text is escaped here, and nowhere else."""
+"""A `Report` as one HTML page that needs nothing else."""
 
 import base64
+import hashlib
 from collections.abc import Iterable, Sequence
-from html import escape
+from importlib.resources import files
 
-from marl_stats.report.contents import Picture, Report
-from marl_stats.report.tables.table import Table, printable
+from marl_stats.report.html.exhibits import exhibit_html
+from marl_stats.report.html.markup import bullets, folded, packed, packed_json, text
+from marl_stats.report.values import CAUTIONS, FACETS, METRIC, MODEL, Finding, Report, Section
 
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 68rem; margin: 2rem auto;
-  padding: 0 1rem; overflow-wrap: break-word }
-h2 { border-bottom: 1px solid #ccc; margin-top: 2.5rem }
-nav a { margin-right: 1rem; color: #0072b2 }
-li { margin: .4rem 0 }
-.table { overflow-x: auto; margin: 1.6rem 0 }
-table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; margin: .3rem 0 }
-th, td { padding: .15rem .7rem; text-align: left; vertical-align: top }
-thead { border-top: 2px solid; border-bottom: 1px solid }
-tbody { border-bottom: 2px solid }
-.number { text-align: right; white-space: nowrap }
-small, figcaption { color: #555; font-size: .85rem; display: block }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)); gap: 1.5rem }
-figure { margin: 0 0 1rem }
-img { max-width: 100% }
-.figures img { width: 100% }
-"""
-# Should escaping ever fail, the page still runs no script and fetches nothing.
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SCRIPTS = ("values.js", "tables.js", "figures.js", "player.js", "page.js")
+# With more, the page opens on the first model alone.
+_MOST_MODELS_AT_FIRST = 3
+_MOST_OPEN_REMARKS = 4
 
 
-def _text(text: str) -> str:
-    return escape(printable(text))
-
-
-def _bullets(sentences: Iterable[str]) -> str:
-    return "<ul>" + "".join(f"<li>{_text(sentence)}</li>" for sentence in sentences) + "</ul>"
-
-
-def _table(table: Table) -> str:
-    kinds = [' class="number"' if is_number else "" for is_number in table.numeric]
-
-    def line(cells: Sequence[str], tag: str) -> str:
-        tagged = (f"<{tag}{kind}>{_text(cell)}</{tag}>" for cell, kind in zip(cells, kinds, strict=True))
-        return f"<tr>{''.join(tagged)}</tr>"
-
-    body = "".join(line(row, "td") for row in table.rows)
-    notes = "".join(f"<small>{_text(note)}</small>" for note in table.notes)
-    return (
-        f'<div class="table"><strong>{_text(table.title)}</strong><small>{_text(table.subtitle)}</small><table>'
-        f"<thead>{line(table.header, 'th')}</thead><tbody>{body}</tbody></table>{notes}</div>"
+def page(report: Report) -> str:
+    """The text of the HTML file."""
+    assets = files(__package__) / "assets"
+    script = "".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    library = (files("plotly") / "package_data/plotly.min.js").read_bytes()
+    # Should escaping ever fail, the page still runs no script but these two, and fetches nothing.
+    allowed = " ".join(f"'sha256-{_digest(code)}'" for code in (script.encode(), library))
+    policy = f"default-src 'none'; script-src {allowed}; img-src data: blob:; style-src 'unsafe-inline'"
+    titles = ["Findings", *(section.title for section in report.sections)]
+    cautions = ""
+    if report.cautions:
+        titles.insert(-1, "Cautions")
+        cautions = f'<section id="{CAUTIONS}"><h2>Cautions</h2>{bullets(report.cautions)}</section>'
+    links = "".join(f'<a href="#{title.lower()}">{title}</a>' for title in titles)
+    *sections, last = map(_section, report.sections)
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            f'<link rel="icon" href="data:,"><title>{text(report.title)}</title>',
+            f"<style>{(assets / 'page.css').read_text(encoding='utf-8')}</style></head><body>",
+            f'<header><h1>{text(report.title)}</h1><nav aria-label="Sections">{links}</nav></header><main>',
+            f'<section id="findings"><h2>Findings</h2><ol>{"".join(map(_finding, report.findings))}</ol></section>',
+            _choices(report.sections),
+            *sections,
+            cautions,
+            f"{last}</main>",
+            '<p id="status" role="status"></p>',
+            *(packed_json(replay, name) for name, replay in report.replays.items()),
+            packed(library, "plotly"),
+            f"<script>{script}</script></body></html>\n",
+        ]
     )
 
 
-def _tables(tables: Iterable[Table]) -> str:
-    return "\n".join(map(_table, tables))
+def _digest(code: bytes) -> str:
+    return base64.b64encode(hashlib.sha256(code).digest()).decode()
 
 
-def _picture(shown: Picture) -> str:
-    source, caption = f"data:{shown.media_type};base64,{base64.b64encode(shown.data).decode()}", _text(shown.caption)
-    return f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>'
+def _finding(finding: Finding) -> str:
+    kind, lead = (' class="doubt"', "<strong>Caution.</strong> ") if finding.is_doubt else ("", "")
+    return f'<li{kind}>{lead}{text(finding.text)} <a href="#{finding.evidence}">Evidence</a></li>'
 
 
-def page(title: str, report: Report) -> str:
-    """The report as the text of an HTML file. Empty sections are left out."""
-    cautions = f"<h3>Cautions</h3>{_bullets(report.cautions)}" if report.cautions else ""
-    sections = {
-        "Findings": _bullets(report.findings) + cautions,
-        **{name: _tables(own) for name, own in report.tables.items()},
-        "Figures": f'<div class="figures">{"".join(map(_picture, report.figures))}</div>' if report.figures else "",
-        "Animations": "".join(_bullets([one]) if isinstance(one, str) else _picture(one) for one in report.animations),
-        "Definitions": _tables(report.definitions),
-        "Provenance": _bullets(report.settings) + _tables(report.provenance),
-    }
-    names = [name for name, body in sections.items() if body]
-    links = "".join(f'<a href="#part{index}">{_text(name)}</a> ' for index, name in enumerate(names))
-    body = "\n".join(f'<h2 id="part{index}">{_text(name)}</h2>\n{sections[name]}' for index, name in enumerate(names))
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<title>{_text(title)}</title><style>{_STYLE}</style></head>\n"
-        f"<body><h1>{_text(title)}</h1><nav>{links}</nav>\n{body}</body></html>\n"
+def _choices(sections: Sequence[Section]) -> str:
+    """A menu for each facet that has several values."""
+    exhibits = [exhibit for section in sections for exhibit in section.exhibits]
+    menus = []
+    for facet in FACETS:
+        values = list(dict.fromkeys(value for exhibit in exhibits for value in exhibit.about.get(facet, ())))
+        if len(values) > 1:
+            is_narrowed = facet == METRIC or (facet == MODEL and len(values) > _MOST_MODELS_AT_FIRST)
+            options = _options(values, values[0] if is_narrowed else None)
+            menus.append(f'<label>{facet.capitalize()} <select name="{facet}">{options}</select></label>')
+    return f'<form id="choices" class="scripted" aria-label="What to show">{"".join(menus)}</form>' if menus else ""
+
+
+def _options(values: Iterable[str], chosen: str | None) -> str:
+    options = (
+        f'<option value="{text(value)}"{" selected" if value == chosen else ""}>{text(value)}</option>'
+        for value in values
     )
+    return f'<option value="">all</option>{"".join(options)}'
+
+
+def _section(section: Section) -> str:
+    parts = [f"<h2>{section.title}</h2>", f'<p class="question">{text(section.question)}</p>']
+    if section.terms:
+        terms = (
+            f"<div><dt>{text(term)}</dt> <dd>{text(meaning)}</dd></div>" for term, meaning in section.terms.items()
+        )
+        parts.append(f'<dl class="terms">{"".join(terms)}</dl>')
+    if len(section.remarks) > _MOST_OPEN_REMARKS:
+        parts.append(folded(f"{len(section.remarks)} remarks", bullets(section.remarks)))
+    elif section.remarks:
+        parts.append(bullets(section.remarks))
+    parts += [exhibit_html(exhibit, section.terms) for exhibit in section.exhibits]
+    parts.append('<p class="nothing" hidden>There is nothing here for the choices above.</p>')
+    return f'<section id="{section.title.lower()}">{"".join(parts)}</section>'

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+from toolz import groupby
 
 from marl_stats.analysis.cohorts import CONDITIONS
 from marl_stats.analysis.communication import Communication
 from marl_stats.analysis.signalling import CONSISTENCY, COORDINATION, GOAL_INFORMATION
 from marl_stats.interchange.text import records
+from marl_stats.naming import natural_key
 from marl_stats.report import wording
+from marl_stats.report.charts import Mark, Matrix
 from marl_stats.report.tables.summary import summary_tables
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
+from marl_stats.stats.ordering import clustered_order
 
 _HEADINGS = {
     "entropy": "entropy",
@@ -21,6 +26,9 @@ _HEADINGS = {
     COORDINATION: "next move",
 }
 _PARTS = ("signalling", "frequencies", "codes", "agreement", "listening")
+UNTESTED = (
+    "Counts cannot show whether messages are listened to. In the built-in scenarios, `collect --listening` tests that."
+)
 
 
 def as_one_frame(result: Communication) -> pd.DataFrame:
@@ -32,24 +40,26 @@ def as_one_frame(result: Communication) -> pd.DataFrame:
 
 
 def communication_tables(result: Communication, *, by_lineup: bool = False) -> list[Table]:
-    """Tables of each speaker's signalling, symbols and agreement, then those of the listening tests."""
-    key = "lineup" if by_lineup else "run"
-    tables: list[Table] = []
-    for rows in wording.split_by(records(result.signalling), [*CONDITIONS, "speaker"]):
-
-        def alike(frame: pd.DataFrame, first: Row = rows[0]) -> list[Row]:
-            return [row for row in records(frame) if all(row[name] == first[name] for name in (*CONDITIONS, "speaker"))]
-
-        tables += [_signalling(rows, key), _symbols(alike(result.frequencies), alike(result.codes), key)]
-        if pairs := alike(result.agreement):
-            tables.append(_agreement(pairs))
+    """The tables of each speaker, and then those of the listening tests."""
+    tables = speaker_tables(result, by_lineup=by_lineup)
     if len(result.listening):
         return [*tables, *summary_tables(result.listening)]
-    note = (
-        "Counts cannot show whether messages are listened to. In the built-in scenarios, "
-        "`collect --listening` tests that."
+    return with_notes(tables, [UNTESTED])
+
+
+def speaker_tables(result: Communication, *, by_lineup: bool = False) -> list[Table]:
+    """Tables of each speaker's signalling, symbols and agreement."""
+    key = "lineup" if by_lineup else "run"
+    tables: list[Table] = []
+    signalling, frequencies, codes, agreement = (
+        groupby(lambda row: repr([row[name] for name in (*CONDITIONS, "speaker")]), records(frame))
+        for frame in (result.signalling, result.frequencies, result.codes, result.agreement)
     )
-    return with_notes(tables, [note])
+    for speaker, rows in signalling.items():
+        tables += [_signalling(rows, key), _symbols(frequencies[speaker], codes.get(speaker, []), key)]
+        if speaker in agreement:
+            tables.append(_agreement(agreement[speaker]))
+    return tables
 
 
 def _title(row: Row, what: str) -> tuple[str, str]:
@@ -74,13 +84,15 @@ def _signalling(rows: Sequence[Row], key: str) -> Table:
         if key == "run" and own[0]["lineup"].partition("@")[0] != own[0]["run"]:
             borrowed.append(own[0]["lineup"])
     notes = [
-        "In bits, but for the share of steps with a switch of symbol. After those two: the information between the "
-        "symbol and the goal, the speaker's own move, or a listener's next action. In brackets: the chance level, "
-        "from shuffling whole episodes."
+        "Entropy is how varied the symbols are, in bits. Switching is the share of steps at which the symbol changes. "
+        "Each other column is what the symbol says, in bits, about the goal, the speaker's own move or a listener's "
+        "next one. The brackets hold what chance alone gives, found by shuffling whole episodes."
     ]
     if borrowed:
         notes.append(f"Runs without their own team here were measured in: {', '.join(borrowed)}.")
-    return Table(*_title(rows[0], "signalling by"), [key, *header], body, [*wording.doubt_notes(rows), *notes])
+    return Table(
+        *_title(rows[0], "signalling by"), [key, *header], body, [*wording.doubt_notes(rows), *notes], source=rows
+    )
 
 
 def _symbols(frequencies: Sequence[Row], codes: Sequence[Row], key: str) -> Table:
@@ -101,15 +113,36 @@ def _symbols(frequencies: Sequence[Row], codes: Sequence[Row], key: str) -> Tabl
         by_goal = [commonest([row for row in codes if (row[key], row["goal"]) == (who, goal)], 2) for goal in goals]
         body.append([who, *by_goal, commonest(own, 4)])
     header = [key, *(f"goal {goal}" for goal in goals), "over all steps"]
-    return Table(*_title(frequencies[0], "symbols sent by"), header, body, wording.doubt_notes(frequencies))
+    marks = {}
+    for row in codes or frequencies:
+        column = f"goal {row['goal']}, symbol {name(row)}" if codes else f"symbol {name(row)}"
+        marks[row[key], column] = Mark(row["share"], text=f"{row[key]}, {column}\n{row['share']:.1%} of steps")
+    speakers, columns = [line[0] for line in body], sorted({column for _, column in marks}, key=natural_key)
+    cells = [[marks.get((who, column), Mark(None)) for column in columns] for who in speakers]
+    chart = Matrix(key, "", "share of steps", speakers, columns, cells)
+    title, notes = _title(frequencies[0], "symbols sent by"), wording.doubt_notes(frequencies)
+    return Table(*title, header, body, notes, source=frequencies, charts=[chart])
 
 
 def _agreement(pairs: Sequence[Row]) -> Table:
-    cells = {(row["run"], row["other_run"]): row["agreement"] for row in pairs}
-    cells |= {(row["other_run"], row["run"]): row["relabelled_agreement"] for row in pairs}
+    both_ways = {(row["run"], row["other_run"]): row for row in pairs}
+    both_ways |= {(row["other_run"], row["run"]): row for row in pairs}
     runs = list(dict.fromkeys(name for row in pairs for name in (row["run"], row["other_run"])))
-    body = [[first, *(wording.number(cells.get((first, second)), 2) for second in runs)] for first in runs]
-    note = "The share of goals with the same symbol: as sent above the diagonal, and after the best relabelling below."
-    return Table(
-        *_title(pairs[0], "agreement between runs'"), ["run", *runs], body, [*wording.doubt_notes(pairs), note]
+    as_sent = np.array([[both_ways.get((one, other), {}).get("agreement") for other in runs] for one in runs], float)
+    runs = [runs[place] for place in clustered_order(1 - as_sent)]
+
+    def mark(down: int, across: int) -> Mark:
+        if (row := both_ways.get((runs[down], runs[across]))) is None:
+            return Mark(None)
+        key, words = ("agreement", "as sent") if across > down else ("relabelled_agreement", "after relabelling")
+        return Mark(row[key], text=f"{runs[down]} and {runs[across]}\n{row[key]:.2f} {words}")
+
+    marks = [[mark(down, across) for across in range(len(runs))] for down in range(len(runs))]
+    body = [[run, *(wording.number(one.value, 2) for one in line)] for run, line in zip(runs, marks, strict=True)]
+    note = (
+        "A cell is the share of goals for which two runs send the same symbol. Above the diagonal, symbols count as "
+        "sent. Below it, one run's symbols are first relabelled to suit the other's best."
     )
+    title, notes = _title(pairs[0], "agreement between runs'"), [*wording.doubt_notes(pairs), note]
+    chart = Matrix("run", "run", "share of goals", runs, runs, marks)
+    return Table(*title, ["run", *runs], body, notes, source=pairs, charts=[chart])

@@ -10,6 +10,7 @@ from marl_stats.analysis.ranking import MEAN, NASH, OUTCOMES, WORST_CASE
 from marl_stats.interchange.text import records
 from marl_stats.naming import FINAL
 from marl_stats.report import wording
+from marl_stats.report.charts import dots_of
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 
@@ -25,7 +26,7 @@ def ranking_tables(frame: pd.DataFrame) -> list[Table]:
     rows = records(frame)
     tables = [_table(part) for part in wording.split_by(rows, _SIDE)]
     notes = [
-        "Those that cannot be told apart share a rank. In brackets: the ranks that the evidence leaves open.",
+        "Those that cannot be told apart share a rank. The brackets hold the ranks that the evidence leaves open.",
         *wording.interval_notes([row for row in rows if row["statistic"] == MEAN]),
     ]
     return with_notes(tables, notes)
@@ -64,14 +65,22 @@ def _table(rows: Sequence[Row]) -> Table:
     notes = [*wording.doubt_notes(rows), *dict.fromkeys(_notes(means, decimals))]
     for statistic in statistics:
         note = _MEANINGS[statistic].format("opponent" if has_opponents else "partner")
-        notes.append(f"{note} JSON and CSV have its intervals.")
+        notes.append(f"{note} The JSON and CSV of `marl-stats rank` have its intervals.")
     conditions = wording.conditions_of({**first, "checkpoint": FINAL})
-    return Table(f"{first['scenario']}: {who}, by {first['metric']}", conditions, header, body, notes)
+    chart = dots_of(means, wording.axis_of(first), name_of, _kind_of, decimals)
+    title = f"{first['scenario']}: {who}, by {first['metric']}"
+    return Table(title, conditions, header, body, notes, source=rows, charts=[chart])
+
+
+def _kind_of(row: Row) -> str:
+    if row["is_baseline"]:
+        return "baseline"
+    return "run" if row["run"] else "model"
 
 
 def _notes(means: Sequence[Row], decimals: int) -> Iterator[str]:
     runs = [row for row in means if row["run"] and not row["is_baseline"] and row["interval_over"]]
-    yield from (f"Scored {row['note']}." for row in runs)
+    yield from (f"Runs are scored {row['note']}." for row in runs)
     if len({row["note"] for row in runs}) > 1 and runs[0]["group"] != COMMON_OPPONENTS:
         yield "Each model's runs play with their own, so a run is ranked only among those."
     for row in means:

@@ -1,6 +1,7 @@
 """The rows of `robustness`, as tables and sentences for people."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from marl_stats.analysis.cohorts import CONDITIONS, WORLD
 from marl_stats.interchange.text import records
 from marl_stats.naming import FINAL
 from marl_stats.report import wording
+from marl_stats.report.charts import Chart, Curve, Curves, Mark, dots_of, mark_of
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 
@@ -36,15 +38,38 @@ def _changes(rows: Sequence[Row]) -> Table:
     )
     body = []
     for curve in wording.split_by(rows, ["intervention", "group"]):
-        for index, row in enumerate(curve):
-            name = [row["intervention"], row["group"]] if index == 0 else ["", ""]
+        for row in curve:
+            name = [row["intervention"], row["group"]]
             value = wording.number(row["disturbed"], decimals)
             body.append([*name, wording.level_of(row), value, *wording.estimate_cells(row, decimals)])
     header = ["intervention", "group", "level", first["metric"], "change", *wording.ESTIMATE_HEADER[1:]]
     notes = [*wording.doubt_notes(rows), *_baselines(rows, decimals), *half_sentences(rows), *missed_sentences(rows)]
     focal = f", {first['focal_run']} and its partners" if first["focal_run"] else ""
     title = f"{wording.title_of(first)}{focal}, {wording.metric_label(first)} under interventions"
-    return Table(title, _undisturbed_conditions(first), header, body, notes)
+    charts = [_chart(own, decimals) for own in wording.split_by(rows, ["intervention"])]
+    return Table(title, _undisturbed_conditions(first), header, body, notes, 2, rows, charts)
+
+
+def has_ordered_levels(rows: Sequence[Row]) -> bool:
+    """Whether one intervention's levels make a curve, which starts at the level that changes nothing."""
+    are_numbers = all(type(row[key]) in (int, float) for row in rows for key in ("level", "null_level"))
+    return are_numbers and len(set(map(wording.level_of, rows))) > 1
+
+
+def _chart(rows: Sequence[Row], decimals: int) -> Chart:
+    def name(row: Row) -> str:
+        return f"{row['intervention']}={wording.level_of(row)}, {row['group']}"
+
+    axis = f"change of {wording.axis_of(rows[0])}"
+    if not has_ordered_levels(rows):
+        changes = [{**row, "run_values": None} for row in rows]
+        return dots_of(changes, axis, name, itemgetter("group"), decimals, shows_zero=True)
+    curves = []
+    for own in wording.split_by(rows, ["group"]):
+        points = {own[0]["null_level"]: Mark(0, 0, 0, "undisturbed")}
+        points |= {row["level"]: mark_of(row, name(row), decimals) for row in own}
+        curves.append(Curve(own[0]["group"], sorted(points), [points[level] for level in sorted(points)]))
+    return Curves(rows[0]["intervention"], axis, curves)
 
 
 def _baselines(rows: Sequence[Row], decimals: int) -> Iterator[str]:
@@ -67,7 +92,7 @@ def half_sentences(rows: Sequence[Row]) -> Iterator[str]:
     ordered = [row for row in rows if row["random"] is not None and type(row["null_level"]) in (int, float)]
     halved = {row["intervention"] for row in rows if row["half_level"] is not None}
     if kept := dict.fromkeys(row["intervention"] for row in ordered if row["intervention"] not in halved):
-        yield f"No level that was played costs half of a lead over random play under {', '.join(kept)}."
+        yield f"Under {', '.join(kept)}, no level costs half of the lead over random play, or there is no such lead."
 
 
 def missed_sentences(rows: Sequence[Row]) -> Iterator[str]:
@@ -118,9 +143,9 @@ def _models(rows: Sequence[Row]) -> Table:
     notes = [
         *wording.doubt_notes(rows),
         "The more robust model is the one that loses less. A weaker model has less to lose, so read this beside their "
-        "scores. The verdicts allow for all comparisons in this table (Holm).",
+        "scores. The verdicts allow for all comparisons in this table, by Holm's method.",
     ]
     first = rows[0]
     title = f"{first['scenario']}: the models' changes of {wording.metric_label(first)}"
     header = ["models", "group", "intervention", "difference", *wording.ESTIMATE_HEADER[1:], "verdict"]
-    return Table(title, _undisturbed_conditions({**first, "checkpoint": FINAL}), header, body, notes)
+    return Table(title, _undisturbed_conditions({**first, "checkpoint": FINAL}), header, body, notes, source=rows)

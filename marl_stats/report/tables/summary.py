@@ -3,9 +3,10 @@
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS
-from marl_stats.analysis.groups import CROSS_PLAY, GAP, STRANGERS
+from marl_stats.analysis.groups import GAP, STRANGERS
 from marl_stats.errors import counted
 from marl_stats.interchange.text import records
+from marl_stats.naming import joined
 from marl_stats.report import wording
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
@@ -25,43 +26,47 @@ def _table(rows: list[Row]) -> Table:
     remarks: dict[tuple[str, str], list[str]] = {}
     for part in wording.split_by(rows, ["metric", "agent"]):
         decimals = wording.decimals_for(part)
-        for index, row in enumerate(part):
-            name = [wording.metric_label(row), row["unit"]] if index == 0 else ["", ""]
+        for row in part:
+            name = [wording.metric_label(row), row["unit"]]
             who = row["lineup"] if by_lineup else row["group"]
             cells.append([*name, who, *wording.estimate_cells(row, decimals)])
             if row["note"] and row["interval_over"]:
                 remarks.setdefault((row["group"], row["note"]), []).append(wording.metric_label(row))
             # An interval over a few runs hides one that failed, so their own values stand beside it.
-            if row["run_values"] and row["group"] not in (CROSS_PLAY, STRANGERS, GAP):
-                notes.append(run_values_note(f"{wording.metric_label(row)}, {row['group']}", row, decimals))
+            if row["run_values"] and row["group"] not in wording.WITHOUT_RUN_VALUES:
+                notes.append(run_values_note(f"{row['group']} {wording.metric_label(row)}", row, decimals))
             notes += wording.failure_notes(f"The {row['group']} {wording.metric_label(row)}", row, decimals)
     notes += [f"The {group} in {', '.join(names)} {remark}." for (group, remark), names in remarks.items()]
     if not by_lineup:
         notes += _sources(rows)
     title = wording.title_of(first) + (f", {first['focal_run']} and its partners" if first["focal_run"] else "")
     header = ["metric", "unit", "lineup" if by_lineup else "group", *wording.ESTIMATE_HEADER]
-    return Table(title, wording.conditions_of(first), header, cells, [*wording.doubt_notes(rows), *notes])
+    return Table(title, wording.conditions_of(first), header, cells, [*wording.doubt_notes(rows), *notes], grouped_by=2)
 
 
 def _source(row: Row) -> str:
-    episodes = f"{row['group']} {counted(row['episodes'], 'episode')}"
-    return f"{episodes} of {counted(row['runs'], 'run')}" if row["runs"] else episodes
+    episodes = counted(row["episodes"], "episode")
+    runs = f" of {counted(row['runs'], 'run')}" if row["runs"] else ""
+    return f"{episodes}{runs} for {row['group']}"
 
 
 def _sources(rows: list[Row]) -> list[str]:
     """Notes on how many episodes and runs the first metric rests on, and on each metric where that differs."""
     metrics: dict[str, list[str]] = {}
     for part in wording.split_by(rows, ["metric", "agent"]):
-        counts = "; ".join(_source(row) for row in part if row["group"] != GAP)
+        counts = joined(_source(row) for row in part if row["group"] != GAP)
         metrics.setdefault(counts, []).append(wording.metric_label(part[0]))
     usual, *others = metrics
     gap = " The gap is self-play minus cross-play." if any(row["group"] == GAP for row in rows) else ""
     if any(row["group"] == STRANGERS for row in rows):
         gap += " Strangers are the lineups with another run in every seat."
-    return [f"From: {usual}.{gap}", *(f"But {', '.join(metrics[counts])} from: {counts}." for counts in others)]
+    return [
+        f"The estimates rest on {usual}.{gap}",
+        *(f"But those of {', '.join(metrics[counts])} rest on {counts}." for counts in others),
+    ]
 
 
 def run_values_note(subject: str, row: Row, decimals: int) -> str:
     """A note that lists each run's own value."""
     values = ", ".join(f"{run} {wording.number(value, decimals)}" for run, value in row["run_values"].items())
-    return f"{subject}: {values}."
+    return f"Each run's {subject} is: {values}."

@@ -1,7 +1,9 @@
 """A table of plain text, and its forms for people. Names are users' text, so every form escapes them."""
 
+import io
 import re
 from collections.abc import Sequence
+from csv import writer as csv_writer
 from dataclasses import dataclass, replace
 
 import rich.box
@@ -9,7 +11,10 @@ import rich.console
 import rich.table
 from rich.text import Text
 
+from marl_stats.interchange.text import as_text
 from marl_stats.naming import as_unicode
+from marl_stats.report.charts import Chart
+from marl_stats.report.wording import DOUBT_MARK, Row
 
 _NUMERIC = re.compile(r"(?:[ ,(\[]*+-?[0-9][0-9,]*+(?:\.[0-9]++)?[)\]]?)*")
 _LATEX = {
@@ -38,6 +43,20 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+    # How many of the first columns name a group of rows. Print says each group's name once.
+    grouped_by: int = 0
+    # For a report: the result's rows behind the table, its figures, and what stands for it where it is large.
+    source: Sequence[Row] = ()
+    charts: Sequence[Chart] = ()
+    brief: "Table | None" = None
+
+    @property
+    def printed_rows(self) -> list[list[str]]:
+        count = self.grouped_by
+        return [
+            [*[""] * count, *row[count:]] if index and row[:count] == self.rows[index - 1][:count] else list(row)
+            for index, row in enumerate(self.rows)
+        ]
 
     @property
     def numeric(self) -> list[bool]:
@@ -77,7 +96,7 @@ def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None
         for name, numeric in zip(table.header, table.numeric, strict=True):
             # A number is folded, never cut short: a lost digit would look like another number.
             grid.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
-        for row in table.rows:
+        for row in table.printed_rows:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         if table.rows:
             console.print(grid)
@@ -100,7 +119,7 @@ def markdown(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
         blocks.append(f"**{escaped(table.title)}**" + (f" ({escaped(table.subtitle)})" if table.subtitle else ""))
-        lines = [line([escaped(cell) for cell in row]) for row in (table.header, *table.rows)]
+        lines = [line([escaped(cell) for cell in row]) for row in (table.header, *table.printed_rows)]
         lines.insert(1, line(["--:" if numeric else ":--" for numeric in table.numeric]))
         if table.rows:
             blocks.append("\n".join(lines))
@@ -108,8 +127,18 @@ def markdown(tables: Sequence[Table]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def csv(table: Table) -> str:
+    """A table's cells as CSV, in which no text can be taken for a spreadsheet formula."""
+    text = io.StringIO()
+    lines = (
+        [cell if _NUMERIC.fullmatch(cell) else as_text(cell) for cell in row] for row in (table.header, *table.rows)
+    )
+    csv_writer(text, lineterminator="\n").writerows(lines)
+    return text.getvalue()
+
+
 def latex(tables: Sequence[Table]) -> str:
-    """The tables as LaTeX floats, for a document that loads booktabs."""
+    """The tables as LaTeX floats, for a document that loads booktabs. Their notes stand below them."""
 
     def escaped(text: str) -> str:
         if text and _NUMERIC.fullmatch(text):
@@ -121,8 +150,10 @@ def latex(tables: Sequence[Table]) -> str:
 
     lines = [r"% Needs \usepackage{booktabs}"]
     for table in tables:
-        title = f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}."
-        caption = " ".join([title, *table.notes])
+        caption = f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}."
+        if any(note.startswith(DOUBT_MARK) for note in table.notes):
+            caption += f" {DOUBT_MARK} Rests on doubtful runs, which the notes name."
+        notes = [rf"  \par\smallskip{{\footnotesize\raggedright {escaped(' '.join(table.notes))}\par}}"]
         lines += [
             r"\begin{table}[htbp]",
             r"  \centering\small",
@@ -131,9 +162,10 @@ def latex(tables: Sequence[Table]) -> str:
             r"    \toprule",
             line(table.header),
             r"    \midrule",
-            *map(line, table.rows),
+            *map(line, table.printed_rows),
             r"    \bottomrule",
             r"  \end{tabular}",
+            *(notes if table.notes else ()),
             r"\end{table}",
             "",
         ]

@@ -18,6 +18,7 @@ from marl_stats import MarlStatsError, MarlStatsWarning, Player
 from marl_stats.analysis.picking import pick_episode
 from marl_stats.planning import stages
 from marl_stats.report.figures.arena import Arena
+from marl_stats.report.scenes import scenes_of
 from marl_stats.rollout.play import Game, play
 from marl_stats.rollout.seat_policies import random_policy
 from marl_stats.worlds.draws import Draws
@@ -271,7 +272,7 @@ def test_bodies_are_drawn_in_their_shapes():
     data = collected(RACE, seats=RUNNERS)
     episode = pick_episode(data, 0).isel(lineup=0)
     axes = Figure().subplots()
-    Arena(axes, episode, 2).show(0)
+    Arena(axes, scenes_of(pick_episode(data, 0))[0], 2).show(0)
     line, *runners = axes.patches
     np.testing.assert_allclose(line.get_corners()[:2], [[1, -0.25], [1, 1.25]], atol=1e-6)
     np.testing.assert_array_equal([runner.center for runner in runners], episode.position[0])
