@@ -16,11 +16,13 @@ test: install
 test-slow: install
 	$(BIN)/pytest -n 2 -m slow
 
+# The report's scripts are checked by Biome, which needs Node.js.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 check --error-on-warnings .
 
 install: $(VENV)/installed
 

@@ -11,6 +11,7 @@ PLOTS = {
     "trajectories": "paths on one start, with landmarks and the goal",
     "occupancy": "where agents spend their steps",
     "crossplay": "a metric by who plays with whom",
+    "tournament": "the same, with one matrix for all models that met",
     "symbols": "how often each symbol is sent",
     "actions": "how often each action is taken",
     "codes": "each run's table from goal to symbol",
@@ -25,7 +26,7 @@ PLOTS = {
 # These set disturbed episodes against undisturbed ones.
 PLOTS_OF_TWINS = ("robustness", "responses")
 FIGURE_FORMATS = ("png", "svg", "pdf")
-COLUMN_WIDTH = 3.4  # inches
+COLUMN_WIDTH, MOST_FIGURE_WIDTH = 3.4, 20  # inches
 MOST_CHECKPOINT_BYTES = 2 * 2**30
 MOST_AGENTS = 256
 MOST_STEPS = 1_000_000

@@ -40,6 +40,8 @@ def communication(
     """
     from marl_stats.analysis.communication import communication_of
     from marl_stats.analysis.study import Study
+    from marl_stats.report.notebook import with_tables
 
     study = Study.of(stores, scenario, model, exclude_run, progress=progress, rename=rename)
-    return communication_of(study.latest(), by_lineup=by == "lineup")
+    result = communication_of(study.latest(), by_lineup=by == "lineup")
+    return with_tables(result, by_lineup=by == "lineup")

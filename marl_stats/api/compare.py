@@ -46,6 +46,8 @@ def compare(
     """
     from marl_stats.analysis.comparison import comparison_of
     from marl_stats.analysis.study import Study
+    from marl_stats.report.notebook import shown_as
+    from marl_stats.report.tables.comparison import comparison_tables
 
     study = Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename)
-    return comparison_of(study, metric, bounds or {}, seed)
+    return shown_as(comparison_of(study, metric, bounds or {}, seed), comparison_tables)

@@ -41,5 +41,8 @@ def crossplay(
     """
     from marl_stats.analysis.cross_play import cross_play_of
     from marl_stats.analysis.study import Study
+    from marl_stats.report.notebook import shown_as
+    from marl_stats.report.tables.cross_play import cross_play_tables
 
-    return cross_play_of(Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename), metric)
+    study = Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename)
+    return shown_as(cross_play_of(study, metric), cross_play_tables)

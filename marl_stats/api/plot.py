@@ -22,7 +22,10 @@ _KIND = Option(one_of(*defaults.PLOTS), "The kind of figure.", "KIND", positiona
     **PICTURE,
     kind=_KIND,
     bounds=BOUNDS,
-    width=Option(number(lambda width: 2 <= width <= 20, "inches from 2 to 20"), "The figure's width in inches."),
+    width=Option(
+        number(lambda width: 2 <= width <= defaults.MOST_FIGURE_WIDTH, "inches from 2 to 20"),
+        "The figure's width in inches.",
+    ),
     title=Option(TRUTH, "Give the figure a title. A paper has a caption instead.", flags=("--title/--no-title",)),
 )
 def plots(
@@ -61,6 +64,7 @@ def plots(
     from marl_stats.analysis.study import Study
     from marl_stats.report.figures.kinds import check_options, figures_of
     from marl_stats.report.figures.style import FigureOptions
+    from marl_stats.report.notebook import with_picture
 
     study = Study.of(
         stores,
@@ -74,7 +78,8 @@ def plots(
     )
     options = FigureOptions(metric, agent, episode, as_list(lineup), width, title, bounds or {})
     check_options(study, kind, options)
-    return figures_of(study, kind, options, name_skipped=True)
+    figures = figures_of(study, kind, options, name_skipped=True)
+    return {name: with_picture(figure) for name, figure in figures.items()}
 
 
 @takes(

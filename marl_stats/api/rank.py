@@ -42,5 +42,8 @@ def rank(
     """
     from marl_stats.analysis.ranking import ranking_of
     from marl_stats.analysis.study import Study
+    from marl_stats.report.notebook import shown_as
+    from marl_stats.report.tables.ranking import ranking_tables
 
-    return ranking_of(Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename), metric, seed)
+    study = Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename)
+    return shown_as(ranking_of(study, metric, seed), ranking_tables)

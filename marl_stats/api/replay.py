@@ -43,7 +43,7 @@ def replay(
     Returns
     -------
     pathlib.Path
-        The GIF or video that was written.
+        The GIF or video that was written. In Jupyter, it plays.
 
     Examples
     --------
@@ -54,6 +54,7 @@ def replay(
     from marl_stats.analysis.picking import RANKS, pick_episode
     from marl_stats.analysis.twin_episodes import side_by_side
     from marl_stats.report.animation.replay import write_replay
+    from marl_stats.report.notebook import Animation
     from marl_stats.store.datasets import datasets_of, manifest_of
     from marl_stats.store.manifest import WorldKind
 
@@ -77,7 +78,7 @@ def replay(
             episode = int(pick_episode(dataset, episode, lineups[1:2], metric, agent, radius)["episode"])
             metric, agent, radius = "return", None, defaults.REACH_RADIUS
     picked = pick_episode(dataset, episode, lineups, metric, agent, radius)
-    return write_replay(dataset, picked, float(fps), target, renderer, progress)
+    return Animation(write_replay(dataset, picked, float(fps), target, renderer, progress))
 
 
 def _shown(datasets: "list[xr.Dataset]") -> "tuple[xr.Dataset, list[xr.Dataset]]":

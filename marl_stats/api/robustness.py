@@ -42,6 +42,8 @@ def robustness(
     """
     from marl_stats.analysis.robustness import robustness_of
     from marl_stats.analysis.study import Study
+    from marl_stats.report.notebook import shown_as
+    from marl_stats.report.tables.robustness import robustness_tables
 
     study = Study.of(stores, scenario, model, exclude_run, radius, progress, uses_twins=True, rename=rename)
-    return robustness_of(study, *as_list(metric))
+    return shown_as(robustness_of(study, *as_list(metric)), robustness_tables)

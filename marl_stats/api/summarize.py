@@ -45,10 +45,12 @@ def summarize(
     """
     from marl_stats.analysis.study import Study
     from marl_stats.analysis.summary import summary_of
+    from marl_stats.report.notebook import shown_as
+    from marl_stats.report.tables.summary import summary_tables
 
     with client_for(scheduler):
         study = Study.of(stores, scenario, model, exclude_run, radius, progress, rename=rename)
         summary = summary_of(study, *as_list(metric), by_lineup=by == "lineup")
     if summary.empty:
         warn("No episode of these stores has a value for that `metric`, so there is nothing to summarize.")
-    return summary
+    return shown_as(summary, summary_tables)

@@ -69,6 +69,8 @@ class Matrix:
     marks: Sequence[Sequence[Mark]]
     is_centred: bool = False
     is_map: bool = False
+    # The values at the two ends of the colours, where some cells lie beyond those.
+    limits: tuple[float, float] | None = None
 
 
 Chart = Dots | Curves | Matrix

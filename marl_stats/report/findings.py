@@ -1,6 +1,7 @@
 """A study's main results in plain sentences. They are read off its tables, and say no more than the intervals allow."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from statistics import fmean
 
 from toolz import interleave, unique
@@ -46,7 +47,9 @@ def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[s
     if len(doubts) > _MOST_DOUBTS:
         doubts, left_over = doubts[: _MOST_DOUBTS - 1], doubts[_MOST_DOUBTS - 1 :]
         doubts.append(Finding(f"There are {len(left_over)} more reasons for caution.", CAUTIONS, is_doubt=True))
-    return [*doubts, *interleave(results)][:MOST_FINDINGS], [one.text for one in left_over if one.evidence != CAUTIONS]
+    chosen = list(interleave(results))[: MOST_FINDINGS - len(doubts)]
+    in_order = [finding for finding in chain.from_iterable(results) if finding in chosen]
+    return [*doubts, *in_order], [one.text for one in left_over if one.evidence != CAUTIONS]
 
 
 def _stated(row: Row, decimals: int) -> str:
@@ -135,12 +138,15 @@ def _leader(row: Row) -> str | None:
 
 
 def _of_two(row: Row, where: str) -> str:
-    stated = _stated(row, wording.decimals_for([row]))
-    difference = f"The {row['metric']} of {row['model']} minus that of {row['baseline']} is {stated}."
     if (leader := _leader(row)) is None:
-        return f"it is undecided whether {row['model']} or {row['baseline']} is better {where}. {difference}"
+        return (
+            f"it is undecided whether {row['model']} or {row['baseline']} is better {where}. The {row['metric']} of "
+            f"the first minus that of the second is {_stated(row, wording.decimals_for([row]))}."
+        )
+    lead = row if row["estimate"] > 0 else wording.mirrored(row)
     who = leader if row["interval_over"] == "runs" else f"the one run of {leader}"
-    return f"{who} is ahead {where}. {difference}"
+    other = row["baseline"] if leader == row["model"] else row["model"]
+    return f"{who} is ahead of {other} {where}. Its lead in {row['metric']} is {_stated(lead, wording.decimals_for([row]))}."
 
 
 def _score_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
@@ -178,7 +184,7 @@ def gap_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
     effect = {1: "lowers", -1: "raises", 0: "does not clearly change"}[_sign(row)]
     alike = [subject_of(one) for one in gaps if _sign(one) == _sign(row)]
     whose = joined(alike) if len(alike) <= _NAMES else f"{len(alike)} of the {len(gaps)} models"
-    which = "It" if len(gaps) == 1 else f"For {subject_of(row)} it"
+    which = "It" if len(alike) == 1 else f"For {subject_of(row)} it"
     yield _finding(
         f"{place}, mixing agents from different runs {effect} the {metric} of {whose}. {which} goes from {own} in "
         f"the runs' own teams to {cross}, a gap of {_stated(row, decimals)}.",

@@ -46,6 +46,16 @@ def fitted(names: Sequence[str], width: int) -> list[str]:
     ]
 
 
+def in_lines(names: Sequence[str], width: int, most: int) -> list[str]:
+    """The names, each wrapped to a width and cut to at most this many lines."""
+    cut = fitted(names, width * most)
+    at_spaces = [wrapped(name, width) for name in cut]
+    return [
+        lines if lines.count("\n") < most else "\n".join(chop_cells(name, width + 1))
+        for name, lines in zip(cut, at_spaces, strict=True)
+    ]
+
+
 def _cut(name: str, head: int, width: int) -> str:
     if cell_len(name) <= width:
         return name

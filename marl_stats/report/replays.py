@@ -44,7 +44,7 @@ class Clip:
     """One lineup's episode. Its sprites are in the order in which they are drawn."""
 
     title: str
-    reach: float
+    bounds: Sequence[float]  # Left, bottom, right and top.
     sprites: Sequence[Sprite]
     captions: Sequence[str]
 
@@ -136,7 +136,7 @@ def _steps_of_frames(scenes: Sequence[Scene]) -> list[int]:
 
 def _clip(title: str, scene: Scene, steps: Sequence[int]) -> Clip:
     sprites = [_sprite(body, np.array(steps)) for body in sorted(scene.bodies, key=lambda body: body.layer)]
-    return Clip(title, round(scene.reach, 3), sprites, list(map(scene.caption, steps)))
+    return Clip(title, scene.bounds.astype(float).round(3).tolist(), sprites, list(map(scene.caption, steps)))
 
 
 def _sprite(body: Body, steps: np.ndarray) -> Sprite:

@@ -19,6 +19,7 @@ SCENERY = {"obstacle": "#8a8a8a", "wall": "#555555", "body": "#c9a66b"}
 _GROUND = {"forest": "#cfe8d5", "food": "#6b5b2a", "obstacle": SCENERY["obstacle"]}
 # For any other kinds of landmark, in the order in which they come. They are duller than the agents.
 _PLAIN_LANDMARKS = ("#666666", "#b08968", "#9d8fbf", "#7f9c96", "#b5b56a")
+_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,11 @@ class Scene:
         return [*self._scenery(), *self._landmarks(), *self._agents()]
 
     @property
-    def reach(self) -> float:
-        """Half the side of a square that holds every place."""
-        return max(1.0, float(np.abs(np.nan_to_num(np.concatenate([body.path for body in self.bodies]))).max())) + 0.15
+    def bounds(self) -> np.ndarray:
+        """The left, bottom, right and top of a box that holds every place, and the square of the starts."""
+        places = np.concatenate([[[-1.0, -1.0], [1.0, 1.0]], *(body.path for body in self.bodies)])
+        places = places[np.isfinite(places).all(axis=1)]
+        return np.concatenate([places.min(axis=0) - _MARGIN, places.max(axis=0) + _MARGIN])
 
     def caption(self, step: int) -> str:
         """The step, the returns so far, and the messages that are chosen in this state."""

@@ -54,7 +54,8 @@ class Sections:
         # What stands for each metric in an analysis, by its name. The return comes first wherever there is one.
         names = sorted(self._summary["metric"].unique(), key=lambda name: name != "return")
         self.metrics: dict[str, MetricLike] = {name: own.get(name, name) for name in names}
-        self._definitions = with_definitions_in(self._latest.scores(*self._asked).attributes.values())
+        defined = with_definitions_in(self._latest.scores(*self._asked).attributes.values())
+        self._definitions = {row.metric: f"{row.metric}: {definition_of(row)}" for row in defined.itertuples()}
         self._keys = (f"exhibit{number}" for number in count(1))
         self.replays: dict[str, Replay] = {}
 
@@ -164,14 +165,12 @@ class Sections:
 
     def _exhibit(self, table: Table, replay: str | None = None, facets: Sequence[str] = FACETS) -> Exhibit:
         about = {facet: values for facet in facets if (values := _values_of(facet, table.source))}
-        return Exhibit(next(self._keys), table, about, replay)
+        definition = self._definitions.get(table.source[0].get("metric"), "") if table.source else ""
+        return Exhibit(next(self._keys), table, about, definition, replay)
 
     def _section(self, title: str, question: str, exhibits: Iterable[Exhibit]) -> Section:
         exhibits = list(exhibits)
-        tables = [exhibit.table for exhibit in exhibits]
-        used = self._definitions["metric"].isin({row.get("metric") for table in tables for row in table.source})
-        metrics = {row.metric: definition_of(row) for row in self._definitions[used].itertuples()}
-        return Section(title, question, exhibits, metrics | terms_in(tables))
+        return Section(title, question, exhibits, terms_in(exhibit.table for exhibit in exhibits))
 
 
 def _values_of(facet: str, rows: Sequence[wording.Row]) -> list[str]:

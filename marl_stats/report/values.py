@@ -27,6 +27,8 @@ class Exhibit:
     table: Table
     # The values of each facet that it is about. It is about all values of a facet that is not here.
     about: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # What its metric means.
+    definition: str = ""
     replay: str | None = None
     # For each cell of its matrix, the replay's clips that play side by side. Without any, all clips do.
     cells: Sequence[Sequence[Sequence[int]]] = ()

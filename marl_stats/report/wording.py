@@ -135,6 +135,13 @@ def estimate_cells(row: Row, decimals: int) -> list[str]:
     return [number(row["estimate"], decimals), interval(row, decimals), marked(over, row)]
 
 
+def mirrored(difference: Row) -> Row:
+    """The row of a difference between models, the other way round."""
+    ends = (("estimate", "estimate"), ("low", "high"), ("high", "low"))
+    negated = {ours: None if difference[theirs] is None else -difference[theirs] for ours, theirs in ends}
+    return {**difference, **negated, "model": difference["baseline"], "baseline": difference["model"]}
+
+
 def marked(text: str, row: Row) -> str:
     """The text, with a mark if the row rests on a doubtful run."""
     return f"{text} {DOUBT_MARK}".lstrip() if row.get("doubts") else text

@@ -66,7 +66,11 @@ class Proposal:
             self._add_world(models)
             self._share_out_episodes([name for name in self._tables if name not in earlier])
         used = {key for table in self._tables.values() for key in table}
-        needs = {"crossplay": "mixed", "learning": "incremental", "codes": "listening"}
+        needs = {
+            "tournament" if "mix_by" in used else "crossplay": "mixed",
+            "learning": "incremental",
+            "codes": "listening",
+        }
         figures = ["intervals", *(kind for kind, option in needs.items() if option in used)]
         title = "The packaged examples" if self._folder == EXAMPLES else f"A study of {self._folder.resolve().name}"
         return StudyFile(title, out, self._tables, self._shared, figures=figures)

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
-from marl_stats.report.figures.style import FigureOptions, label, legend, legend_line, line_style, panels
+from marl_stats.report.figures.fonts import cover_all_scripts
+from marl_stats.report.figures.style import FigureOptions, labels, legend, legend_line, line_style, panels
 from marl_stats.report.scenes import AGENT, LANDMARK, Body, Scene, at_step, legend_of, scenes_of
 
 _STAR: dict[str, Any] = {"marker": "*", "markerfacecolor": "none", "markeredgewidth": 0.8}
@@ -89,15 +90,17 @@ def arenas(
     scenes = scenes_of(picked)
     side = min(options.width / min(columns, len(scenes)), 2.8)
     # The space lets a lineup's name wrap after a plus sign.
-    names = [label(name.replace("+", "+ "), int(side * 15)).replace("+ ", "+") for name in picked["lineup"].values]
+    spaced = [name.replace("+", "+ ") for name in picked["lineup"].values]
+    names = [name.replace("+ ", "+") for name in labels(spaced, int(side * 14), lines=5)]
     lines = caption_lines + max(name.count("\n") + 1 for name in names)
     figure, axes = panels(options, len(scenes), columns, side + 0.15 * lines, title, 0.3)
-    reach = max(scene.reach for scene in scenes)
+    reach = max(float(np.abs(scene.bounds).max()) for scene in scenes)
     drawn = [(one, Arena(one, scene, reach)) for one, scene in zip(axes, scenes, strict=True)]
     for one, name in zip(axes, names, strict=True):
         one.set_title(name, pad=3, size=7)
         one.set_xlabel("\n".join(["caption"] * caption_lines))
     legend(figure, _legend_entries(scenes))
+    cover_all_scripts(figure)
     # Square panels need two passes of the layout, or their titles and captions run into their neighbours.
     figure.draw_without_rendering()
     return figure, drawn

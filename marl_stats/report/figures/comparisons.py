@@ -25,12 +25,13 @@ from marl_stats.report.figures.style import (
     MARKERS,
     FigureOptions,
     axis_name,
-    label,
+    labels,
     legend,
     legend_line,
     line_style,
     panels,
 )
+from marl_stats.report.labels import width_of
 from marl_stats.report.palette import colour_of
 from marl_stats.report.tables.comparison import place_of_final, ticks_of_stages
 from marl_stats.report.wording import Row
@@ -58,7 +59,7 @@ def _forest(axes: Axes, rows: Sequence[Row], names: Sequence[str], models: Seque
         if _shows_runs(row):
             values = list(row["run_values"].values())
             axes.plot(values, [place + 0.28] * len(values), "|", color="#555555", markeredgewidth=0.7)
-    axes.set_yticks(range(len(rows)), [label(name, 24) for name in names])
+    axes.set_yticks(range(len(rows)), labels(names, 24, lines=2))
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.grid(axis="x", linewidth=0.3)
 
@@ -86,10 +87,12 @@ def intervals(study: Study, options: FigureOptions) -> Figure:
         over = f" (over {row['interval_over']})" if row["interval_over"] in kinds[1:] else ""
         return " ".join(words or [row["model"]]) + over
 
-    lines = sum(label(name(row), 24).count("\n") + 1 for row in subjects[0])
+    most = max(subjects, key=len)
+    # Every row is as high as the one with the longest name.
+    lines = max(text.count("\n") + 1 for text in labels([name(row) for row in most], 24, lines=2))
     subject = wording.title_of(rows[0]) if len(models) == 1 else rows[0]["scenario"]
     title = ", ".join([subject, *wording.departures_of(rows[0])])
-    figure, axes = panels(options, len(subjects), 1, 0.5 + 0.13 * lines + 0.14 * len(subjects[0]), title, 0.35)
+    figure, axes = panels(options, len(subjects), 1, 0.5 + (0.13 * lines + 0.14) * len(most), title, 0.35)
     for one, own in zip(axes, subjects, strict=True):
         _forest(one, own, [name(row) for row in own], models)
         one.set_xlabel(axis_name(own[0]))
@@ -129,7 +132,7 @@ def learning(study: Study, options: FigureOptions) -> Figure:
             line = curve_with_band(one, [int(row["checkpoint"]) for row in staged], staged, style)
             lines[index] = line, f"{curve[0]['model']} {curve[0]['group']}"
             for row in (row for row in curve if row["checkpoint"] == FINAL):
-                place = end * (1 + 0.025 * (index - (len(curves) - 1) / 2))
+                place = end * (1 + min(0.025, 0.2 / len(curves)) * (index - (len(curves) - 1) / 2))
                 one.plot(place, row["estimate"], **style)
                 one.plot([place] * 2, np.array([row["low"], row["high"]], float), color=style["color"], linewidth=1)
         one.set_ylabel(axis_name(own[0]))
@@ -149,7 +152,7 @@ def profiles(study: Study, options: FigureOptions) -> Figure:
     if not rows:
         raise Unavailable("Performance profiles need two models that both played two or more cooperative scenarios.")
     models = list(dict.fromkeys(row["model"] for row in rows))
-    small = 0.35 + 0.2 * len(models)
+    small = 0.35 + (0.3 if max(map(width_of, models)) > 24 else 0.2) * len(models)
     title = f"{rows[0]['metric']} across scenarios"
     figure, axes = panels(options, 3, 1, (1.9 + 2 * small) / 3, title, 0.9, height_ratios=[1.9, small, small])
     entries: list[tuple[Artist, str]] = []

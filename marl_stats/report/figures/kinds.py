@@ -11,6 +11,7 @@ from toolz import groupby
 
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import CONDITIONS, Cohort, Conditions
+from marl_stats.analysis.cross_play import with_meetings_joined
 from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable, note
 from marl_stats.interchange.files import file_format, replacing
@@ -18,6 +19,8 @@ from marl_stats.measures.choosing import usable_metric
 from marl_stats.naming import file_name
 from marl_stats.options import warn_of_unused
 from marl_stats.report.figures import behaviour, comparisons, messages, robustness, scores
+from marl_stats.report.figures.crowding import thin_crowded_labels
+from marl_stats.report.figures.fonts import cover_all_scripts
 from marl_stats.report.figures.style import FigureOptions, house_style
 
 
@@ -30,6 +33,7 @@ class Kind:
     options: tuple[str, ...]
     # The conditions that may differ within one figure.
     spans: tuple[str, ...] = ()
+    joins_meetings: bool = False
 
 
 def _of_one_cohort(draw: Callable[[Study, Cohort, FigureOptions], Figure], *followed: str) -> Kind:
@@ -41,6 +45,7 @@ KINDS = {
     "trajectories": _of_one_cohort(behaviour.trajectories, *_MEASURING, "episode", "lineup"),
     "occupancy": _of_one_cohort(behaviour.occupancy, "agent"),
     "crossplay": _of_one_cohort(scores.crossplay, *_MEASURING),
+    "tournament": replace(_of_one_cohort(scores.crossplay, *_MEASURING), joins_meetings=True),
     "symbols": _of_one_cohort(messages.symbols, "agent"),
     "actions": _of_one_cohort(behaviour.actions, "agent"),
     "codes": _of_one_cohort(messages.codes, "agent"),
@@ -57,7 +62,8 @@ KINDS = {
 def figures_of(study: Study, kind: str, options: FigureOptions, *, name_skipped: bool = False) -> dict[str, Figure]:
     """The figures of one kind, by name. Cohorts that lack the data are skipped, unless all of them do."""
     spans = KINDS[kind].spans
-    cohorts = (study if "checkpoint" in spans else study.latest()).cohorts
+    study = study if "checkpoint" in spans else study.latest()
+    cohorts = (with_meetings_joined(study) if KINDS[kind].joins_meetings else study).cohorts
     subjects = groupby(lambda cohort: replace(cohort.conditions, **dict.fromkeys(spans, "")), cohorts)
     figures, refusals = {}, {}
     for name, cohorts in zip(_names(list(subjects)), subjects.values(), strict=True):
@@ -66,8 +72,9 @@ def figures_of(study: Study, kind: str, options: FigureOptions, *, name_skipped:
             with house_style():
                 own_options = replace(options, metric=usable_metric(options.metric, own.used))
                 figure = figures[f"{name}_{kind}".lstrip("_")] = KINDS[kind].draw(own, own_options)
-                # Ticks take their style when they are first drawn.
-                figure.draw_without_rendering()
+                cover_all_scripts(figure)
+                if thin_crowded_labels(figure):
+                    note(f"The {kind} figure has no room for all its labels. A larger `width` shows more of them.")
         except Unavailable as refused:
             refusals[name] = refused
     if not figures:

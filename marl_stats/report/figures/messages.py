@@ -12,7 +12,7 @@ from marl_stats.analysis.study import Study
 from marl_stats.errors import Unavailable
 from marl_stats.interchange.text import records
 from marl_stats.report import wording
-from marl_stats.report.figures.style import FigureOptions, heat_map, label, panels
+from marl_stats.report.figures.style import FigureOptions, heat_map, label, labels, panels
 from marl_stats.report.wording import Row
 
 
@@ -59,10 +59,11 @@ def codes(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
     columns = max(1, int(options.width / (0.9 if len(alphabet) <= 5 else 1.5)))
     height = 0.95 + (0.1 if several_speakers else 0)
     figure, axes = panels(options, len(tables), columns, height, wording.figure_title(rows[0]), 0.3)
-    for one, own in zip(axes, tables, strict=True):
+    runs = labels([own[0]["run"] for own in tables], 11, lines=2)
+    for one, own, run in zip(axes, tables, runs, strict=True):
         image = heat_map(one, *_grid(own, "goal", alphabet), None, vmin=0, vmax=1)
-        one.set_title(label(own[0]["run"], 14) + (f"\n{label(own[0]['speaker'])}" if several_speakers else ""), pad=3)
+        one.set_title(run + (f"\n{label(own[0]['speaker'])}" if several_speakers else ""), pad=3)
     figure.supxlabel("symbol")
     figure.supylabel("goal")
-    figure.colorbar(image, ax=axes, label="share of steps", aspect=22)
+    figure.colorbar(image, ax=axes, label="share of steps", aspect=22, shrink=min(1, 3 * columns / len(tables)))
     return figure

@@ -30,7 +30,7 @@ def robustness(study: Study, options: FigureOptions) -> Figure:
     curves = [[own[0][key] for key in _CURVE] for own in wording.split_by(rows, _CURVE)]
     title = wording.title_of(rows[0]) if len({row["model"] for row in rows}) == 1 else rows[0]["scenario"]
     title = ", ".join([title, *wording.departures_of({"start": rows[0]["start"]})])
-    figure, axes = panels(options, len(parts), max(1, int(options.width // 3)), 1.7, title, 0.3 + 0.1 * len(curves))
+    figure, axes = panels(options, len(parts), max(1, int(options.width // 3)), 1.7, title, 0.5)
     entries: dict[str, Artist] = {}
     for one, part in zip(axes, parts, strict=True):
         has_order, names = has_ordered_levels(part), list(dict.fromkeys(map(wording.level_of, part)))

@@ -1,6 +1,7 @@
 """How one model scores: by partner, by step and by episode."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,21 +9,35 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from marl_stats import defaults
 from marl_stats.analysis import distributions
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.cross_play import MATRIX, SEAT_EFFECT, cross_play_of
 from marl_stats.analysis.groups import SELF_PLAY, group_of
 from marl_stats.analysis.study import Study
-from marl_stats.errors import Unavailable
+from marl_stats.errors import Unavailable, note
 from marl_stats.interchange.text import records
 from marl_stats.measures.metric import Direction
 from marl_stats.measures.table import Column
 from marl_stats.report import wording
-from marl_stats.report.figures.style import FigureOptions, axis_name, heat_map, label, legend, line_style, panels
+from marl_stats.report.figures.style import (
+    LINE,
+    FigureOptions,
+    are_crowded,
+    axis_name,
+    heat_map,
+    label,
+    legend,
+    line_style,
+    panels,
+    room_for,
+)
 from marl_stats.report.palette import HEAT
 from marl_stats.report.tables.cross_play import grid_of
 from marl_stats.report.wording import Row
 
+# In inches: the colour bar, and the axes' names.
+_BESIDE_A_MATRIX = 1.0
 _QUANTILES = np.linspace(0, 1, 201)
 
 
@@ -34,7 +49,13 @@ def crossplay(study: Study, cohort: Cohort, options: FigureOptions) -> Figure:
         if row["view"] in (MATRIX, SEAT_EFFECT)
     ]
     subjects, columns = options.subjects(rows), study.only([cohort]).scores(options.metric).columns(cohort)
-    height = min(0.6 + 0.36 * len(grid_of(subjects[0]).down), 0.85 * options.width)
+    grid = grid_of(subjects[0])
+    needed = _BESIDE_A_MATRIX + room_for(grid.down) + max(LINE * len(grid.across), 1.2)
+    if options.width == defaults.COLUMN_WIDTH and round(needed, 1) > options.width:
+        options = replace(options, width=min(round(needed, 1), defaults.MOST_FIGURE_WIDTH))
+        note(f"The matrix is drawn {options.width} inches wide, to fit its labels. `width` sets another size.")
+    cells = max(min(0.36 * len(grid.down), 0.65 * options.width), min(LINE * len(grid.down), 3 * options.width))
+    height = 0.6 + cells + (room_for(grid.across) if are_crowded(grid.across) else 0)
     figure, axes = panels(options, len(subjects), 1, height, wording.figure_title(rows[0]), 0.1)
     for one, own in zip(axes, subjects, strict=True):
         column = next(column for column in columns if column.metric == own[0]["metric"])
@@ -48,7 +69,7 @@ def _cross_play_panel(
     first = rows[0]
     grid = grid_of(rows)
     down, across, values = grid.down, grid.across, grid.values
-    fits = len(across) <= 2.1 * options.width
+    fits = 0.3 * len(across) <= options.width - _BESIDE_A_MATRIX - room_for(down)
     decimals = wording.decimals_for({"estimate": row["estimate"]} for row in rows) if fits else None
     if first["view"] == MATRIX:
         image = heat_map(
@@ -61,7 +82,7 @@ def _cross_play_panel(
         image = heat_map(axes, values, down, across, decimals, cmap="PuOr", vmin=-reach, vmax=reach)
         axes.set(xlabel="seat")
         name = f"effect on {axis_name(first)}"
-    figure.colorbar(image, ax=axes, label=name, aspect=18)
+    figure.colorbar(image, ax=axes, label=name, aspect=max(18, len(down)))
 
 
 def _subjects(cohort: Cohort, columns: Sequence[Column], options: FigureOptions) -> list[tuple[Column, Row]]:

@@ -1,9 +1,9 @@
 """One look for all figures: a paper's column wide, and safe for colour-blind readers."""
 
 import math
-import textwrap
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,12 +19,16 @@ from marl_stats import defaults
 from marl_stats.analysis.picking import agent_named
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.report import wording
+from marl_stats.report.labels import in_lines, width_of, wrapped
 from marl_stats.report.palette import HEAT, colour_of
 from marl_stats.report.tables.table import printable
 from marl_stats.report.wording import Row
 
 DASHES: tuple[Any, ...] = ("-", "--", "-.", ":")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+
+# The most letters in a heat map's label, and in inches, a letter of it and a line.
+NAME_WIDTH, LETTER, LINE = 20, 0.062, 0.125
 
 _SETTINGS: Any = {
     "font.size": 8,
@@ -69,15 +73,25 @@ class FigureOptions:
         return wording.split_by([row for row in rows if row["agent"] == agent], ["metric"])
 
 
-def house_style() -> AbstractContextManager[None]:
+@contextmanager
+def house_style() -> Iterator[None]:
     """A context in which matplotlib draws with our settings."""
-    return matplotlib.rc_context(_SETTINGS)
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        # It would warn once for each character. `cover_all_scripts` does so once for all.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support")
+        yield
 
 
 def label(text: object, width: int = 0) -> str:
     """The text, wrapped to `width` and escaped so that matplotlib does not read it as mathematics."""
     plain = printable(str(text))
-    return (textwrap.fill(plain, width, break_on_hyphens=False) if width else plain).replace("$", r"\$")
+    return (wrapped(plain, width) if width else plain).replace("$", r"\$")
+
+
+def labels(names: Sequence[object], width: int, lines: int = 1) -> list[str]:
+    """Labels that are no larger than this, and still differ from each other."""
+    return [name.replace("$", r"\$") for name in in_lines([printable(str(name)) for name in names], width, lines)]
 
 
 def line_style(index: int, **more: Any) -> dict[str, Any]:
@@ -112,16 +126,28 @@ def legend_line(**style: Any) -> Artist:
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Put a legend below the figure, in as many columns as fit."""
-    longest = max(len(name) for _, name in entries)
-    columns = max(1, min(len(entries), int(figure.get_figwidth() * 17 // (longest + 6))))
-    handles, names = [handle for handle, _ in entries], [label(name, 45) for _, name in entries]
+    """Put a legend below the figure, in as many columns as fit. The figure grows by the lines after the first two."""
+    names = labels([name for _, name in entries], min(45, int(figure.get_figwidth() * 12)), lines=2)
+    columns = max(1, min(len(entries), int(figure.get_figwidth() * 17 // (max(map(width_of, names)) + 8))))
+    lines = math.ceil(len(entries) / columns) * max(name.count("\n") + 1 for name in names)
+    figure.set_figheight(figure.get_figheight() + 0.15 * max(0, lines - 2))
+    handles = [handle for handle, _ in entries]
     figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1.2, handletextpad=0.5)
 
 
 def axis_name(row: Row) -> str:
     """The label of an axis that shows this row's metric."""
     return label(wording.axis_of(row), 32)
+
+
+def room_for(names: Sequence[object]) -> float:
+    """The inches that the longest of a heat map's labels takes."""
+    return LETTER * min(NAME_WIDTH, max(width_of(str(name)) for name in names))
+
+
+def are_crowded(columns: Sequence[object]) -> bool:
+    """Whether a heat map's labels have to stand upright."""
+    return len(columns) * (room_for(columns) + LETTER) > 1.9
 
 
 def heat_map(
@@ -135,10 +161,9 @@ def heat_map(
 ) -> Any:
     """Draw a matrix in colours, with blank cells for NaN. With `decimals`, each cell shows its number."""
     image = axes.imshow(np.ma.masked_invalid(values), aspect="auto", cmap=cmap, **scale)
-    crowded = sum(len(str(name)) + 1 for name in columns) > 34
-    tilt: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(len(columns)), [label(name) for name in columns], **tilt)
-    axes.set_yticks(range(len(rows)), [label(name) for name in rows])
+    across = labels(columns, NAME_WIDTH)
+    axes.set_xticks(range(len(columns)), across, rotation=90 if are_crowded(across) else 0)
+    axes.set_yticks(range(len(rows)), labels(rows, NAME_WIDTH))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     if decimals is None:

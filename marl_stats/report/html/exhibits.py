@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from marl_stats.report.charts import Chart, Curves, Dots, Matrix
-from marl_stats.report.html.markup import bullets, folded, packed_json, text
+from marl_stats.report.html.markup import bullets, folded, packed_json, table_html, text
 from marl_stats.report.html.plotly_figures import figure_of
 from marl_stats.report.tables.table import Table, csv, latex, printable
 from marl_stats.report.values import Exhibit
@@ -22,16 +22,16 @@ def exhibit_html(exhibit: Exhibit, terms: Mapping[str, str]) -> str:
     table = exhibit.table
     about = {facet: list(map(printable, values)) for facet, values in exhibit.about.items()}
     figures = [figure_of(chart) for chart in table.charts]
-    panes = [f'<div class="tables">{_tables(table, terms)}</div>'] if table.rows else []
+    panes = [f'<div class="tables">{_tables(table, terms)}{_notes(table.notes)}</div>'] if table.rows else []
     if figures:
         drawn = "".join(map(_figure, table.charts, figures))
         kind = "figures wide" if any(figure["leastWidth"] > _WIDE_FIGURE for figure in figures) else "figures"
         panes.append(f'<div class="{kind} scripted">{drawn}</div>')
     parts = [
         f"<h3>{text(table.title)}</h3>",
-        f'<p class="conditions">{text(table.subtitle)}</p>' if table.subtitle else "",
+        *(f'<p class="conditions">{text(line)}</p>' for line in (exhibit.definition, table.subtitle) if line),
         f'<div class="panes">{"".join(panes)}</div>',
-        _notes(table.notes),
+        "" if table.rows else _notes(table.notes),
         _player(exhibit) if exhibit.replay else "",
     ]
     if exhibit.gif:
@@ -69,20 +69,6 @@ def _copyable(table: Table, terms: Mapping[str, str]) -> str:
         f'<div class="table"><div class="scroll" tabindex="0" role="region" aria-label="{text(table.title)}">'
         f'{table_html(table, terms)}</div><p class="tools scripted">{buttons}</p>{copies}</div>'
     )
-
-
-def table_html(table: Table, terms: Mapping[str, str]) -> str:
-    """A table's cells alone."""
-    kinds = [' class="number"' if is_number else "" for is_number in table.numeric]
-    headings = []
-    for name, kind in zip(table.header, kinds, strict=True):
-        meaning = f' title="{text(terms[name])}"' if name in terms else ""
-        headings.append(f'<th scope="col"{kind}{meaning}>{text(name)}</th>')
-
-    def line(cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<td{kind}>{text(cell)}</td>' for cell, kind in zip(cells, kinds, strict=True))}</tr>"
-
-    return f"<table><thead><tr>{''.join(headings)}</tr></thead><tbody>{''.join(map(line, table.rows))}</tbody></table>"
 
 
 def _notes(notes: Sequence[str]) -> str:

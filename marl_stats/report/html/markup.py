@@ -3,11 +3,11 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from marl_stats.report.tables.table import printable
+from marl_stats.report.tables.table import Table, printable
 
 
 def text(words: str) -> str:
@@ -35,3 +35,17 @@ def packed_json(value: Any, name: str = "") -> str:
     """Plain values for the page's script. A dataclass becomes an object."""
     written = json.dumps(value, default=vars, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
     return packed(written.encode(errors="replace"), name)
+
+
+def table_html(table: Table, terms: Mapping[str, str]) -> str:
+    """A table's cells alone."""
+    kinds = [' class="number"' if is_number else "" for is_number in table.numeric]
+    headings = []
+    for name, kind in zip(table.header, kinds, strict=True):
+        meaning = f' title="{text(terms[name])}"' if name in terms else ""
+        headings.append(f'<th scope="col"{kind}{meaning}>{text(name)}</th>')
+
+    def line(cells: Sequence[str]) -> str:
+        return f"<tr>{''.join(f'<td{kind}>{text(cell)}</td>' for cell, kind in zip(cells, kinds, strict=True))}</tr>"
+
+    return f"<table><thead><tr>{''.join(headings)}</tr></thead><tbody>{''.join(map(line, table.rows))}</tbody></table>"

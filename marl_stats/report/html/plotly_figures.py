@@ -9,7 +9,7 @@ from toolz import groupby
 
 from marl_stats.report import wording
 from marl_stats.report.charts import Chart, Curve, Curves, Dots, Mark, Matrix
-from marl_stats.report.labels import fitted, width_of, wrapped
+from marl_stats.report.labels import fitted, in_lines, width_of, wrapped
 from marl_stats.report.palette import colour_of
 from marl_stats.report.tables.table import printable
 
@@ -51,9 +51,9 @@ def _title(text: str, width: int = 40) -> Json:
     return {"text": _text(wrapped(text, width)), "standoff": 8, "font": {"size": 12}}
 
 
-def _named(names: Sequence[str]) -> Json:
+def _named(names: Sequence[str], lines: int = 1) -> Json:
     """An axis of names. They are not Plotly's categories, which would merge equal ones and read some as dates."""
-    shown = list(map(_text, fitted(names, _NAME_WIDTH)))
+    shown = list(map(_text, in_lines(names, _NAME_WIDTH, lines)))
     return {"tickvals": list(range(len(names))), "ticktext": shown, "automargin": True, "zeroline": False}
 
 
@@ -93,11 +93,12 @@ def _dots(chart: Dots) -> tuple[list[Json], Json, int]:
         traces.append({"name": "each run", "mode": "markers", "marker": marker, **places})
         traces[-1] |= _hover([mark for _, mark in runs]) | {"showlegend": True}
     names = [dot.name for dot in chart.dots]
+    lines = 2 if max(map(width_of, names), default=0) > _NAME_WIDTH else 1
     zero = {"zeroline": True, "zerolinecolor": "#555555", "rangemode": "tozero"} if chart.shows_zero else {}
     layout = {
         "xaxis": _GRID | {"title": _title(chart.axis)} | zero,
-        "yaxis": _named(names) | {"range": [len(names) - 0.4, -0.6], "showgrid": False},
-        "height": _AROUND + 2 * _LINE + (_LINE + 8) * len(names),
+        "yaxis": _named(names, lines) | {"range": [len(names) - 0.4, -0.6], "showgrid": False},
+        "height": _AROUND + 2 * _LINE + (lines * _LINE + 8 // lines) * len(names),
     }
     return traces, layout, _room_for(names) + 150
 
@@ -134,7 +135,7 @@ def _curve(curve: Curve, index: int) -> Json:
 
 def _matrix(chart: Matrix) -> tuple[list[Json], Json, int]:
     values = [[mark.value for mark in line] for line in chart.marks]
-    bar = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 4, "thickness": 10, "outlinewidth": 0}
+    bar = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 10, "thickness": 10, "outlinewidth": 0}
     trace: Json = {
         "type": "heatmap",
         "z": values,
@@ -142,6 +143,9 @@ def _matrix(chart: Matrix) -> tuple[list[Json], Json, int]:
         "colorscale": "Cividis",
         "colorbar": bar | {"title": {"text": _text(wrapped(chart.quantity, 36)), "side": "top"}, "nticks": 5},
     }
+    if chart.limits:
+        trace |= {"zmin": chart.limits[0], "zmax": chart.limits[1]}
+        trace["colorbar"]["title"]["text"] += "<br>(values beyond these get the ends' colours)"
     if chart.is_centred:
         trace |= {"colorscale": _DIVERGING, "zmid": 0}
     across, down = {"title": _title(chart.across), "showgrid": False}, {"title": _title(chart.down), "showgrid": False}

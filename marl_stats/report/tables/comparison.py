@@ -131,10 +131,7 @@ def _charts(rows: Sequence[Row], key: str, decimals: int) -> Iterator[Chart]:
 def _differences(rows: Sequence[Row], name: Callable[[Row], str], decimals: int) -> Matrix:
     marks = {}
     for row in rows:
-        mirrored = {**row, "model": row["baseline"], "baseline": row["model"]}
-        for ours, theirs in (("estimate", "estimate"), ("low", "high"), ("high", "low")):
-            mirrored[ours] = None if row[theirs] is None else -row[theirs]
-        for one in (row, mirrored):
+        for one in (row, wording.mirrored(row)):
             subject = f"{name(one)}: {_verdict(row)}" if row["verdict"] else name(one)
             marks[one["model"], one["baseline"]] = mark_of(one, subject, decimals)
     leads = reduceby(lambda pair: pair[0], lambda total, pair: total + (marks[pair].value or 0), marks, 0)
@@ -148,7 +145,7 @@ def _notes(rows: Sequence[Row], key: str, decimals: int) -> Iterator[str]:
     for row in rows:
         subject = f"{_quantity(row)} ({row[key]})"
         if row["run_values"] and row["runs"] and row["group"] in (SELF_PLAY, COMMON_OPPONENTS):
-            yield run_values_note(f"score in {subject if key == 'side' else row['model']}", row, decimals)
+            yield run_values_note(f"score for {subject if key == 'side' else row['model']}", row, decimals)
         yield from wording.failure_notes(subject, row, decimals)
     for row in rows:
         if row["group"] == COMMON_OPPONENTS and row["statistic"] == SCORE and row["runs"] and row["interval_over"]:
@@ -156,7 +153,7 @@ def _notes(rows: Sequence[Row], key: str, decimals: int) -> Iterator[str]:
         if row["verdict"] == UNDECIDED:
             yield f"{_quantity(row)} ({row[key]}) is undecided. {row['advice']}"
     if (count := sum(bool(row["verdict"]) for row in rows)) > 1:
-        yield f"The verdicts allow for all {count} comparisons in this table, by Holm's method. The intervals do not."
+        yield f"The verdicts allow for the {count} comparisons in this table, by Holm's method. The intervals do not."
     if rows[0]["group"] != COMMON_OPPONENTS and rows[0]["side"] not in (None, "team"):
         yield "Each model plays against itself here, so these scores do not say which is better."
     yield from (row["advice"] for row in rows if row["advice"] and not row["verdict"])

@@ -91,6 +91,10 @@ def _grid_table(rows: Sequence[Row], down: str, across: str, what: str, note: st
     if any("" in line for line in body):
         notes.append("An empty cell was not played, or cannot be told from these lineups.")
     chart = Matrix(down, across, what, grid.down, grid.across, marks, is_centred=rows[0]["view"] == SEAT_EFFECT)
+    trained = [row["estimate"] for row in rows if _is_of_trained_runs(row)]
+    # Random play would take up all the colours.
+    if len(trained) < len(rows) and len(set(trained)) > 1:
+        chart = replace(chart, limits=(min(trained), max(trained)))
     title, header = f"{wording.title_of(rows[0])}, {what}", [down, *grid.across]
     return Table(title, wording.conditions_of(rows[0]), header, body, notes, source=rows, charts=[chart])
 
@@ -102,10 +106,15 @@ def _matrix(rows: Sequence[Row]) -> Table:
     return replace(table, brief=_extremes(table))
 
 
+def _is_of_trained_runs(cell: Row) -> bool:
+    return RANDOM not in (cell["row_model"], cell["column_model"])
+
+
 def _extremes(matrix: Table) -> Table:
     """The highest and the lowest cells of lineups that mix runs."""
     rows, decimals = matrix.source, wording.decimals_for({"estimate": row["estimate"]} for row in matrix.source)
-    mixed = [(*pair, row) for pair, row in zip(_pairs(rows), rows, strict=True) if row["group"] != SELF_PLAY]
+    cells = zip(_pairs(rows), rows, strict=True)
+    mixed = [(*pair, row) for pair, row in cells if row["group"] != SELF_PLAY and _is_of_trained_runs(row)]
     mixed.sort(key=lambda cell: cell[-1]["estimate"], reverse=True)
     ends = {"highest": mixed[:_EXTREMES], "lowest": mixed[_EXTREMES:][-_EXTREMES:]}
     body = [[end, *pair, *wording.estimate_cells(row, decimals)] for end, own in ends.items() for *pair, row in own]

@@ -39,7 +39,7 @@ def _table(rows: Sequence[Row], shows_zero: bool) -> Table:
         return f"{row['group']}, by {row['mix_by']}" if is_mixed_both_ways else row["group"]
 
     def name(row: Row) -> str:
-        return row["group"] if row["group"] == row["model"] else f"{subject_of(row)}: {group(row)}"
+        return subject_of(row) if row["group"] in (row["model"], CROSS_MODEL) else f"{subject_of(row)}: {group(row)}"
 
     body = [
         [subject_of(row), group(row), *wording.estimate_cells(row, decimals), str(row["runs"]), f"{row['episodes']:,}"]

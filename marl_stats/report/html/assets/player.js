@@ -16,11 +16,11 @@ function atFrame(values, frame) {
   return values[Math.min(frame, values.length - 1)];
 }
 
-function drawnSprite(sprite, frame) {
+function drawnSprite(sprite, frame, side) {
   const [x, y] = atFrame(sprite.path, frame);
   if (x === null) return [];
   const isAgent = sprite.kind === "agent";
-  const line = { stroke: sprite.seat_colour ?? sprite.colour, "stroke-width": 0.015 };
+  const line = { stroke: sprite.seat_colour ?? sprite.colour, "stroke-width": side / 160 };
   const paint = { ...line, fill: sprite.colour, opacity: atFrame(sprite.visible, frame) * (isAgent ? 0.85 : 1) };
   const [length, width] = sprite.size;
   const body =
@@ -34,7 +34,7 @@ function drawnSprite(sprite, frame) {
     return [placed];
   }
   // Each agent carries its number, so that no reader has to tell them apart by colour.
-  const number = { "font-size": 0.13, transform: `translate(${x + length} ${y + length}) scale(1 -1)` };
+  const number = { "font-size": side / 20, transform: `translate(${x + length} ${y + length}) scale(1 -1)` };
   const trail = sprite.path.slice(0, frame + 1).filter(([along]) => along !== null);
   return [
     shape("polyline", { ...line, fill: "none", points: trail.join(" ") }),
@@ -43,9 +43,20 @@ function drawnSprite(sprite, frame) {
   ];
 }
 
-function drawnClip(clip, frame, reach) {
-  const world = shape("g", { transform: "scale(1 -1)" }, ...clip.sprites.flatMap((one) => drawnSprite(one, frame)));
-  const viewBox = `${-reach} ${-reach} ${2 * reach} ${2 * reach}`;
+// One square that holds all these clips. The world's y runs upwards, and the page's downwards.
+function squareAround(clips) {
+  const [left, bottom] = [0, 1].map((edge) => Math.min(...clips.map((clip) => clip.bounds[edge])));
+  const [right, top] = [2, 3].map((edge) => Math.max(...clips.map((clip) => clip.bounds[edge])));
+  const side = Math.max(right - left, top - bottom);
+  return { side, viewBox: `${(left + right - side) / 2} ${-(bottom + top + side) / 2} ${side} ${side}` };
+}
+
+function drawnClip(clip, frame, { side, viewBox }) {
+  const world = shape(
+    "g",
+    { transform: "scale(1 -1)" },
+    ...clip.sprites.flatMap((one) => drawnSprite(one, frame, side)),
+  );
   const panel = document.createElement("figure");
   const [title, caption] = ["strong", "figcaption"].map((name) => document.createElement(name));
   title.textContent = clip.title;
@@ -97,8 +108,7 @@ async function setUpPlayer(player) {
     const clips = row
       ? cells[row.selectedIndex][column.selectedIndex].map((index) => replay.clips[index])
       : replay.clips;
-    const reach = Math.max(...clips.map((clip) => clip.reach));
-    const panels = clips.map((clip) => drawnClip(clip, slider.valueAsNumber, reach));
+    const panels = clips.map((clip) => drawnClip(clip, slider.valueAsNumber, squareAround(clips)));
     stage.replaceChildren(...(panels.length ? panels : ["This lineup has no stored positions on this start."]));
     slider.ariaValueText = `step ${replay.steps[slider.valueAsNumber]}`;
   }
