@@ -1,5 +1,6 @@
 """A study's episode tables, read lineup by lineup."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -52,6 +53,12 @@ class Scores:
                     for name, values in slab.values.items():
                         kept[name].write(slab, values)
         warn_of_unlike_duplicates(datasets, (one for cohort in cohorts for one in cohort.included), self._kept)
+
+    def only(self, metric: str) -> "Scores":
+        """The columns of one metric, which share these values."""
+        narrowed = copy.copy(self)
+        narrowed.attributes = {index: {metric: own[metric]} for index, own in self.attributes.items() if metric in own}
+        return narrowed
 
     def columns(self, cohort: Cohort) -> list[Column]:
         """The columns that any of the cohort's tables gives."""

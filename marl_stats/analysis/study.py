@@ -17,6 +17,7 @@ from marl_stats.analysis.scores import Scores
 from marl_stats.errors import note, silenced, unknown, warn
 from marl_stats.measures.chunks import facts_of
 from marl_stats.measures.kernels import WorldFacts
+from marl_stats.measures.metric import SELECTIONS, metric_named
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import CUSTOM, natural_key, plain_scenario
 from marl_stats.options import Runs, as_list
@@ -146,6 +147,14 @@ class Study:
                 return scores
         self._scores[metrics, used] = Scores(self.datasets, self.cohorts, metrics, self.radius, self.progress)
         return self._scores[metrics, used]
+
+    def read_together(self, *metrics: MetricLike) -> dict[str, MetricLike]:
+        """Read all these metrics in one pass, for analyses that will each ask for one. Returns each by its name."""
+        scores, used = self.scores(*metrics), frozenset(datasets_behind(self.cohorts))
+        given = {metric_named(metric).name: metric for metric in metrics if metric not in SELECTIONS}
+        found = {name: given.get(name, name) for table in scores.attributes.values() for name in table}
+        self._scores.update({((metric,), used): scores.only(name) for name, metric in found.items()})
+        return found
 
     def dataset(self, cohort: Cohort, *needs: str) -> xr.Dataset | None:
         """One of the cohort's datasets that has these variables."""

@@ -143,10 +143,10 @@ def _of_two(row: Row, where: str) -> str:
             f"it is undecided whether {row['model']} or {row['baseline']} is better {where}. The {row['metric']} of "
             f"the first minus that of the second is {_stated(row, wording.decimals_for([row]))}."
         )
-    lead = row if row["estimate"] > 0 else wording.mirrored(row)
+    lead = _stated(row if row["estimate"] > 0 else wording.mirrored(row), wording.decimals_for([row]))
     who = leader if row["interval_over"] == "runs" else f"the one run of {leader}"
     other = row["baseline"] if leader == row["model"] else row["model"]
-    return f"{who} is ahead of {other} {where}. Its lead in {row['metric']} is {_stated(lead, wording.decimals_for([row]))}."
+    return f"{who} is ahead of {other} {where}. Its lead in {row['metric']} is {lead}."
 
 
 def _score_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:

@@ -22,8 +22,10 @@ def path_shortener(datasets: Sequence[xr.Dataset], report_folder: Path) -> Calla
     def add(path: Path, home: Path) -> None:
         """`home` is the first folder that is still shown, where the path lies outside both bases."""
         for one in (path, *path.parents):
+            if str(one) in shown:
+                return
             if len(one.parts) > 1 and (one.is_absolute() or one.parts[0] == os.pardir):
-                shown.setdefault(str(one), _relative(one.resolve(), [*bases, home.resolve().parent]))
+                shown[str(one)] = _relative(one.resolve(), [*bases, home.resolve().parent])
 
     for dataset in datasets:
         if "source" in dataset.encoding and not is_remote(name_of(dataset)):

@@ -22,7 +22,6 @@ from marl_stats.analysis.showcase import showcase
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
 from marl_stats.errors import NotComparable, Unavailable, silenced, warn
-from marl_stats.measures.metric import SELECTIONS, metric_named
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import RANDOM
 from marl_stats.report import wording
@@ -49,11 +48,10 @@ class Sections:
     def __init__(self, study: Study, further_metrics: Sequence[MetricLike]) -> None:
         self._study, self._latest = study, study.latest()
         self._asked = ("headline", *further_metrics)
+        found = study.read_together(*self._asked)
         self._summary = summary_of(self._latest, *self._asked)
-        own = {metric_named(metric).name: metric for metric in further_metrics if metric not in SELECTIONS}
         # What stands for each metric in an analysis, by its name. The return comes first wherever there is one.
-        names = sorted(self._summary["metric"].unique(), key=lambda name: name != "return")
-        self.metrics: dict[str, MetricLike] = {name: own.get(name, name) for name in names}
+        self.metrics = {name: found[name] for name in sorted(found, key=lambda name: name != "return")}
         defined = with_definitions_in(self._latest.scores(*self._asked).attributes.values())
         self._definitions = {row.metric: f"{row.metric}: {definition_of(row)}" for row in defined.itertuples()}
         self._keys = (f"exhibit{number}" for number in count(1))

@@ -83,6 +83,7 @@ def _tables(study: Study, compared: Callable[[], Study], file: StudyFile) -> lis
         ]
 
     with silenced():
+        study.read_together(*metrics)
         latest = study.latest()
     analyses: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Sequence[Table]]]] = {
         "summary": (lambda: summary_of(latest, *metrics), summary_tables),
