@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -43,7 +44,8 @@ def test_the_dataset_recipes_work_both_ways(skipped_way):
 @pytest.mark.parametrize(
     "name",
     [
-        "README.md",
+        pytest.param("README.md", marks=pytest.mark.slow),
+        "report.md",
         "checkpoints.md",
         "environments.md",
         "npy.md",
@@ -59,7 +61,7 @@ def test_the_dataset_recipes_work_both_ways(skipped_way):
 def test_the_commands_run_and_print_what_is_shown(cli, name):
     printed = ""
     for line in "".join(blocks(name, "sh")).splitlines():
-        if line.startswith("marl-stats ") and "my/" not in line and "my-" not in line:
+        if line.startswith("marl-stats ") and not re.search("my[/-]", line.partition("#")[0]):
             printed += cli(*shlex.split(line.replace("$EXAMPLES", EXAMPLES.as_posix()), comments=True)[1:]).stdout
     for shown in blocks(name, "text") if name == "README.md" else ():
         assert " ".join(shown.split()) in " ".join(printed.split())
@@ -80,3 +82,9 @@ def test_the_messages_lead_from_an_unknown_file_to_a_table(cli, refused):
     assert " ".join(command[3:]) in PAGES["tutorial.md"].read_text(encoding="utf-8")
     cli(*command)
     assert re.search(r"agent_0.* -5\.12 ", cli("summarize", "--metric", "return").stdout)
+
+
+def test_the_study_file_of_the_manual_can_be_planned(cli):
+    (text,) = blocks("studies.md", "toml")
+    Path("paper.toml").write_text(text.replace("my/models", EXAMPLES.as_posix()))
+    assert "meeting: 25 lineups" in cli("study", "paper.toml", "--dry-run").stderr

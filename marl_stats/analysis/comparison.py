@@ -14,7 +14,6 @@ from marl_stats.analysis.across_scenarios import across_scenarios
 from marl_stats.analysis.advice import advice_for_absent
 from marl_stats.analysis.arenas import age_of
 from marl_stats.analysis.cohorts import Cohort, Conditions
-from marl_stats.analysis.contrasts import Contrast
 from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, SCORE, Entry, league_entries, own_entries, sides_of
 from marl_stats.analysis.groups import COMMON_OPPONENTS, SELF_PLAY, Group
 from marl_stats.analysis.leagues import side_league
@@ -144,7 +143,7 @@ def _contest(entries: list[Entry], unsettled: Unsettled) -> Iterator[dict[str, A
         stages = [entry.cohort.conditions.checkpoint for entry in (ours, theirs)]
         if stages[0] != stages[1]:
             warn(f"{ours.model} at checkpoint {stages[0]} is compared with {theirs.model} at {stages[1]}.")
-        units = [list(entry.group.contrast.by_run()) for entry in (ours, theirs)]
+        units = [list(entry.by_run) for entry in (ours, theirs)]
         if units[0] == units[1] and len(units[0]) > 1:
             warn(
                 f"{ours.model} and {theirs.model} are the same runs and no two samples, so only their scores are given."
@@ -158,11 +157,8 @@ def _contest(entries: list[Entry], unsettled: Unsettled) -> Iterator[dict[str, A
 
 def difference_of(ours: Group, theirs: Group) -> Group:
     """One model's score minus another's."""
-    first, second = ours.contrast, theirs.contrast
-    as_played = first.as_played and second.as_played
-    contrast = Contrast(first.added, second.added, mixes_runs=first.mixes_runs, as_played=as_played)
     remark = max(ours.remark or "", theirs.remark or "", key=len) or None
-    return Group(ours.name, contrast, remark=remark, failed=ours.failed | theirs.failed)
+    return Group(ours.name, ours.contrast.minus(theirs.contrast), remark=remark, failed=ours.failed | theirs.failed)
 
 
 def _pair(ours: Entry, theirs: Entry) -> Iterator[dict[str, Any]]:

@@ -69,10 +69,17 @@ class _Mean:
             for unit in sample.units:
                 self._places.setdefault(unit, []).append(place)
         self.weights = self._nested.weights()
+        self._values: dict[Unit | None, float] = {}
 
     def value(self, without: Unit | None) -> float:
+        without = without if without in self._places else None
+        if without not in self._values:
+            self._values[without] = self._computed(without)
+        return self._values[without]
+
+    def _computed(self, without: Unit | None) -> float:
         weights = self.weights
-        if without in self._places:
+        if without is not None:
             kept = np.ones(len(self._means), bool)
             kept[self._places[without]] = False
             weights = self._nested.weights(kept)
@@ -110,7 +117,7 @@ class Contrast:
         """The samples that have a weight."""
         return [sample for sample, weight in zip(self.samples, self.weights, strict=True) if weight]
 
-    @property
+    @cached_property
     def units(self) -> list[Unit]:
         return in_order({unit for sample in self.samples for unit in sample.units})
 
@@ -132,6 +139,13 @@ class Contrast:
     def value(self, without: Unit | None = None) -> float:
         """NaN where leaving the run out leaves nothing."""
         return sum(sign * mean.value(without) for sign, mean in self._terms)
+
+    def minus(self, other: "Contrast") -> "Contrast":
+        """This mean less another. It shares their work, which many models would repeat for each pair."""
+        as_played = self.as_played and other.as_played
+        difference = Contrast(self.added, other.added, mixes_runs=self.mixes_runs, as_played=as_played)
+        vars(difference)["_terms"] = [(1, self._terms[0][1]), (-1, other._terms[0][1])]
+        return difference
 
     def without(self, units: frozenset[Unit]) -> "Contrast | None":
         """The same quantity had these runs never been trained, if anything is left of it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from marl_stats.analysis.arenas import Arena, arenas_of
 from marl_stats.analysis.cohorts import Cohort, Conditions
 from marl_stats.analysis.failed_runs import with_failed_runs
 from marl_stats.analysis.groups import CROSS_PLAY, SELF_PLAY, STRANGERS, Group, groups_of
+from marl_stats.analysis.identities import Unit
 from marl_stats.analysis.leagues import League
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import row_of
@@ -42,9 +44,13 @@ class Entry:
     def is_baseline(self) -> bool:
         return not self.group.contrast.runs
 
+    @cached_property
+    def by_run(self) -> dict[Unit, float]:
+        return {unit: own.value() for unit, own in self.group.contrast.by_run().items()}
+
     @property
     def run_scores(self) -> np.ndarray:
-        return np.array([own.value() for own in self.group.contrast.by_run().values()])
+        return np.array(list(self.by_run.values()))
 
     def row(self, statistic: str) -> dict[str, Any]:
         return row_of(self.cohort, self.column, self.group) | {"statistic": statistic, "mix_by": self.task[0].mix_by}

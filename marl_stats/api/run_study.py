@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from marl_stats.api.collect import collect
 from marl_stats.api.shared import PROGRESS, STUDY
 from marl_stats.checkpoints.runs import EXAMPLES
-from marl_stats.errors import MarlStatsError, NeedsOverwrite, note, silenced, spelling, warn
+from marl_stats.errors import MarlStatsError, NeedsOverwrite, note, silenced, spelling, unknown, warn
 from marl_stats.naming import DEFAULT_FOLDER, PathLike, file_name, is_remote
 from marl_stats.options import NAME, PATH, SWITCH, Names, Option, arguments_of, as_list, several, takes
 from marl_stats.planning.config import config_keys
@@ -82,6 +82,7 @@ def run_study(
     jobs = study.jobs(typed)
     # Every store is planned before the first is played, so that a mistake in the last one costs no time.
     plans = {name: _plans_of_job(f"{path} [collect.{name}]", job) for name, job in jobs.items()}
+    _check_names(study, plans)
     announce(plans)
     if dry_run:
         return path
@@ -130,6 +131,22 @@ def _plans_of_job(where: str, job: "Options") -> "list[Plan]":
             return [one for plan in _plans_of(job) for one in (plan, *disturbed_plans(plan))]
     except MarlStatsError as error:
         raise MarlStatsError(f"{where}: {error}") from error
+
+
+def _check_names(study: "StudyFile", plans: "Mapping[str, list[Plan]]") -> None:
+    """The names that only the results use must not be found wrong after hours of play."""
+    from marl_stats.analysis.identities import SeatedRun
+    from marl_stats.analysis.renaming import renamed_runs
+    from marl_stats.measures.metric import SELECTIONS, metric_named
+
+    sources = [source for own in plans.values() for plan in own for source in plan.manifest.sources]
+    renamed_runs((SeatedRun(one.model, one.run, one.checkpoint, one.weights) for one in sources), study.rename)
+    for name in study.compare:
+        if name not in (models := dict.fromkeys(source.model for source in sources)):
+            raise unknown("model to compare", name, models)
+    for name in study.metrics:
+        if name not in SELECTIONS:
+            metric_named(name)
 
 
 def _collected(job: "Options", overwrite: bool) -> list[Path]:

@@ -183,7 +183,8 @@ def gap_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
     own, cross = (wording.number(mixed["estimate"] + gap, decimals) for gap in (row["estimate"], 0))
     effect = {1: "lowers", -1: "raises", 0: "does not clearly change"}[_sign(row)]
     alike = [subject_of(one) for one in gaps if _sign(one) == _sign(row)]
-    whose = joined(alike) if len(alike) <= _NAMES else f"{len(alike)} of the {len(gaps)} models"
+    count = "all" if len(alike) == len(gaps) else f"{len(alike)} of the"
+    whose = joined(alike) if len(alike) <= _NAMES else f"{count} {len(gaps)} models"
     which = "It" if len(alike) == 1 else f"For {subject_of(row)} it"
     yield _finding(
         f"{place}, mixing agents from different runs {effect} the {metric} of {whose}. {which} goes from {own} in "

@@ -39,6 +39,7 @@ from marl_stats.report.terms import terms_in
 from marl_stats.report.values import FACETS, MODEL, SCENARIO, SIDE, Exhibit, Section
 from marl_stats.store.manifest import WorldKind
 
+_ANY_METRIC = (SCENARIO, MODEL, SIDE)
 _MEETINGS = (CROSS_MODEL, CROSS_MODEL_MIXED, CROSS_STAGE)
 
 
@@ -69,7 +70,11 @@ class Sections:
         yield self._section("Scores", question, map(self._exhibit, overview_tables(self._summary)))
 
     def _comparison(self) -> Iterator[Section]:
-        tables = self._for_each_metric(lambda metric: comparison_tables(self._compared(metric)))
+        tables: list[Table] = []
+        for place, metric in enumerate(self.metrics.values()):
+            # A warning about the first metric stands for the others, which would repeat it.
+            with suppress(Unavailable), silenced() if place else nullcontext():
+                tables += comparison_tables(self._compared(metric))
         curves = [table for table in tables if table.source[0]["statistic"] == LEARNING]
         contests = [table for table in tables if table.source[0]["statistic"] != LEARNING]
         yield self._section("Comparison", "Which model is better?", map(self._exhibit, contests))
@@ -83,9 +88,12 @@ class Sections:
             raise
 
     def _ranking(self) -> Iterator[Section]:
-        tables = self._for_each_metric(lambda metric: ranking_tables(ranking_of(self._study, metric)))
-        question = "Which runs and models do best, against common opponents or as partners of strangers?"
-        yield self._section("Ranking", question, map(self._exhibit, tables))
+        """By one metric, whichever is chosen: Nash ratings for them all would take most of a report's time."""
+        for metric in list(self.metrics.values())[:1]:
+            with suppress(Unavailable):
+                tables = ranking_tables(ranking_of(self._study, metric))
+                question = "Which runs and models do best, against common opponents or as partners of strangers?"
+                yield self._section("Ranking", question, (self._exhibit(one, facets=_ANY_METRIC) for one in tables))
 
     def _cross_play(self) -> Iterator[Section]:
         exhibits, joined = [], with_meetings_joined(self._latest)
@@ -119,7 +127,7 @@ class Sections:
             spoken = communication_of(_single_models_if_any(self._latest))
             tables = [*speaker_tables(spoken), *overview_tables(spoken.listening, shows_zero=True)]
             # The listening tests are shown whichever metric is chosen.
-            exhibits = [self._exhibit(table, facets=(SCENARIO, MODEL, SIDE)) for table in tables]
+            exhibits = [self._exhibit(table, facets=_ANY_METRIC) for table in tables]
             section = self._section("Communication", "What do agents say, and is it heard?", exhibits)
             yield replace(section, remarks=[*spoken.findings, *([] if len(spoken.listening) else [UNTESTED])])
 
@@ -145,14 +153,6 @@ class Sections:
             if WorldKind.of(cohort.conditions.rules) is WorldKind.GYMNASIUM:
                 sentence += " Collect it with --save-images, or let `marl-stats replay` render it."
             return self._exhibit(replace(heading, notes=[sentence]))
-
-    def _for_each_metric(self, tables_of: Callable[[MetricLike], Iterable[Table]]) -> list[Table]:
-        """A warning about the first metric stands for the others, which would repeat it."""
-        tables: list[Table] = []
-        for place, metric in enumerate(self.metrics.values()):
-            with suppress(Unavailable), silenced() if place else nullcontext():
-                tables += tables_of(metric)
-        return tables
 
     def _kept(self, replay: Replay | None) -> str | None:
         if replay is None:

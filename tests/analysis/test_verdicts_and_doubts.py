@@ -11,6 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 import marl_stats
 from marl_stats.checkpoints.runs import EXAMPLES
+from marl_stats.interchange.text import records
 from marl_stats.report.findings import comparison_findings
 from marl_stats.report.tables.summary import summary_tables
 from tests.analysis.handmade import matrix, team_rows, with_returns
@@ -41,7 +42,9 @@ def test_a_tables_comparisons_are_corrected_together():
     crowded = differences(model("a", SPREAD + 1.7), model("b", SPREAD), model("c", SPREAD + 0.8))
     assert crowded.low.iloc[0] > 0
     assert set(crowded.verdict) == {"undecided"}
-    assert "ahead" not in " ".join(comparison_findings(crowded))
+    everything = marl_stats.compare(model("a", SPREAD + 1.7), model("b", SPREAD), model("c", SPREAD + 0.8))
+    (finding,) = comparison_findings("Here", records(everything.query("agent.isna()")))
+    assert "ahead of none of the 2 other models" in finding.text
 
 
 def test_an_undecided_difference_says_what_would_decide_it():

@@ -134,4 +134,4 @@ def test_it_works_in_every_table_figure_export_and_report(cli):
     assert '"east"' in Path(cli("export", store, "--format", "marl-eval", *own).stdout.strip()).read_text()
     page = Path(cli("report", store, *own).stdout.strip()).read_text()
     assert "How far &lt;b&gt;east&lt;/b&gt;. Unit: metres. Better: lower." in page
-    assert "east, with intervals" in page
+    assert "simple_speaker_listener: east" in page

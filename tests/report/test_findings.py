@@ -1,35 +1,69 @@
-"""A finding's numbers bear out its verdict."""
+"""A report opens with few findings, doubts first, and their numbers bear out their words."""
+
+import re
+from html import unescape
 
 import numpy as np
 import pytest
 
 import marl_stats
+from marl_stats.interchange.text import records
 from marl_stats.report import findings
 from marl_stats.report.tables.summary import summary_tables
-from tests.analysis.handmade import matrix
+from tests.analysis.handmade import matrix, runs_of, tournament
 
 RETURNS = np.random.default_rng(0).normal(-20, size=(3, 3, 4))
+
+
+def opening(*stores):
+    page = marl_stats.write_report(*stores).read_text(encoding="utf-8")
+    items = re.findall(r"<li.*?>(.*?) <a href=\"#(\w+)\">", page.partition("<ol>")[2].partition("</ol>")[0])
+    assert all(f'id="{key}"' in page for _, key in items)
+    return [unescape(re.sub("<.*?>", "", text)) for text, _ in items]
 
 
 @pytest.mark.parametrize(
     ("numbers", "stated", "verdict"),
     [
-        ((0.36, 0.02, 0.7), "0.36 (0.02 to 0.70", "Mixing runs lowers it."),
-        ((-15, -30, -0.0004), "-15.0000 (-30.0000 to -0.0004", "Mixing runs raises it."),
-        ((0.34, -0.02, 0.7), "0.3 (0.0 to 0.7", "The interval includes zero."),
+        ((0.36, 0.02, 0.7), "0.36 (95% interval 0.02 to 0.70", "lowers"),
+        ((-15, -30, -0.0004), "-15.0000 (95% interval -30.0000 to -0.0004", "raises"),
+        ((0.34, -0.02, 0.7), "0.3 (95% interval 0.0 to 0.7", "does not clearly change"),
     ],
 )
 def test_a_gap_has_the_digits_that_its_verdict_needs(numbers, stated, verdict):
-    summary = marl_stats.summarize(matrix(RETURNS), metric="return")
+    summary = marl_stats.summarize(matrix(RETURNS), metric="return").query("agent.isna()").copy()
     summary.loc[summary.group == "gap", ["estimate", "low", "high"]] = numbers
-    (sentence,) = findings.summary_findings(summary)
-    assert stated in sentence
-    assert sentence.endswith(verdict)
-    assert summary_tables(summary)[0].rows[2][4] == f"[{stated.partition('(')[2].replace(' to', ',')}]"
+    (finding,) = findings.gap_findings("Here", records(summary))
+    assert stated in finding.text
+    assert f"runs {verdict} the return" in finding.text
+    assert summary_tables(summary)[0].rows[2][4] == f"[{stated.partition('interval ')[2].replace(' to', ',')}]"
 
 
-def test_so_has_a_difference_between_models():
+def test_a_lead_is_that_of_the_model_that_is_ahead():
     comparison = marl_stats.compare(matrix(RETURNS, np.equal), matrix(RETURNS, np.equal, model="n"))
-    comparison.loc[comparison.statistic == "difference", ["estimate", "low", "high"]] = 20, 0.003, 40
-    (sentence,) = findings.comparison_findings(comparison)
-    assert "(0.003 to 40.000" in sentence
+    comparison.loc[comparison.statistic == "difference", ["estimate", "low", "high", "verdict"]] = (
+        -20,
+        -40,
+        -0.003,
+        "behind",
+    )
+    (finding,) = findings.comparison_findings("Here", records(comparison.query("agent.isna()")))
+    assert finding.text.startswith(
+        "Here, n is ahead of m in self-play. Its lead in return is 20.000 (95% interval 0.003 to 40"
+    )
+
+
+def test_many_models_share_each_finding():
+    stores = [matrix(RETURNS + 10 * np.eye(3)[..., None] + 30 * (model > 8), model=f"m{model}") for model in range(10)]
+    assert [text.partition(" goes from")[0] for text in opening(stores)] == [
+        "In custom, m9 has the highest return in self-play. It is clearly ahead of all the 9 other models.",
+        "In custom, mixing agents from different runs lowers the return of all 10 models. For m0 it",
+    ]
+
+
+def test_doubts_come_first_and_every_scenario_gets_its_turn():
+    cycle = tournament(np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]), runs_of(m=3), noise=0.01, scenario="z")
+    said = opening(cycle, [matrix(RETURNS, scenario=name) for name in "abcde"])
+    assert len(said) == 7
+    assert said[0].startswith("Caution. In z, no ranking tells the whole story")
+    assert [text[3] for text in said[1:]] == list("abcdez")

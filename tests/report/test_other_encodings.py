@@ -44,7 +44,7 @@ def test_tables_and_exports_spell_the_bytes_out(store):
 def test_so_does_the_report(store):
     text = marl_stats.write_report(store).read_text(encoding="utf-8")
     assert r"caf\xe9" in text
-    assert "image/gif" in text
+    assert "data-replay" in text
 
 
 @pytest.mark.slow

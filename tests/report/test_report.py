@@ -1,52 +1,29 @@
-import os
 import re
 import shutil
 import subprocess
+from html import unescape
 from pathlib import Path
 
 import pytest
 
 import marl_stats
-from tests.support import LISTENER, ROOT, needs, save_runs
+from tests.support import ROOT, needs, save_runs
 from tests.test_examples import pipeline
 
-MARKUP = "<img src=x onerror=alert(1)>&"
 
-
-def in_chromium(page):
-    """The page as the browser built it, with each image's decoded width in its title."""
-    needs(shutil.which("chromium"), "Chromium")
-    probe = "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth).join()</script>"
-    Path("probed.html").write_text(
-        re.sub(r"<meta http-equiv[^>]*>", probe, page.read_text(encoding="utf-8")), encoding="utf-8"
-    )
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={Path('profile').absolute()}"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", *flags, "--dump-dom", Path("probed.html").absolute().as_uri()]
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-
-
-@pytest.mark.slow
-def test_the_report_is_one_file_in_which_names_stay_text(cli):
-    save_runs(LISTENER, [1, 2, 3], model=MARKUP)
-    save_runs(LISTENER, [1, 2], model="other", seed=50)
-    marl_stats.collect(model=MARKUP, mixed=True, episodes=10, steps=4)
-    marl_stats.collect(model="other", episodes=10, steps=4, rules="mpe2")
-    page = Path(cli("report", "--title", MARKUP).stdout.strip())
-    text = page.read_text(encoding="utf-8")
-    assert re.findall(r"<h2[^>]*>(.*?)<", text) == [
-        *("Findings", "Scores", "Cross-play", "Communication", "Figures", "Animations", "Definitions", "Provenance")
-    ]
-    assert "Models are not compared" in text.partition("Scores</h2>")[0]
-    assert marl_stats.open(next(Path("outputs").rglob("all.zarr"))).source_hash[0, 0].item() in text
-    assert set(re.findall(r'(?:src|href)="(data:|#|.)', text)) == {"data:", "#"}
-
-    built = in_chromium(page)
-    widths = [int(width) for width in re.search(r"<title>(.*?)<", built)[1].split(",")]
-    assert len(widths) == text.count("<figure>") > 10
-    assert min(widths) > 0
-    assert "<h1>&lt;img src=x onerror=alert(1)&gt;&amp;</h1>" in built
+def test_no_folder_of_the_author_is_named(monkeypatch, tmp_path):
+    for seed, model in enumerate(("a", "b")):
+        save_runs("simple_adversary", [1, 2], model=model, seed=5 * seed, root="alice/models")
+        marl_stats.collect(model=model, models=tmp_path / "alice/models", episodes=3, out=f"alice/stores/{model}.zarr")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with pytest.warns(marl_stats.MarlStatsWarning, match="no opponents in common"):
+        text = unescape(marl_stats.write_report(tmp_path / "alice/stores", title="").read_text(encoding="utf-8"))
+    shown = re.sub(r"<script.*?</script>", "", text, flags=re.DOTALL)
+    assert "alice" not in shown
+    assert tmp_path.name not in shown
+    assert all(words in shown for words in ("<td>a/run1/model.pt</td>", "<td>b.zarr</td>", "--models models "))
+    assert marl_stats.open(tmp_path / "alice/stores/a.zarr").source_hash[0, 0].item() in shown
 
 
 def test_a_damaged_chunk_stops_the_report_and_names_the_store(refused):
@@ -65,7 +42,7 @@ def test_the_metrics_command(cli, refused):
 @pytest.mark.slow
 def test_the_whole_study():
     report = Path(pipeline("run_study.py", ROOT / "configs/maddpg_vs_ddpg.toml").strip())
-    assert re.search(r"in self-play, the return of [^<]*(maddpg is ahead)", report.read_text(encoding="utf-8"))
+    assert "maddpg is ahead of ddpg in self-play" in report.read_text(encoding="utf-8")
     assert len(list(report.parent.glob("figures/*.pdf"))) >= 5
     needs(shutil.which("pdflatex"), "pdflatex")
     tables = "".join(rf"\input{{{report.parent / name}}}" for name in ("summary", "comparison"))

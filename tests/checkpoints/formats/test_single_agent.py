@@ -243,7 +243,7 @@ def test_dqn_goes_through_the_whole_pipeline(cli):
     assert (data.terminated.min(), data.truncated.max(), data.sizes["step"]) == (1, 0, 500)
     assert team_rows(marl_stats.summarize())["self-play"].estimate == pytest.approx(data.length.mean().item())
     assert marl_stats.plot("steps").axes[0].lines[0].get_ydata()[-1] == pytest.approx(data.length.mean().item())
-    assert "Figures" in Path(cli("report").stdout.strip()).read_text(encoding="utf-8")
+    assert "Behaviour" in Path(cli("report").stdout.strip()).read_text(encoding="utf-8")
     with Image.open(cli("replay", "--episode", 3, "--lineup", "seed0").stdout.strip()) as video:
         assert video.n_frames == data.length[0, 3]
     assert "single agent" in cli("inspect", paths[0]).stdout
