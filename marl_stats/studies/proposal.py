@@ -26,7 +26,7 @@ Planner = Callable[[Options], list[Plan]]
 # A world's lineups get the most of these episodes that keep it within this many steps, or else the fewest.
 _EPISODES, _MOST_STEPS = (defaults.EPISODES, 500, 200, 100), 20_000_000
 _EXTERNAL_SLOWNESS = 20
-_MOST_STAGES = 6
+_MOST_STAGES, _MOST_STAGED_LINEUPS = 6, 6000
 # A whole matrix of 50 runs.
 _MOST_PAIRINGS = 2500
 
@@ -111,23 +111,29 @@ class Proposal:
                 self._add(model, "", {})
             if not is_opposed and len(model.runs) > 1 and len(model.plans[0].game.world.seats) > 1:
                 self._add(model, "mixed", _mixing(model, len(model.runs)))
-            if stages := _some_stages(model.runs):
-                self._add_stages(model, stages)
+            if not is_opposed and (stages := _some_stages(model.runs, _MOST_STAGES)):
+                self._add(model, "stages", {"incremental": stages, **_light(model)})
         if not is_opposed:
             self._add(first, RANDOM, {"seats": dict.fromkeys(first.sides, RANDOM)}, is_of_the_world=True)
             return
         everyone = {"model": [model.name for model in models], **_light(first)}
         if (runs := sum(len(model.runs) for model in models)) > 1:
             self._add(first, "tournament", _mixing(first, runs) | everyone, is_of_the_world=True)
+        if staged := [model for model in models if _some_stages(model.runs, 1)]:
+            self._add_stages_against_finals(staged)
         for side in first.sides:
             self._add(first, f"{RANDOM}_{side}", {"seats": {side: RANDOM}, **everyone}, is_of_the_world=True)
 
-    def _add_stages(self, model: _Model, stages: Sequence[int]) -> None:
-        if len(model.sides) == 1:
-            self._add(model, "stages", {"incremental": list(stages), **_light(model)})
-        else:
-            # A learning curve needs opponents that do not change.
-            self._add(model, "stages", {"incremental": [*stages, FINAL], **_mixing(model, len(model.runs))})
+    def _add_stages_against_finals(self, models: Sequence[_Model]) -> None:
+        """A learning curve needs opponents that do not change. A stage meets them from both sides, and meets itself."""
+        runs = [run for model in models for run in model.runs]
+        most = min(_MOST_STAGES, _MOST_STAGED_LINEUPS // (3 * len(runs) ** 2))
+        if not (stages := _some_stages(runs, most)):
+            reason = "most runs have none in common" if most else f"{len(runs)} runs would make too many lineups"
+            self.remarks.append(f"The stages of {models[0].plans[0].manifest.scenario} are not played: {reason}.")
+            return
+        options = {"model": [model.name for model in models], "incremental": [*stages, FINAL]}
+        self._add(models[0], "stages", options | _mixing(models[0], len(runs)), is_of_the_world=True)
 
     def _add(self, model: _Model, what: str, options: Options, *, is_of_the_world: bool = False) -> bool:
         """Add a store, or else a remark on why it cannot be played."""
@@ -177,11 +183,11 @@ def _light(model: _Model) -> Options:
     return {"record": ",".join(name for name in by_step if name != "observation")}
 
 
-def _some_stages(runs: Sequence[Run]) -> list[int]:
+def _some_stages(runs: Sequence[Run], most: int) -> list[int]:
     """Stages from all over training, of those that most runs have."""
     counts = Counter(stage for run in runs for stage in run.incremental_stages if stage != run.latest)
     stages = sorted(stage for stage, having in counts.items() if 2 * having > len(runs))
-    places = np.linspace(0, len(stages) - 1, min(len(stages), _MOST_STAGES)).round().astype(int)
+    places = np.linspace(0, len(stages) - 1, min(len(stages), most)).round().astype(int)
     return [stages[place] for place in places]
 
 

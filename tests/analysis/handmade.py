@@ -32,6 +32,7 @@ def dataset(teams, *, scenario="custom", agents=None, sides=None, model="m", fol
         episode=np.arange(episodes),
         agent=agents,
         side=("agent", sides or ["team"] * len(agents)),
+        mixed=("lineup", [len(set(team)) > 1 for team in teams]),
         source_run=(seated, runs),
         source_model=(seated, models),
         source_checkpoint=(seated, np.full(names.shape, given.pop("stage", "final"))),

@@ -63,7 +63,7 @@ def test_twenty_models(kind):
     stores = [
         matrix(RANDOM.normal(size=(2, 2, 2)), np.equal, model=f"maddpg_lr0.01_batch1024_gamma0.95_{model}", **more)
         for model in range(20)
-        for more in ({}, {"scenario": "other"} if kind == "profiles" else {"stage": "100", "folder": "early"})
+        for more in ({}, {"scenario": "other"} if kind == "profiles" else {"stage": "100"})
     ]
     for figure in marl_stats.plots(kind, stores).values():
         assert_is_readable(figure)
@@ -78,7 +78,7 @@ def test_a_tournament_is_one_matrix():
 
 def test_a_letter_that_no_font_has_gives_one_warning():
     with pytest.warns(marl_stats.MarlStatsWarning, match="No font.*`rename`") as caught:
-        marl_stats.plot("intervals", conventions([0, 1]), rename={"m": "\U00030edd"}, out="a.png")
+        marl_stats.plot("intervals", conventions([0, 1]), rename={"m": "\U00018b00"}, out="a.png")
     assert len(caught) == 1
 
 

@@ -43,7 +43,7 @@ def assert_shows(texts, row):
     """An estimate's two cells are the row's numbers, rounded."""
     shown = re.findall(r"-?[0-9.]+", " ".join(texts))
     decimals = len(shown[0].partition(".")[2])
-    assert shown == [f"{row[end]:z.{decimals}f}" for end in ("estimate", "low", "high")]
+    assert shown == [f"{row[end]:z.{decimals}f}" for end in ("estimate", "low", "high") if row[end] is not None]
 
 
 def downloaded(button):
@@ -199,7 +199,7 @@ def test_names_stay_text_in_the_page_and_its_downloads(cli):
     report = Path(cli("report", "--title", MARKUP, "--rename", f"run2={script}").stdout.strip())
     with opened(report) as page:
         assert page.title() == page.inner_text("h1") == MARKUP
-        assert "Caution. Models are not compared." in page.locator("#findings li").first.inner_text()
+        assert "Caution. Models are not compared." in page.inner_text("#findings")
         page.select_option("[name=model]", MARKUP)
         scores = exhibit(page, "scores", "return")
         assert f"{MARKUP}: self-play" in "".join(ready(scores.locator("figure")).locator(".ytick").all_text_contents())
@@ -229,7 +229,7 @@ def test_fifty_runs_with_long_names():
         shown = exhibit(page, "cross-play", "return")
         assert len(cells(shown.locator("table:visible"))) == 8
         figure = ready(shown.locator(".figures figure"))
-        assert len(set(figure.locator(".ytick").all_text_contents())) == 50
+        assert len(set(figure.locator(".yaxislayer-above .ytick").all_text_contents())) == 50
         assert [
             found for one in page.locator(".figures figure:visible").all() if (found := colliding_labels(ready(one)))
         ] == []

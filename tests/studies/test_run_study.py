@@ -126,4 +126,5 @@ def test_opposed_stages_are_scored_against_final_opponents():
 @pytest.mark.slow
 def test_a_trainers_own_folders():
     tables = planned(models=reference("public/agi-brain"))
-    assert len({own["model"] for own in tables.values()}) == 10
+    algorithms = {folder.name for folder in reference("public/agi-brain/MPE/simple_spread_v3").iterdir()}
+    assert {own["model"] for own in tables.values()} == algorithms

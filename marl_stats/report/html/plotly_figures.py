@@ -96,7 +96,7 @@ def _dots(chart: Dots) -> tuple[list[Json], Json, int]:
     lines = 2 if max(map(width_of, names), default=0) > _NAME_WIDTH else 1
     zero = {"zeroline": True, "zerolinecolor": "#555555", "rangemode": "tozero"} if chart.shows_zero else {}
     layout = {
-        "xaxis": _GRID | {"title": _title(chart.axis)} | zero,
+        "xaxis": _GRID | {"title": _title(chart.axis), "ticklabelstandoff": 6} | zero,
         "yaxis": _named(names, lines) | {"range": [len(names) - 0.4, -0.6], "showgrid": False},
         "height": _AROUND + 2 * _LINE + (lines * _LINE + 8 // lines) * len(names),
     }
