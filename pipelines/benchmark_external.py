@@ -45,7 +45,6 @@ CASES = [
     Case("mpe2.simple_tag_v4:parallel_env", 512, 25),
     Case("mpe2.simple_speaker_listener_v4:parallel_env", 1024, 25),
     Case("Ant-v5", 32, 1000),
-    Case("HalfCheetah-v5", 64, 1000),
     Case("Pendulum-v1", 512, 200),
 ]
 

@@ -41,7 +41,8 @@ class Draws:
         words = self._words(purpose, math.ceil(width / 4)).astype("<u8", copy=False)
         # Rows go last in memory, as in the simulator.
         indices = np.ascontiguousarray(words.view("<u2")[:, :width].T)
-        return np.tile(_normal_quantiles().take(indices), self.copies).T
+        values = _normal_quantiles().take(indices, mode="wrap")
+        return (np.tile(values, self.copies) if self.copies > 1 else values).T
 
     def _words(self, purpose: str, width: int) -> np.ndarray:
         counts = math.ceil(width / _WORDS_PER_COUNT)

@@ -83,6 +83,8 @@ class Adapter(ABC):
             return False
         bounded = slice(None) if self.clips_floats or space.integral else list(space.whole)
         clipped = controls.clip(space.low, space.high)
+        if (clipped == controls).all():
+            return False
         return not np.allclose(clipped[:, bounded], controls[:, bounded], rtol=1e-6, atol=1e-6)
 
     def native_action(self, space: Any, controls: np.ndarray) -> Any:
