@@ -173,7 +173,7 @@ def gather(
     # A copy of another run has no lineups of its own, so there is nothing to leave out.
     copies = {run for data in datasets for run in data["source_run"].values.flat} - {one.run for one in seated_runs}
     names = [run for run in map(run_name, exclude_run) if run not in copies]
-    excluded = {renamed.get(one, one) for name in names for one in _runs_named(name, seated_runs)}
+    excluded = {renamed.get(one, one) for name in names for one in runs_named(name, seated_runs)}
     for lineup in lineups.values():
         lineup.excluded = not excluded.isdisjoint(lineup.seating)
     if all(lineup.excluded for lineup in lineups.values()):
@@ -241,7 +241,7 @@ def _join_own_teams_to_tournaments(cohorts: dict[Conditions, Cohort]) -> None:
             del cohorts[conditions]
 
 
-def _runs_named(name: str, seated_runs: Iterable[SeatedRun]) -> set[SeatedRun]:
+def runs_named(name: str, seated_runs: Iterable[SeatedRun]) -> set[SeatedRun]:
     """A name is a run of any model, or MODEL/RUN."""
     trained = [seated for seated in seated_runs if not seated.is_random]
     model, _, run = name.rpartition("/")

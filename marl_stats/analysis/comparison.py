@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -31,6 +32,7 @@ from marl_stats.store.manifest import WorldKind
 _OWN_COLUMNS = ("statistic", "baseline", "threshold", "normalisation")
 _VERDICT_COLUMNS = ("p_value", "corrected_p_value", "verdict", "runs_needed", "advice")
 AGAINST_ITSELF = "each model plays against itself, so this does not say which is better"
+NOT_COMPARED, PARTLY_COMPARED = "Models are not compared.", "Only models that were played alike are compared."
 # For a world and a side: why some models cannot be compared there, and the command that would change that.
 Unsettled = Mapping[tuple[Conditions, str], str]
 _WHY_NOT_COMPARABLE = {
@@ -67,6 +69,25 @@ def comparison_of(
         )
     columns = (*_OWN_COLUMNS, *COLUMNS, *_VERDICT_COLUMNS, *BEST_COLUMNS)
     return frame_of([*rows, *across_scenarios(contests, bounds, seed), *curves], columns)
+
+
+def comparison_where_alike(study: Study, metric: MetricLike) -> pd.DataFrame:
+    """Like `comparison_of`, but where some models were played differently, it compares the others and warns."""
+    try:
+        return comparison_of(study, metric, {})
+    except NotComparable as refusal:
+        frames = []
+        for cohorts in groupby(lambda cohort: cohort.conditions.world, study.cohorts).values():
+            with suppress(Unavailable):
+                frames.append(comparison_of(study.only(cohorts), metric, {}))
+        warn(f"{PARTLY_COMPARED if frames else NOT_COMPARED} {refusal}")
+        if not frames:
+            raise
+        return frame_of((row for frame in frames for row in _without_nan(frame)), list(frames[0]))
+
+
+def _without_nan(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def _one_for_each_model(entries: Sequence[Entry]) -> list[Entry]:

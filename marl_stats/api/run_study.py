@@ -9,8 +9,8 @@ from marl_stats.api.collect import collect
 from marl_stats.api.shared import PROGRESS, STUDY
 from marl_stats.checkpoints.runs import EXAMPLES
 from marl_stats.errors import MarlStatsError, NeedsOverwrite, note, silenced, spelling, unknown, warn
-from marl_stats.naming import DEFAULT_FOLDER, PathLike, file_name, is_remote
-from marl_stats.options import NAME, PATH, SWITCH, Names, Option, arguments_of, as_list, several, takes
+from marl_stats.naming import DEFAULT_FOLDER, PathLike, file_name, is_remote, run_name
+from marl_stats.options import NAME, PATH, SWITCH, Names, Option, Runs, arguments_of, as_list, several, takes
 from marl_stats.planning.config import config_keys
 from marl_stats.planning.request import DEFAULT_MODELS, REQUEST_OPTIONS, Request
 
@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 @takes(
     **{name: REQUEST_OPTIONS[name] for name in ("rules", "policy_args", "env_args")},
     file=Option(PATH, "A study's TOML file.", "[FILE]", usual="one is made for `models`", positional=True),
-    models=Option(PATH, "A folder of runs to study, in place of a file.", "DIR", "./models, else the examples"),
+    models=Option(PATH, "The folder of runs to study.", "DIR", "./models, else the examples"),
     scenario=Option(NAME, "Study only this scenario of the folder, or say which one its runs are for.", "NAME"),
     model=Option(several(NAME), "Study only this model of the folder.", "NAME"),
     episodes=replace(REQUEST_OPTIONS["episodes"], flags=(), usual="the file's; for a folder 1000, or fewer if large"),
     env=replace(REQUEST_OPTIONS["env"], values=NAME),
+    exclude_run=replace(STUDY["exclude_run"], help="Leave this run, or MODEL/RUN, out of the results."),
     rename=STUDY["rename"],
     out=Option(PATH, "The folder to write to.", "DIR", "the file's; for a folder, outputs/<its name>_study"),
     overwrite=Option(SWITCH, "Replace the stores that no longer fit, as after a run was trained again."),
@@ -44,6 +45,7 @@ def run_study(
     env: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     policy_args: Mapping[str, Any] | None = None,
+    exclude_run: Runs = None,
     rename: Mapping[str, str] | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
@@ -68,17 +70,26 @@ def run_study(
     """
     from marl_stats.studies.cost import announce
     from marl_stats.studies.file import StudyFile
-    from marl_stats.studies.products import write_products
+    from marl_stats.studies.products import Products
+    from marl_stats.studies.proposal import save
 
     given = {"episodes": episodes, "rules": rules, "env": env, "env_args": env_args, "policy_args": policy_args}
-    typed = {name: value for name, value in given.items() if value}
+    typed: Options = {name: value for name, value in given.items() if value}
+
+    def with_typed(study: StudyFile) -> StudyFile:
+        excluded = [*study.exclude_run, *as_list(exclude_run)]
+        return replace(
+            study, out=_local(out or study.out), exclude_run=excluded, rename={**study.rename, **(rename or {})}
+        )
+
     if file is None:
-        path, study = _proposed(models and Path(models), scenario, as_list(model), typed, rename or {}, out)
-    elif models or scenario or model:
-        raise MarlStatsError("A study's file says what is played. Drop it, or drop `models`, `scenario` and `model`.")
+        study, remarks = _proposed(models, scenario, as_list(model), typed)
+        path = save(study := with_typed(study), remarks)
+    elif scenario or model:
+        raise MarlStatsError("A study's file says what is played. Drop it, or drop `scenario` and `model`.")
     else:
-        path, study = Path(file), StudyFile.read(Path(file), config_keys(collect, "out"))
-        study = replace(study, out=_local(out or study.out), rename={**study.rename, **(rename or {})})
+        path, study = Path(file), with_typed(StudyFile.read(Path(file), config_keys(collect, "out")))
+        typed |= {"models": models} if models else {}
     jobs = study.jobs(typed)
     # Every store is planned before the first is played, so that a mistake in the last one costs no time.
     plans = {name: _plans_of_job(f"{path} [collect.{name}]", job) for name, job in jobs.items()}
@@ -87,7 +98,7 @@ def run_study(
     if dry_run:
         return path
     stores = [store for job in jobs.values() for store in _collected({"progress": progress} | job, overwrite)]
-    return write_products(study, stores, progress=progress)
+    return Products(study, stores, progress=progress).write()
 
 
 def _local(out: Any) -> Path:
@@ -96,11 +107,9 @@ def _local(out: Any) -> Path:
     return Path(out)
 
 
-def _proposed(
-    models: Any, scenario: str | None, names: list[str], typed: "Options", rename: Mapping[str, str], out: Any
-) -> tuple[Path, "StudyFile"]:
-    """The study of a folder, and the file that it is saved in."""
-    from marl_stats.studies.proposal import Proposal, save
+def _proposed(models: Any, scenario: str | None, names: list[str], typed: "Options") -> "tuple[StudyFile, list[str]]":
+    """The study of a folder, and remarks on what it leaves out."""
+    from marl_stats.studies.proposal import Proposal
 
     if models is None and not DEFAULT_MODELS.exists():
         note(f"There is no ./{DEFAULT_MODELS} folder, so the packaged examples are used. Give your own with `models`.")
@@ -109,11 +118,10 @@ def _proposed(
         folder = models or DEFAULT_MODELS
         shared = {"models": folder.as_posix()} | typed
     proposal = Proposal(folder, shared, _plans_of)
-    out = _local(out or DEFAULT_FOLDER / f"{file_name(folder.resolve().name)}_study")
-    study = replace(proposal.study(out, scenario, names), rename=rename)
+    study = proposal.study(DEFAULT_FOLDER / f"{file_name(folder.resolve().name)}_study", scenario, names)
     for remark in proposal.remarks:
         warn(remark)
-    return save(study, list(map(spelling.get(), proposal.remarks))), study
+    return study, list(map(spelling.get(), proposal.remarks))
 
 
 def _plans_of(options: "Options") -> "list[Plan]":
@@ -135,12 +143,16 @@ def _plans_of_job(where: str, job: "Options") -> "list[Plan]":
 
 def _check_names(study: "StudyFile", plans: "Mapping[str, list[Plan]]") -> None:
     """The names that only the results use must not be found wrong after hours of play."""
+    from marl_stats.analysis.cohorts import runs_named
     from marl_stats.analysis.identities import SeatedRun
     from marl_stats.analysis.renaming import renamed_runs
     from marl_stats.measures.metric import SELECTIONS, metric_named
 
     sources = [source for own in plans.values() for plan in own for source in plan.manifest.sources]
-    renamed_runs((SeatedRun(one.model, one.run, one.checkpoint, one.weights) for one in sources), study.rename)
+    seated = {SeatedRun(one.model, one.run, one.checkpoint, one.weights) for one in sources}
+    renamed_runs(seated, study.rename)
+    for run in study.exclude_run:
+        runs_named(run_name(run), seated)
     for name in study.compare:
         if name not in (models := dict.fromkeys(source.model for source in sources)):
             raise unknown("model to compare", name, models)

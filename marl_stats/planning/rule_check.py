@@ -35,7 +35,7 @@ def warn_of_wrong_rules(plan: Plan) -> dict[Source, str]:
 
 def _doubt(trial: Trial) -> str:
     side = "" if trial.side == "team" else f" on the {trial.side} side"
-    return f"worse than random play{side} ({trial.score:.1f} against {trial.random:.1f})"
+    return f"worse than random play{side} ({trial.score:.1f} against {trial.random:.1f} in a separate trial)"
 
 
 def _warn_in_external_world(plan: Plan, world: ExternalWorld, sources: Sequence[Source]) -> dict[Source, Trial]:

@@ -1,5 +1,6 @@
 """A study's main results in plain sentences. They are read off its tables, and say no more than the intervals allow."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from statistics import fmean
@@ -7,10 +8,10 @@ from statistics import fmean
 from toolz import interleave, unique
 
 from marl_stats.analysis.cohorts import WORLD
-from marl_stats.analysis.comparison import AGAINST_ITSELF
+from marl_stats.analysis.comparison import AGAINST_ITSELF, NOT_COMPARED, PARTLY_COMPARED
 from marl_stats.analysis.entries import DIFFERENCE, SCORE
 from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, RANDOM_PLAY, SELF_PLAY
-from marl_stats.analysis.verdicts import AHEAD, BEHIND
+from marl_stats.analysis.verdicts import AHEAD, BEHIND, UNDECIDED
 from marl_stats.errors import counted
 from marl_stats.naming import joined, listed
 from marl_stats.report import wording
@@ -39,10 +40,12 @@ def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[s
             place += f" ({wording.conditions_of({key: own[0][key] for key in _UNDISTURBED_WORLD})})"
         doubts += _doubts(place, own, metric)
         results.append(list(_results(place, own, metric)))
-    if warnings:
-        more = f" There {'is' if len(warnings) == 2 else 'are'} {counted(len(warnings) - 1, 'more warning')}."
-        first = warnings[0].partition(". ")[0].removesuffix(".")
-        doubts.append(Finding(f"{first}.{more if len(warnings) > 1 else ''}", CAUTIONS, is_doubt=True))
+    for warning in warnings:
+        if warning.startswith((NOT_COMPARED, PARTLY_COMPARED)):
+            doubts.insert(0, Finding(". ".join(warning.split(". ")[:2]) + ".", CAUTIONS, is_doubt=True))
+    # The other warnings mostly repeat the doubts, or say what could not be computed.
+    if warnings and not doubts:
+        doubts.append(Finding(f"The analysis gave {counted(len(warnings), 'warning')}.", CAUTIONS, is_doubt=True))
     left_over = []
     if len(doubts) > _MOST_DOUBTS:
         doubts, left_over = doubts[: _MOST_DOUBTS - 1], doubts[_MOST_DOUBTS - 1 :]
@@ -115,7 +118,7 @@ def comparison_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
     telling = (row for row in rows if row.get("statistic") in (SCORE, DIFFERENCE) and row["note"] != AGAINST_ITSELF)
     contests = [row for row in telling if row["group"] in (SELF_PLAY, COMMON_OPPONENTS)]
     for own in wording.split_by(contests, ["group", "side", "agent"]):
-        if not (differences := [row for row in own if row["statistic"] == DIFFERENCE and row["verdict"]]):
+        if not (differences := [row for row in own if row.get("verdict") in (AHEAD, BEHIND, UNDECIDED)]):
             continue
         where = "in self-play"
         if own[0]["group"] == COMMON_OPPONENTS:
@@ -123,14 +126,22 @@ def comparison_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
         if len(differences) == 1:
             yield _finding(f"{place}, {_of_two(differences[0], where)}", differences[0])
             continue
-        best = max((row for row in own if row["statistic"] == SCORE and row["runs"]), key=lambda row: row["estimate"])
-        its = [row for row in differences if best["model"] in (row["model"], row["baseline"])]
-        beaten = sum(_leader(row) == best["model"] for row in its)
-        count = "all" if beaten == len(its) else f"{beaten or 'none'} of"
-        text = f"{place}, {best['model']} has the highest {best['metric']} {where}. "
-        text += f"It is clearly ahead of {count} the {len(its)} other models"
-        is_of_runs = all(row["interval_over"] == "runs" for row in its)
-        yield _finding(f"{text}." if is_of_runs else f"{text}, though some models have only one run.", best)
+        yield _finding(
+            f"{place}, {_of_many(differences, where)}", max(differences, key=lambda row: bool(row["doubts"]))
+        )
+
+
+def _of_many(differences: Sequence[Row], where: str) -> str:
+    """It goes by the verdicts, and not by the highest estimate, which may be luck."""
+    count, metric = len({row[key] for row in differences for key in ("model", "baseline")}), differences[0]["metric"]
+    caveat = "" if all(row["interval_over"] == "runs" for row in differences) else " Some have only one run."
+    if not (leads := Counter(filter(None, map(_leader, differences)))):
+        return f"none of the {count} models is clearly ahead of another in {metric} {where}.{caveat}"
+    most = max(leads.values())
+    leaders = [model for model, own in leads.items() if own == most]
+    who = f"{leaders[0]} is" if len(leaders) == 1 else f"{listed(leaders, most=_NAMES)} are each"
+    others = "all" if most == count - 1 else f"{most} of the"
+    return f"{who} clearly ahead of {others} {count - 1} other models in {metric} {where}.{caveat}"
 
 
 def _leader(row: Row) -> str | None:
@@ -155,7 +166,8 @@ def _score_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
     for rows in wording.split_by(own, ["model", "checkpoint", "focal_run", "group"])[:_NAMES]:
         first = rows[0]
         stated = joined(f"{wording.metric_label(row)} of {_stated(row, wording.decimals_for([row]))}" for row in rows)
-        text = f"{place}, {subject_of(first)} has a {first['group']} {stated}."
+        who = "random play has a" if first["group"] == RANDOM_PLAY else f"{subject_of(first)} has a {first['group']}"
+        text = f"{place}, {who} {stated}."
         at_random = [row for row in scores if row["group"] == RANDOM_PLAY and row is not first]
         if len(rows) == len(at_random) == 1:
             text += f" Random play has {wording.number(at_random[0]['estimate'], wording.decimals_for([first]))}."
@@ -177,13 +189,18 @@ def gap_findings(place: str, scores: Sequence[Row]) -> Iterator[Finding]:
     gaps = [row for row in scores if row["group"] == GAP and row["side"] in (None, "team")]
     if not gaps:
         return
-    row = max(gaps, key=lambda row: (abs(_sign(row)), abs(row["estimate"])))
+    row = max(gaps, key=lambda row: (abs(_sign(row)), row["low"] is not None, abs(row["estimate"])))
     mixed = next(one for one in scores if one["group"] == CROSS_PLAY and subject_of(one) == subject_of(row))
     decimals, metric = wording.decimals_for([row, mixed]), row["metric"]
     own, cross = (wording.number(mixed["estimate"] + gap, decimals) for gap in (row["estimate"], 0))
+    if row["low"] is None:
+        change = f"goes from {own} in its runs' own teams to {cross} in mixed ones"
+        text = f"{place}, the {metric} of {subject_of(row)} {change}."
+        yield _finding(f"{text} To say whether other runs would do the same, it {row['note']}.", row)
+        return
     effect = {1: "lowers", -1: "raises", 0: "does not clearly change"}[_sign(row)]
-    alike = [subject_of(one) for one in gaps if _sign(one) == _sign(row)]
-    count = "all" if len(alike) == len(gaps) else f"{len(alike)} of the"
+    alike = [subject_of(one) for one in gaps if one["low"] is not None and _sign(one) == _sign(row)]
+    count = f"{len(alike)} of the" if len(alike) < len(gaps) else "all" if _sign(row) else "any of the"
     whose = joined(alike) if len(alike) <= _NAMES else f"{count} {len(gaps)} models"
     which = "It" if len(alike) == 1 else f"For {subject_of(row)} it"
     yield _finding(
@@ -197,14 +214,13 @@ def _robustness_findings(place: str, changes: Sequence[Row]) -> Iterator[Finding
     own = [row for row in changes if row["group"] == SELF_PLAY] or changes
     if not own:
         return
-    row = max(own, key=lambda row: (abs(_sign(row)), abs(row["estimate"])))
+    row = max(own, key=lambda row: abs(row["estimate"]))
     change = (
         f"changes the {wording.metric_label(row)} of {subject_of(row)} by {_stated(row, wording.decimals_for([row]))}"
     )
-    if _sign(row):
-        yield _finding(f"{place}, {row['intervention']}={wording.level_of(row)} has the most effect. It {change}.", row)
-    else:
-        yield _finding(f"{place}, no intervention clearly changes the {row['metric']}.", row)
+    yield _finding(
+        f"{place}, the largest effect is that of {row['intervention']}={wording.level_of(row)}. It {change}.", row
+    )
 
 
 def _listening_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
@@ -213,7 +229,8 @@ def _listening_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
         return
     row = max(own, key=lambda row: (abs(_sign(row)), abs(row["estimate"])))
     listening = list(unique(one["model"] for one in own if _sign(one)))
-    claim = "the tests do not show that agents act on messages"
+    tested = listed(unique(one["model"] for one in own), most=_NAMES)
+    claim = f"the listening tests of {tested} do not show that agents act on messages"
     if listening:
         whose = joined(listening) if len(listening) <= _NAMES else f"{len(listening)} models"
         claim = f"the agents of {whose} act on the messages that they hear"
@@ -223,12 +240,17 @@ def _listening_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
 
 
 def _agreement_findings(place: str, pairs: Sequence[Row]) -> Iterator[Finding]:
+    """For the speaker whose runs' codes differ most in their labels alone."""
+
+    def means(own: Sequence[Row]) -> tuple[float, float]:
+        return fmean(row["agreement"] for row in own), fmean(row["relabelled_agreement"] for row in own)
+
     if not pairs:
         return
-    before, after = (fmean(row[key] for row in pairs) for key in ("agreement", "relabelled_agreement"))
-    models = list(unique(row["model"] for row in pairs))
+    own = max(wording.split_by(pairs, ["model", "speaker"]), key=lambda own: means(own)[1] - means(own)[0])
+    before, after = means(own)
     yield _finding(
-        f"{place}, two runs of {models[0] if len(models) == 1 else 'one model'} send the same symbol for {before:.0%} "
-        f"of goals on average. That becomes {after:.0%} if one run's symbols are relabelled to suit the other's.",
-        next((row for row in pairs if row["doubts"]), pairs[0]),
+        f"{place}, two runs of {own[0]['model']} send the same symbol for {before:.0%} of goals on average. That "
+        f"becomes {after:.0%} if one run's symbols are relabelled to suit the other's.",
+        max(own, key=lambda row: bool(row["doubts"])),
     )

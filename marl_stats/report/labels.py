@@ -1,5 +1,7 @@
 """Fit users' names, however long and in whatever script, into the room that a figure has for them."""
 
+import re
+import string
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -14,18 +16,26 @@ def width_of(text: str) -> int:
 
 
 def wrapped(text: str, width: int) -> str:
-    """The text in lines of at most this width, broken at spaces where it has any.
+    """The text in lines of at most this width. A word is broken only if it is too long, and then best at a separator.
 
-    >>> wrapped("a long name", 6), wrapped("多智能体模型", 6)
-    ('a long\\nname', '多智能\\n体模型')
+    >>> wrapped("a long name", 6), wrapped("seed_1234", 6), wrapped("多智能体模型", 6)
+    ('a long\\nname', 'seed_\\n1234', '多智能\\n体模型')
     """
-    lines: list[str] = []
-    for word in (piece for whole in text.split(" ") for piece in chop_cells(whole, width)):
-        if lines and cell_len(f"{lines[-1]} {word}") <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return "\n".join(lines)
+    lines = [""]
+    for piece in _unbreakable(text, width):
+        if lines[-1] and cell_len((lines[-1] + piece).rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _unbreakable(text: str, width: int, separators: Sequence[str] = (" ", "_/+")) -> list[str]:
+    if cell_len(text.rstrip()) <= width:
+        return [text]
+    if not separators:
+        return chop_cells(text, width)
+    parts = re.split(f"(?<=[{separators[0]}])", text)
+    return [piece for part in parts for piece in _unbreakable(part, width, separators[1:])]
 
 
 def fitted(names: Sequence[str], width: int) -> list[str]:
@@ -48,12 +58,11 @@ def fitted(names: Sequence[str], width: int) -> list[str]:
 
 def in_lines(names: Sequence[str], width: int, most: int) -> list[str]:
     """The names, each wrapped to a width and cut to at most this many lines."""
-    cut = fitted(names, width * most)
-    at_spaces = [wrapped(name, width) for name in cut]
-    return [
-        lines if lines.count("\n") < most else "\n".join(chop_cells(name, width + 1))
-        for name, lines in zip(cut, at_spaces, strict=True)
-    ]
+    for room in range(width * most, width - 1, -2):
+        shown = [wrapped(name, width) for name in fitted(names, room)]
+        if all(lines.count("\n") < most for lines in shown):
+            return shown
+    return fitted(names, width)
 
 
 def _cut(name: str, head: int, width: int) -> str:
@@ -63,4 +72,6 @@ def _cut(name: str, head: int, width: int) -> str:
 
 
 def _start(text: str, width: int) -> str:
-    return text[: sum(total <= width for total in accumulate(map(cell_len, text)))]
+    """It never ends within a number, whose rest would read as another one."""
+    end = sum(total <= width for total in accumulate(map(cell_len, text)))
+    return text[:end].rstrip(string.digits) if text[end : end + 1].isdecimal() else text[:end]

@@ -38,9 +38,11 @@ def path_shortener(datasets: Sequence[xr.Dataset], report_folder: Path) -> Calla
             home = _named_like(file, source.model) if is_elsewhere else Path(source.model_folder)
             for path in (file, *map(Path, source.files or ())):
                 add(path, home)
-        # An environment or a scenario can be named by its file.
+        # An environment can be named by its file, and a setting can be a path.
         module = Path(manifest.rules.rpartition(":")[0])
-        add(module, module)
+        settings = [Path(value) for value in manifest.env_args.values() if isinstance(value, str)]
+        for path in (module, *settings):
+            add(path, path)
     add(Path.cwd(), Path.cwd())
     if not shown:
         return str

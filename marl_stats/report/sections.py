@@ -5,12 +5,10 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import count
 
-import pandas as pd
-
 from marl_stats import defaults
 from marl_stats.analysis.cohorts import Cohort
 from marl_stats.analysis.communication import communication_of
-from marl_stats.analysis.comparison import comparison_of
+from marl_stats.analysis.comparison import comparison_where_alike
 from marl_stats.analysis.cross_play import MATRIX, cross_play_of, with_meetings_joined
 from marl_stats.analysis.definitions import with_definitions_in
 from marl_stats.analysis.entries import LEARNING
@@ -21,7 +19,7 @@ from marl_stats.analysis.robustness import robustness_of, twins_of
 from marl_stats.analysis.showcase import showcase
 from marl_stats.analysis.study import Study
 from marl_stats.analysis.summary import summary_of
-from marl_stats.errors import NotComparable, Unavailable, silenced, warn
+from marl_stats.errors import Unavailable, silenced
 from marl_stats.measures.own_metric import MetricLike
 from marl_stats.naming import RANDOM
 from marl_stats.report import wording
@@ -74,18 +72,11 @@ class Sections:
         for place, metric in enumerate(self.metrics.values()):
             # A warning about the first metric stands for the others, which would repeat it.
             with suppress(Unavailable), silenced() if place else nullcontext():
-                tables += comparison_tables(self._compared(metric))
+                tables += comparison_tables(comparison_where_alike(self._study, metric))
         curves = [table for table in tables if table.source[0]["statistic"] == LEARNING]
         contests = [table for table in tables if table.source[0]["statistic"] != LEARNING]
         yield self._section("Comparison", "Which model is better?", map(self._exhibit, contests))
         yield self._section("Learning", "How do the scores change during training?", map(self._exhibit, curves))
-
-    def _compared(self, metric: MetricLike) -> pd.DataFrame:
-        try:
-            return comparison_of(self._study, metric, {})
-        except NotComparable as refusal:
-            warn(f"Models are not compared. {refusal}")
-            raise
 
     def _ranking(self) -> Iterator[Section]:
         """By one metric, whichever is chosen: Nash ratings for them all would take most of a report's time."""

@@ -81,7 +81,7 @@ class StagedStore:
         """Raise unless the plan holds all that the store does."""
         differences = reuse.other_conditions(snapshot, self._blueprint)
         if problem := differences or reuse.losses(snapshot, self._blueprint):
-            saving = "" if differences else ", which plays only the episodes that it lacks"
+            saving = "" if differences else ", which drops what differs and plays only the episodes that it lacks"
             raise NeedsOverwrite(
                 f"{self.target} holds another plan ({problem}) and is kept. "
                 f"Replace it with `overwrite=True`{saving}, or choose another `out`."

@@ -25,6 +25,7 @@ _KEYS: dict[str, Values] = {
     "compare": several(NAME),
     "figures": several(one_of(*defaults.PLOTS)),
     "metrics": several(NAME),
+    "exclude_run": several(ANYTHING),
     "rename": pairs(NAME),
     "shared": pairs(ANYTHING),
     "collect": pairs(pairs(ANYTHING)),
@@ -47,6 +48,7 @@ class StudyFile:
     compare: Sequence[str] = ()
     figures: Sequence[str] = ()
     metrics: Sequence[str] = ()
+    exclude_run: Sequence[int | str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
 
     @staticmethod
@@ -71,7 +73,9 @@ class StudyFile:
 
     def as_text(self, path: Path, remarks: Sequence[str]) -> str:
         """The file's text, for saving at `path`. The remarks become comments."""
-        tables = {key: getattr(self, key) for key in ("figures", "metrics", "rename", "shared", "collect")}
+        tables = {
+            key: getattr(self, key) for key in ("figures", "metrics", "exclude_run", "rename", "shared", "collect")
+        }
         comments = "".join(f"# {printable(remark)}\n" for remark in remarks)
         values = {"title": self.title, "out": self.out.as_posix(), **tables}
         return f"{_HEADING.format(path=printable(path.as_posix()))}{comments}\n{tomli_w.dumps(values)}"
@@ -89,7 +93,8 @@ class StudyFile:
 
 def with_model_folders(options: Options) -> Options:
     """Play the examples where no runs are named, and let `seats` name a model of the scenario in place of its path."""
-    if "checkpoint" not in options:
+    needs_no_runs = "env" in options and not options.keys() & {"scenario", "model"}
+    if "checkpoint" not in options and not needs_no_runs:
         options = {"models": EXAMPLES} | options
     if not isinstance(seats := options.get("seats"), Mapping):
         return options

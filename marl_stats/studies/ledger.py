@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from marl_stats.errors import note
+from marl_stats.errors import note, warn
 from marl_stats.interchange.files import write_text
 
 NAME = ".made.json"
@@ -45,6 +46,15 @@ class Ledger:
         self._remove(name for product, (_, made) in self._entries.items() if product not in kept for name in made)
         if kept != self._entries:
             self._save(kept)
+
+    def place_for(self, name: str) -> Path:
+        """The path to write a file to. What lies there is first moved aside, unless the study made it as it is."""
+        path = self._folder / name
+        if path.is_file() and not self.is_as_made(path):
+            names = (path.with_stem(f"{path.stem}_kept{number if number > 1 else ''}") for number in count(1))
+            kept = path.rename(next(one for one in names if not one.exists()))
+            warn(f"{path} was edited, or not made by this study. It is kept as {kept.name}.")
+        return path
 
     def is_as_made(self, path: Path) -> bool:
         """Whether a file is one of the products', and nobody has changed it since."""

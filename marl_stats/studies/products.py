@@ -2,15 +2,15 @@
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
 
 from marl_stats.analysis.communication import communication_of
-from marl_stats.analysis.comparison import comparison_of
+from marl_stats.analysis.comparison import comparison_of, comparison_where_alike
 from marl_stats.analysis.cross_play import cross_play_of, with_meetings_joined
 from marl_stats.analysis.ranking import ranking_of
 from marl_stats.analysis.robustness import robustness_of
@@ -34,95 +34,95 @@ from marl_stats.store.metadata import root_file
 from marl_stats.studies.file import OWN_FILE, StudyFile
 from marl_stats.studies.ledger import Ledger
 
-REPORT = "report.html"
+_REPORT = "report.html"
 
 
-def write_products(file: StudyFile, stores: Sequence[Path], *, progress: bool) -> Path:
-    """Make whatever is not up to date, and return the report's path."""
-    out, ledger = file.out, Ledger(file.out)
-    opened = partial(Study.of, stores, uses_twins=True)
+class Products:
+    """Warnings about the stores are left to the report, which would repeat them."""
 
-    @cache
-    def study() -> Study:
+    def __init__(self, file: StudyFile, stores: Sequence[Path], *, progress: bool) -> None:
+        self._file, self._stores, self._progress = file, stores, progress
+        self._ledger = Ledger(file.out)
+
+    def write(self) -> Path:
+        """Make whatever is not up to date, and return the report's path."""
+        file, ledger = self._file, self._ledger
+        # A root's metadata has a checksum of every chunk.
+        roots = [[str(store), hashlib.sha256(root_file(store).read_bytes()).hexdigest()] for store in self._stores]
+        data, shown = [roots, file.exclude_run], [roots, file.exclude_run, file.rename]
+        # A metric of the user's own may have been edited.
+        metrics = [uuid.uuid4() if ":" in name and "=" not in name else name for name in file.metrics]
+        products: dict[str, tuple[object, Callable[[], Iterable[Path]]]] = {
+            "the report": ([shown, metrics, file.title], self._report),
+            "the tables": ([shown, metrics, file.compare], self._tables),
+            **{f"the {kind} figures": (shown, partial(self._figures, kind)) for kind in file.figures},
+            "the export": ([data, metrics], self._export),
+        }
+        made = [name for name, (inputs, write) in products.items() if ledger.make(name, inputs, write)]
+        ledger.keep_only([*products, OWN_FILE])
+        note(f"Wrote {joined(made)} under {file.out}." if made else f"The results under {file.out} are up to date.")
+        return file.out / _REPORT
+
+    def _opened(self, rename: Mapping[str, str], models: Sequence[str] = ()) -> Study:
+        return Study.of(self._stores, None, models, self._file.exclude_run, uses_twins=True, rename=rename)
+
+    @cached_property
+    def _study(self) -> Study:
         with silenced():
-            return opened(rename=file.rename)
+            return self._opened(self._file.rename)
 
-    def compared() -> Study:
-        return opened(model=file.compare, rename=file.rename) if file.compare else study()
+    def _report(self) -> Iterator[Path]:
+        file, opened = self._file, partial(self._opened, self._file.rename)
+        report = report_of(opened, file.title, file.exclude_run, file.metrics, file.out, progress=self._progress)
+        yield write_text(self._ledger.place_for(_REPORT), page(report))
 
-    def report() -> list[Path]:
-        made = report_of(partial(opened, rename=file.rename), file.title, (), file.metrics, out, progress=progress)
-        return [write_text(out / REPORT, page(made))]
+    def _tables(self) -> Iterator[Path]:
+        """As LaTeX, and with all their rows as CSV."""
+        with silenced():
+            results = list(self._results())
+        for name, frame, tables in results:
+            yield write_text(self._ledger.place_for(f"{name}.tex"), latex(tables))
+            yield write_text(self._ledger.place_for(f"{name}.csv"), to_csv(frame))
 
-    # A root's metadata has a checksum of every chunk. A metric of the user's own may have been edited.
-    data = [[str(store), hashlib.sha256(root_file(store).read_bytes()).hexdigest()] for store in stores]
-    metrics = [str(uuid.uuid4()) if ":" in name and "=" not in name else name for name in file.metrics]
-    shown = [data, file.rename]
-    products: dict[str, tuple[object, Callable[[], Iterable[Path]]]] = {
-        "the report": ([shown, metrics, file.title], report),
-        "the tables": ([shown, metrics, file.compare], lambda: _tables(study(), compared, file)),
-        **{f"the {kind} figures": (shown, partial(_figures, study, kind, out)) for kind in file.figures},
-        "the export": ([data, metrics], lambda: [_export(opened, file)]),
-    }
-    made = [name for name, (inputs, write) in products.items() if ledger.make(name, inputs, write)]
-    ledger.keep_only([*products, OWN_FILE])
-    note(
-        f"Wrote {joined(made)} under {out}." if made else f"The tables, figures and report under {out} are up to date."
-    )
-    return out / REPORT
-
-
-def _tables(study: Study, compared: Callable[[], Study], file: StudyFile) -> list[Path]:
-    """Each analysis that the stores allow, as LaTeX and with all its rows as CSV. The report has their warnings."""
-    metrics = ["headline", *file.metrics]
-
-    def written(name: str, frame: pd.DataFrame, tables: Sequence[Table]) -> list[Path]:
-        return [
-            write_text(file.out / f"{name}.tex", latex(tables)),
-            write_text(file.out / f"{name}.csv", to_csv(frame)),
-        ]
-
-    with silenced():
-        study.read_together(*metrics)
-        latest = study.latest()
-    analyses: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Sequence[Table]]]] = {
-        "summary": (lambda: summary_of(latest, *metrics), summary_tables),
-        "comparison": (lambda: comparison_of(compared(), "return", {}), comparison_tables),
-        "ranking": (lambda: ranking_of(study, "return"), ranking_tables),
-        "crossplay": (lambda: cross_play_of(with_meetings_joined(latest), "return"), cross_play_tables),
-        "robustness": (lambda: robustness_of(study, "return"), robustness_tables),
-    }
-    paths = []
-    for name, (analyse, tables_of) in analyses.items():
-        try:
-            with silenced():
+    def _results(self) -> Iterator[tuple[str, pd.DataFrame, Sequence[Table]]]:
+        """Each analysis that the stores allow."""
+        file, study, latest = self._file, self._study, self._study.latest()
+        study.read_together("headline", *file.metrics)
+        analyses: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Sequence[Table]]]] = {
+            "summary": (partial(summary_of, latest, "headline", *file.metrics), summary_tables),
+            "comparison": (partial(comparison_where_alike, study, "return"), comparison_tables),
+            "ranking": (partial(ranking_of, study, "return"), ranking_tables),
+            "crossplay": (partial(cross_play_of, with_meetings_joined(latest), "return"), cross_play_tables),
+            "robustness": (partial(robustness_of, study, "return"), robustness_tables),
+        }
+        if file.compare:
+            # A comparison that was asked for is not left out in silence.
+            compared = comparison_of(self._opened(file.rename, file.compare), "return", {})
+            analyses["comparison"] = lambda: compared, comparison_tables
+        for name, (analyse, tables_of) in analyses.items():
+            with suppress(Unavailable):
                 frame = analyse()
-        except Unavailable:
-            if name == "comparison" and file.compare:
-                raise
-            continue
-        paths += written(name, frame, tables_of(frame))
-    with suppress(Unavailable), silenced():
-        spoken = communication_of(latest.of_single_models())
-        paths += written("communication", as_one_frame(spoken), communication_tables(spoken))
-    return paths
+                yield name, frame, tables_of(frame)
+        with suppress(Unavailable):
+            spoken = communication_of(latest.of_single_models())
+            yield "communication", as_one_frame(spoken), communication_tables(spoken)
 
+    def _figures(self, kind: str) -> Iterator[Path]:
+        from marl_stats.report.figures.kinds import figures_of, save_figure
+        from marl_stats.report.figures.style import FigureOptions
 
-def _figures(study: Callable[[], Study], kind: str, out: Path) -> list[Path]:
-    from marl_stats.report.figures.kinds import figures_of, save_figure
-    from marl_stats.report.figures.style import FigureOptions
+        try:
+            figures = figures_of(self._study, kind, FigureOptions(title=False))
+        except Unavailable as refusal:
+            warn(f"There are no {kind} figures. {refusal}")
+            return
+        for name, figure in figures.items():
+            yield save_figure(figure, self._ledger.place_for(f"figures/{name}.pdf"))
 
-    try:
-        figures = figures_of(study(), kind, FigureOptions(title=False))
-    except Unavailable as refusal:
-        warn(f"There are no {kind} figures. {refusal}")
-        return []
-    return [save_figure(figure, out / "figures" / f"{name}.pdf") for name, figure in figures.items()]
-
-
-def _export(opened: Callable[[], Study], file: StudyFile) -> Path:
-    """It is data for other tools, so it keeps the stored names."""
-    with silenced(), replacing(target := file.out / "episodes.parquet") as draft:
-        study = opened()
-        write_parquet(study, study.scores("all", *file.metrics), draft)
-    return target
+    def _export(self) -> Iterator[Path]:
+        """It is data for other tools, so it keeps the stored names."""
+        target = self._ledger.place_for("episodes.parquet")
+        with silenced(), replacing(target) as draft:
+            study = self._opened({})
+            write_parquet(study, study.scores("all", *self._file.metrics), draft)
+        yield target

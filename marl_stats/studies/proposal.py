@@ -72,7 +72,11 @@ class Proposal:
             "codes": "listening",
         }
         figures = ["intervals", *(kind for kind, option in needs.items() if option in used)]
-        title = "The packaged examples" if self._folder == EXAMPLES else f"A study of {self._folder.resolve().name}"
+        title = (
+            "The packaged examples"
+            if self._folder == EXAMPLES
+            else f"A study of the runs in {self._folder.resolve().name}"
+        )
         return StudyFile(title, out, self._tables, self._shared, figures=figures)
 
     def _playable(self, scenario: str | None, names: Sequence[str]) -> list[_Model]:

@@ -148,6 +148,7 @@ def test_a_deaf_listener_and_an_obedient_one():
     assert rows["run2", "causal_influence"] == pytest.approx(math.log2(3))
 
 
+@pytest.mark.slow
 def test_the_listening_variables(monkeypatch):
     plain = marl_stats.open(collected([honest(), obedient()]))
     data = marl_stats.open(collected([honest(), obedient()], listening=True)).load()

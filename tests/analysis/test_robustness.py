@@ -77,6 +77,7 @@ def test_whether_one_model_is_more_robust():
     assert robustness_tables(rows)[-1].rows[0][-1] == "a is more robust"
 
 
+@pytest.mark.slow
 def test_disturbed_and_pinned_episodes_are_never_pooled_with_ordinary_ones(cli):
     options = {"run": 3, "episodes": 30}
     alone = marl_stats.summarize(marl_stats.collect(**options))

@@ -98,7 +98,7 @@ def test_a_metric_from_fewer_stores_says_so():
     with pytest.warns(MarlStatsWarning, match="cannot give path_length"):
         (table,) = summary_tables(summarize(metric=["return", "path_length"]))
     assert "The estimates rest on 8 episodes of 2 runs for self-play." in table.notes
-    assert "But path_length from: self-play 4 episodes of 1 run." in table.notes
+    assert "But those of path_length rest on 4 episodes of 1 run for self-play." in table.notes
 
 
 def test_runs_that_share_a_seed_are_noticed_when_collected_apart():

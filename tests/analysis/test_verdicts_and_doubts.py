@@ -44,7 +44,7 @@ def test_a_tables_comparisons_are_corrected_together():
     assert set(crowded.verdict) == {"undecided"}
     everything = marl_stats.compare(model("a", SPREAD + 1.7), model("b", SPREAD), model("c", SPREAD + 0.8))
     (finding,) = comparison_findings("Here", records(everything.query("agent.isna()")))
-    assert "ahead of none of the 2 other models" in finding.text
+    assert "none of the 3 models is clearly ahead" in finding.text
 
 
 def test_an_undecided_difference_says_what_would_decide_it():

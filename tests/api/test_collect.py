@@ -146,6 +146,7 @@ def test_tied_logits_give_one_action_and_the_store_names_the_mode():
     np.testing.assert_allclose(soft.action[0, 0, 0, 0], np.exp([0, 1, 1, 1, 0]) / (2 + 3 * np.e), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_starts_depend_on_the_seed_and_the_index_alone(monkeypatch):
     save_runs(LISTENER, [1, 2])
     few = collected(run=1, episodes=7)
@@ -200,6 +201,7 @@ def test_v3_with_continuous_actions_is_ambiguous():
         assert collected().rules == "mpe2"
 
 
+@pytest.mark.slow
 def test_unusual_counts_are_inferred_and_said():
     save_runs("simple_tag", sizes=[(20, 5)] * 3 + [(18, 5)] * 2)
     with pytest.warns(MarlStatsWarning, match="num_good=2"):

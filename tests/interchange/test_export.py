@@ -14,6 +14,7 @@ from tests.support import LISTENER, save_runs
 
 
 @pytest.mark.parametrize(("name", "read"), [("out.csv", pd.read_csv), ("out.parquet", pd.read_parquet)])
+@pytest.mark.slow
 def test_a_row_for_each_distinct_episode(cli, name, read):
     save_runs(LISTENER, [1, 2], model="=cmd")
     save_runs("simple_tag")

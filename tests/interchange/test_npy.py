@@ -68,6 +68,7 @@ def as_a_script_leaves_them(scenario, folder="maddpg/run4/stats"):
 
 
 @pytest.mark.parametrize("scenario", SIZES)
+@pytest.mark.slow
 def test_importing_undoes_exporting(cli, scenario):
     original, folder = as_a_script_leaves_them(scenario)
     assert all(np.load(f"{folder}/all_{name}.npy").dtype == np.float64 for name in NAMES)
@@ -89,6 +90,7 @@ def test_importing_undoes_exporting(cli, scenario):
     assert Path(cli("plot", "trajectories").stdout.strip()).exists()
 
 
+@pytest.mark.slow
 def test_a_folder_with_only_two_arrays_from_mixed_teams(cli, refused):
     original, folder = as_a_script_leaves_them("simple_spread", "maddpg/run4/stats_mixed")
     for name in NAMES[2:]:
@@ -102,6 +104,7 @@ def test_a_folder_with_only_two_arrays_from_mixed_teams(cli, refused):
     assert "needs reward" in refused("summarize", "--metric", "return")
 
 
+@pytest.mark.slow
 def test_export_writes_a_folder_for_each_lineup(cli):
     save_runs("simple_push", [1, 2])
     data = marl_stats.open(marl_stats.collect(mixed=True, episodes=3))
@@ -119,6 +122,7 @@ def test_arrays_of_a_replaced_plan_are_named():
         marl_stats.collect(run=1, episodes=3, save_stats=True, out="s.zarr", overwrite=True)
 
 
+@pytest.mark.slow
 def test_imports_of_two_scenarios_each_get_their_figure():
     for scenario in ("simple_spread", "simple_speaker_listener"):
         marl_stats.collect(scenario, "maddpg", 1, episodes=3, save_stats=True, out=f"{scenario}.zarr")

@@ -12,6 +12,7 @@ import marl_stats
 from tests.support import LISTENER, SIZES, actors, save_checkpoint, save_runs
 
 
+@pytest.mark.slow
 def test_mixing_by_side_gives_a_tournament():
     save_runs("simple_tag", [1, 2, 3])
     data = marl_stats.open(marl_stats.collect(mixed=True, mix_by="side", episodes=4))
@@ -23,6 +24,7 @@ def test_mixing_by_side_gives_a_tournament():
     assert cell == pytest.approx(data.reward.sel(lineup="run1+run1+run1+run3", agent="agent_0").sum().compute() / 4)
 
 
+@pytest.mark.slow
 def test_one_models_predators_against_anothers_prey():
     predators, prey = save_runs("simple_tag", [1, 2]), save_runs("simple_tag", [1, 2, 3], model="ddpg", seed=50)
     data = marl_stats.open(marl_stats.collect(model="maddpg", seats={"good": "models/simple_tag/ddpg"}, episodes=5))

@@ -34,6 +34,7 @@ def plans_anew(monkeypatch):
     return collect
 
 
+@pytest.mark.slow
 def test_a_second_command_imports_no_torch_and_warns_as_the_first():
     save_runs(LISTENER, [1])
     shutil.copytree(RUN, RUN.with_name("run2"))

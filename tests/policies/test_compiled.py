@@ -97,6 +97,7 @@ def test_a_long_collect_stores_what_torch_would(monkeypatch, intervene):
     xr.testing.assert_allclose(marl_stats.open("long.zarr", kind), marl_stats.open("short.zarr", kind))
 
 
+@pytest.mark.slow
 def test_a_short_collect_imports_neither_the_compiler_nor_the_libraries_of_analysis():
     code = "import sys, marl_stats; marl_stats.collect(run=3, mixed=True, episodes=10); print(*sys.modules)"
     assert not {"llvmlite", "xarray", "pandas", "scipy"} & set(run_python(code).stdout.split())

@@ -55,9 +55,9 @@ def test_a_lead_is_that_of_the_model_that_is_ahead():
 
 def test_many_models_share_each_finding():
     stores = [matrix(RETURNS + 10 * np.eye(3)[..., None] + 30 * (model > 8), model=f"m{model}") for model in range(10)]
-    assert [text.partition(" goes from")[0] for text in opening(stores)] == [
-        "In custom, m9 has the highest return in self-play. It is clearly ahead of all the 9 other models.",
-        "In custom, mixing agents from different runs lowers the return of all 10 models. For m0 it",
+    assert [text.partition(" For ")[0] for text in opening(stores)] == [
+        "In custom, m9 is clearly ahead of all 9 other models in return in self-play.",
+        "In custom, mixing agents from different runs lowers the return of all 10 models.",
     ]
 
 
@@ -67,3 +67,17 @@ def test_doubts_come_first_and_every_scenario_gets_its_turn():
     assert len(said) == 7
     assert said[0].startswith("Caution. In z, no ranking tells the whole story")
     assert [text[3] for text in said[1:]] == list("abcdez")
+
+
+def test_a_gap_without_an_interval_is_not_called_unclear():
+    said = opening(matrix(RETURNS[:2, :2] + 30 * np.eye(2)[..., None]))[-1]
+    assert "clearly" not in said
+    assert said.endswith("it needs 3 runs.")
+
+
+def test_one_model_that_was_played_differently_does_not_stop_the_others_comparison():
+    odd = matrix(RETURNS, np.equal, model="c", action_mode="continuous")
+    with pytest.warns(marl_stats.MarlStatsWarning, match="played alike"):
+        said = opening(matrix(RETURNS + 9, np.equal, model="a"), matrix(RETURNS, np.equal, model="b"), odd)
+    assert said[0].endswith("a was played with action_mode greedy and c with continuous.")
+    assert "a is ahead of b in self-play" in said[1]

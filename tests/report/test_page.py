@@ -16,7 +16,7 @@ from tests.report.browser import cells, colliding_labels, exhibit, opened, point
 from tests.support import LISTENER, save_runs
 
 pytestmark = pytest.mark.slow
-MARKUP = "=<b onclick=alert(1)>&amp;'\"%{z}"
+MARKUP = "=<b onclick=alert(1)>&amp;'\"%{z}$x$"
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,8 @@ def test_every_metrics_scores_are_those_of_summarize(page, rows_of):
         drawn = ready(shown.locator("figure")).locator(".plot").evaluate("plot => plot.data[0]")
         selves = [row for row in own.values() if row["group"] == "self-play"]
         assert drawn["x"] == [row["estimate"] for row in selves]
-        assert np.add(drawn["x"], drawn["error_x"]["array"]) == pytest.approx([row["high"] for row in selves])
+        ends = np.add(drawn["x"], np.array(drawn["error_x"]["array"], float))
+        np.testing.assert_allclose(ends, np.array([row["high"] for row in selves], float))
 
 
 def test_the_findings_lead_to_evidence_that_bears_them_out(page, rows_of):
@@ -229,7 +230,7 @@ def test_fifty_runs_with_long_names():
         shown = exhibit(page, "cross-play", "return")
         assert len(cells(shown.locator("table:visible"))) == 8
         figure = ready(shown.locator(".figures figure"))
-        assert len(set(figure.locator(".yaxislayer-above .ytick").all_text_contents())) == 50
+        assert len(set(figure.locator(".ytick text").all_text_contents())) == 50
         assert [
             found for one in page.locator(".figures figure:visible").all() if (found := colliding_labels(ready(one)))
         ] == []

@@ -39,6 +39,7 @@ def true_observations(data):
     return np.concatenate(parts, axis=-1)
 
 
+@pytest.mark.slow
 def test_a_null_level_changes_nothing():
     kinds = ["observation-noise", "observation-attack", "delay", "random-action", "drop-messages"]
     usual, *others = played([*(f"{kind}=0" for kind in kinds), "freeze=25", "setting:damping=0.25"], episodes=5)
@@ -127,6 +128,7 @@ def test_a_frozen_agent_stays_and_is_silent():
     )
 
 
+@pytest.mark.slow
 def test_action_noise_keeps_to_the_bounds():
     usual, none, noisy = played(
         "action-noise=0,0.01",
@@ -146,6 +148,7 @@ def test_action_noise_keeps_to_the_bounds():
 
 
 @pytest.mark.parametrize("env", [None, pytest.param(MPE2, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_forced_symbols_send_a_listener_from_a_pinned_start_to_each_landmark(env):
     corners = [(-0.8, 0.8), (0.8, 0.8), (0, -0.8)]
     start = {"Listener-0": "0,0"} | {f"landmark_{index}": place for index, place in enumerate(corners)}
@@ -181,6 +184,7 @@ def test_a_forced_symbol_leaves_the_move_alone(rules, env):
     xr.testing.assert_equal(forced.message[:, :, 0, 0], usual.message[:, :, 0, 0])
 
 
+@pytest.mark.slow
 def test_a_setting_is_the_world_that_env_args_gives():
     _, slow = played("setting:agent-max-speed=0.3")
     xr.testing.assert_equal(

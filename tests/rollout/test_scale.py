@@ -23,6 +23,7 @@ from marl_stats.worlds.particle.world import ParticleWorld
 from tests.support import ROOT, SIZES, save_runs
 
 
+@pytest.mark.slow
 def test_record_keeps_the_chosen_variables_and_the_headline_metrics(cli, refused):
     save_runs("simple_spread")
     whole = marl_stats.open(marl_stats.collect(episodes=5, out="whole.zarr"))

@@ -67,6 +67,7 @@ def flips(files, count, seed):
         ],
     ],
 )
+@pytest.mark.slow
 def test_one_changed_bit_gives_the_same_result_or_one_error(store, pattern, count):
     summarize = "summarize", "stores", "--format", "csv", "--metric", "return"
     expected, whole = outcome_of(*summarize), marl_stats.open(store).load()
@@ -83,6 +84,7 @@ def test_one_changed_bit_gives_the_same_result_or_one_error(store, pattern, coun
             assert whole.attrs.items() <= found.attrs.items()
 
 
+@pytest.mark.slow
 def test_one_changed_bit_in_a_store_without_a_seal_gives_no_traceback(store):
     unseal(store)
     arrays_begin = (store / "zarr.json").read_text().index("consolidated_metadata")

@@ -123,6 +123,7 @@ def test_a_moved_store_still_opens(store):
     np.testing.assert_array_equal(marl_stats.open("moved é/").reward, rewards)
 
 
+@pytest.mark.slow
 def test_reading_imports_no_torch(store):
     code = "import sys, marl_stats; marl_stats.summarize(); print('torch' in sys.modules)"
     assert run_python(code).stdout == "False\n"

@@ -85,13 +85,14 @@ def test_running_it_again_does_only_what_changed(cli, refused):
 
     before, file = stamps(), OUT / "study.toml"
     for words in (["--episodes", 4], [file], [file, "--overwrite"]):
-        assert "report under outputs/models_study are up to date" in cli("study", *words).stderr
+        assert "results under outputs/models_study are up to date" in cli("study", *words).stderr
     assert stamps() == before
 
     file.write_text(file.read_text().replace("A study", "My study").replace('"codes",', ""))
-    (OUT / "episodes.parquet").unlink()
+    (OUT / "episodes.parquet").write_text("mine")
     cli("study", file)
-    assert changed(before) == {"study.toml", "report.html", "episodes.parquet"}
+    assert changed(before) == {"study.toml", "report.html", "episodes.parquet", "episodes_kept.parquet"}
+    assert (OUT / "episodes_kept.parquet").read_text() == "mine"
     assert not list(OUT.glob("figures/*codes*"))
 
     save_runs(LISTENER, [2], model="b", seed=7)

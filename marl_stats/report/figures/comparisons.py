@@ -159,7 +159,7 @@ def profiles(study: Study, options: FigureOptions) -> Figure:
     for index, curve in enumerate(wording.split_by([row for row in rows if row["statistic"] == PROFILE], ["model"])):
         line = curve_with_band(axes[0], [row["threshold"] for row in curve], curve, line_style(index))
         entries.append((line, curve[0]["model"]))
-    axes[0].set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02))
+    axes[0].set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02), yticks=[0, 0.5, 1])
     for one, statistic in zip(axes[1:], (IQM, OPTIMALITY_GAP), strict=True):
         own = [row for row in rows if row["statistic"] == statistic]
         _forest(one, own, [row["model"] for row in own], models)

@@ -14,7 +14,8 @@ from marl_stats.report.values import Exhibit
 # Beyond these, a table's brief form stands for it.
 _MOST_ROWS, _MOST_COLUMNS = 16, 11
 _FIRST_ROWS, _FIRST_COLUMNS, _FIRST_NOTES = 12, 7, 3
-_WIDE_FIGURE = 620
+_MOST_BRIEF_ROWS = 50
+_LEAST_PANE = 300  # pixels
 
 
 def exhibit_html(exhibit: Exhibit, terms: Mapping[str, str]) -> str:
@@ -25,8 +26,8 @@ def exhibit_html(exhibit: Exhibit, terms: Mapping[str, str]) -> str:
     panes = [f'<div class="tables">{_tables(table, terms)}{_notes(table.notes)}</div>'] if table.rows else []
     if figures:
         drawn = "".join(map(_figure, table.charts, figures))
-        kind = "figures wide" if any(figure["leastWidth"] > _WIDE_FIGURE for figure in figures) else "figures"
-        panes.append(f'<div class="{kind} scripted">{drawn}</div>')
+        least = max(_LEAST_PANE, *(figure["leastWidth"] for figure in figures))
+        panes.append(f'<div class="figures scripted" style="--least:{least}px">{drawn}</div>')
     parts = [
         f"<h3>{text(table.title)}</h3>",
         *(f'<p class="conditions">{text(line)}</p>' for line in (exhibit.definition, table.subtitle) if line),
@@ -47,7 +48,7 @@ def _tables(table: Table, terms: Mapping[str, str]) -> str:
     if len(table.rows) <= _MOST_ROWS and len(table.header) <= _MOST_COLUMNS:
         return _copyable(table, terms)
     brief = table.brief if table.brief and table.brief.rows else _corner(table)
-    if len(brief.rows) > 2 * _MOST_ROWS:
+    if len(brief.rows) > _MOST_BRIEF_ROWS:
         brief = _corner(brief)
     whole = f"Show the whole table: {len(table.rows):,} rows, {len(table.header):,} columns"
     return (

@@ -43,12 +43,12 @@ def figure_of(chart: Chart) -> Json:
 
 
 def _text(text: str) -> str:
-    """Plotly reads tags and entities in every label."""
-    return "<br>".join(escape(printable(line), quote=False) for line in text.splitlines())
+    """Plotly reads tags, entities and mathematics in every label."""
+    return "<br>".join(escape(printable(line), quote=False) for line in text.splitlines()).replace("$", "&#36;")
 
 
 def _title(text: str, width: int = 40) -> Json:
-    return {"text": _text(wrapped(text, width)), "standoff": 8, "font": {"size": 12}}
+    return {"text": _text(wrapped(text, width)), "standoff": 12, "font": {"size": 12}}
 
 
 def _named(names: Sequence[str], lines: int = 1) -> Json:
@@ -96,7 +96,7 @@ def _dots(chart: Dots) -> tuple[list[Json], Json, int]:
     lines = 2 if max(map(width_of, names), default=0) > _NAME_WIDTH else 1
     zero = {"zeroline": True, "zerolinecolor": "#555555", "rangemode": "tozero"} if chart.shows_zero else {}
     layout = {
-        "xaxis": _GRID | {"title": _title(chart.axis), "ticklabelstandoff": 6} | zero,
+        "xaxis": _GRID | {"title": _title(chart.axis), "nticks": 5, "tickangle": 0} | zero,
         "yaxis": _named(names, lines) | {"range": [len(names) - 0.4, -0.6], "showgrid": False},
         "height": _AROUND + 2 * _LINE + (lines * _LINE + 8 // lines) * len(names),
     }
@@ -145,7 +145,7 @@ def _matrix(chart: Matrix) -> tuple[list[Json], Json, int]:
     }
     if chart.limits:
         trace |= {"zmin": chart.limits[0], "zmax": chart.limits[1]}
-        trace["colorbar"]["title"]["text"] += "<br>(values beyond these get the ends' colours)"
+        trace["colorbar"]["title"]["text"] += "<br>(some cells are off the scale)"
     if chart.is_centred:
         trace |= {"colorscale": _DIVERGING, "zmid": 0}
     across, down = {"title": _title(chart.across), "showgrid": False}, {"title": _title(chart.down), "showgrid": False}

@@ -56,15 +56,28 @@ def _table(rows: Sequence[Row], shows_zero: bool) -> Table:
     if own and len(drawn) - len(own) > _MOST_MEETINGS_DRAWN:
         drawn = own
         notes.append("The figure leaves out the meetings of models, which the table has.")
+    title = f"{first['scenario']}: {wording.metric_label(first)}"
     return Table(
-        f"{first['scenario']}: {wording.metric_label(first)}",
+        title,
         wording.conditions_of({**first, "checkpoint": FINAL, "mix_by": None}),
         ["model", "group", *wording.ESTIMATE_HEADER, "runs", "episodes"],
         body,
         notes,
         grouped_by=1,
         source=rows,
+        brief=_brief(rows, title, decimals),
         charts=[
             dots_of(drawn, wording.axis_of(first), name, lambda row: row["group"], decimals, shows_zero=shows_zero)
         ],
     )
+
+
+def _brief(rows: Sequence[Row], title: str, decimals: int) -> Table:
+    """A line for each model, with its estimates side by side. Meetings are left out."""
+    shown = [row for row in rows if row["group"] not in (CROSS_MODEL, CROSS_MODEL_MIXED)]
+    groups, body = list(dict.fromkeys(row["group"] for row in shown)), []
+    for own in wording.split_by(shown, ["model", "checkpoint", "focal_run", "mix_by"]):
+        cells = {row["group"]: wording.number(row["estimate"], decimals) for row in own}
+        name = wording.marked(subject_of(own[0]), max(own, key=lambda row: bool(row["doubts"])))
+        body.append([name, *(cells.get(group, "") for group in groups)])
+    return Table(title, "", ["model", *groups], body, ["The figure and the whole table have the intervals."])

@@ -171,6 +171,7 @@ def mutated(data, edits):
     edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 2), st.binary(max_size=2)), min_size=1, max_size=3),
     inside=st.booleans(),
 )
+@pytest.mark.slow
 def test_any_mutation_gives_a_checkpoint_or_a_refusal(seed, edits, inside):
     data = SEEDS[seed]
     if inside and data.startswith(b"PK"):

@@ -114,6 +114,7 @@ def assert_reproduces(returns, mean, error):
 
 
 @pytest.mark.filterwarnings("ignore:.*two rule sets")
+@pytest.mark.slow
 def test_the_scores_of_real_checkpoints():
     rows = json.loads(reference("checkpoints/expected.json").read_text())
     assert len(rows) == 11
@@ -126,6 +127,7 @@ def test_the_scores_of_real_checkpoints():
         assert_reproduces(returns, row["mean_return"], row["standard_error"])
 
 
+@pytest.mark.slow
 def test_the_cross_play_matrix_of_five_runs():
     expected = json.loads(reference("checkpoints/five-runs/expected.json").read_text())
     data = marl_stats.open(

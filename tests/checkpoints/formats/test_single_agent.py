@@ -109,6 +109,7 @@ def cnn_actor_critic(actions=4, **parts):
     return Parts(base=base, dist=Parts(linear=nn.Linear(32, actions)))
 
 
+@pytest.mark.slow
 def test_a_cnn_actor_critic_forgets_at_each_life():
     policy = cnn_actor_critic(gru=nn.GRU(32, 32))
     base = policy.base
@@ -186,6 +187,7 @@ def history_value(net, mode, length, stacks):
     return net.val(net.fc(recent if mode == "no_i" else torch.cat([net.conv1(stacks[-1:])[0], recent])))
 
 
+@pytest.mark.slow
 def test_the_frame_history_is_cleared_by_a_lost_life(caplog):
     net = history_network(3136 + 16)
     with caplog.at_level("INFO", "marl_stats"):

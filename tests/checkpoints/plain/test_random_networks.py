@@ -91,6 +91,7 @@ def save(draw, container, modules):
 
 
 @pytest.mark.parametrize("container", ["state dict", "module", "safetensors", "npz"])
+@pytest.mark.slow
 def test_a_random_network_gives_its_actions_back(container):
     for seed in range(25):
         draw = random.Random(f"{container}{seed}")
