@@ -19,6 +19,7 @@ from marl_stats.errors import MarlStatsError, counted, note
 from marl_stats.interchange.files import file_format, keep_beside, replacing
 from marl_stats.naming import DEFAULT_FOLDER, is_remote, listed, user_path
 from marl_stats.progress import progress_bar, tracked
+from marl_stats.report import wording
 from marl_stats.report.animation.video import Renderer, video_frames
 from marl_stats.report.figures.arena import Arena, arenas
 from marl_stats.report.figures.style import FigureOptions, house_style, label
@@ -118,7 +119,9 @@ def _arena_frames(picked: xr.Dataset, steps: Sequence[int]) -> Iterator[Image.Im
     count = picked.sizes["lineup"]
     most_columns = 3 if count <= 9 else 4
     columns = 2 if count == 4 else min(count, most_columns)
-    title = f"{manifest_of(picked).scenario}: {manifest_of(picked).model}, episode {picked['episode'].item()}"
+    manifest = manifest_of(picked)
+    pins = wording.departures_of({"start": manifest.start_in_words})
+    title = ", ".join([f"{manifest.scenario}: {manifest.model}", *pins, f"episode {picked['episode'].item()}"])
     lines = 1 + (picked.sizes["speaker"] if "message" in picked else 0)
     with house_style():
         figure, drawn = arenas(picked, FigureOptions(width=max(_PANEL_INCHES * columns, 3.2)), title, columns, lines)
