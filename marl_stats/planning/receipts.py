@@ -19,7 +19,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from marl_stats.checkpoints.runs import EXAMPLES
-from marl_stats.errors import MarlStatsError, Messages, note, warn
+from marl_stats.errors import MarlStatsError, Messages, note, silenced, warn
 from marl_stats.naming import RANDOM, is_remote
 from marl_stats.planning.request import DEFAULT_MODELS, Request, matches_of
 from marl_stats.store.manifest import Manifest
@@ -76,7 +76,7 @@ class Receipt:
 
     def write(self, manifests: Mapping[Path, Manifest], stores: Sequence[Path], messages: Messages) -> None:
         """`manifests` are those of every store that the command filled, and `stores` are what it returns."""
-        if not all(map(self._covers, manifests.values())):
+        if not (self._holds_whole_runs() and all(map(self._covers, manifests.values()))):
             return
         kept = {
             "inputs": self.inputs,
@@ -88,6 +88,19 @@ class Receipt:
         with suppress(OSError):
             self.file.parent.mkdir(parents=True, exist_ok=True)
             self.file.write_text(json.dumps(kept), encoding="utf-8")
+
+    def _holds_whole_runs(self) -> bool:
+        """A folder that is only a stage or a seat of a run can gain siblings, which are not watched."""
+        from marl_stats.checkpoints.folders import home_of
+        from marl_stats.planning.runs import clues_for
+        from marl_stats.planning.stages import Loader
+
+        clues = clues_for(Loader())
+        try:
+            with silenced():
+                return all(home_of(folder, clues) == folder for folder in self.folders if folder.is_dir())
+        except MarlStatsError:
+            return False
 
     def _covers(self, manifest: Manifest) -> bool:
         """Whether a plan depends on nothing but our code and the files that are watched."""

@@ -112,13 +112,19 @@ def start_variance(series: Sequence[Series], weights: Sequence[float]) -> float:
     Lineups share starts, so their noise does not average out. Where all played the same n starts, this is
     the variance of the per-start weighted sum, divided by n; it also holds where they share only some.
     """
-    variance = 0.0
+    return float(start_variances(series, np.array([weights]))[0])
+
+
+def start_variances(series: Sequence[Series], weights: np.ndarray) -> np.ndarray:
+    """`start_variance` for each row of weights (sum, lineup), with one reading of the values."""
+    variances = np.zeros(len(weights))
     for window in by_window(series):
-        influence = np.zeros(1 + max(offset_of(piece.starts[-1]) for pieces in window for piece in pieces))
-        for one, weight, pieces in zip(series, weights, window, strict=True):
+        width = 1 + max(offset_of(piece.starts[-1]) for pieces in window for piece in pieces)
+        influence = np.zeros((len(weights), width))
+        for one, own, pieces in zip(series, weights.T, window, strict=True):
             for piece in pieces if one.count > 1 else ():
                 starts, values = piece.known()
-                scale = weight / math.sqrt(one.count * (one.count - 1))
-                influence[places_of(starts)] += (values.astype(np.float64) - one.mean) * scale
-        variance += float(influence @ influence)
-    return variance
+                scales = own[:, None] / math.sqrt(one.count * (one.count - 1))
+                influence[:, places_of(starts)] += (values.astype(np.float64) - one.mean) * scales
+        variances += np.einsum("ij,ij->i", influence, influence)
+    return variances

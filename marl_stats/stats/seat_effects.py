@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from marl_stats.naming import natural_key
-from marl_stats.stats.intervals import Estimate, start_variance, t_interval
+from marl_stats.stats.intervals import Estimate, start_variances, t_interval
 from marl_stats.stats.series import Series
 
 OVER_LINEUPS = "t, with the choice of lineups"
@@ -38,18 +38,19 @@ def seat_effects(
     possible = math.prod(len(set(runs)) for runs in zip(*seated, strict=True))
     unplayed = 1 - len(set(map(tuple, seated))) / possible
     residuals, spare = means - design @ (inverse @ means), len(means) - round(float(np.sum(inverse.T * design)))
+    peers = np.array([[other == place for other, _ in terms] + [False] * len(counts) for place, _ in terms])
+    questions = np.eye(*peers.shape) - peers / peers.sum(axis=1, keepdims=True)
+    variances, freedom = start_variances(series, questions @ inverse).tolist(), min(one.count for one in series) - 1
     effects = {}
-    for index, (place, run) in enumerate(terms):
-        peers = np.array([other == place for other, _ in terms] + [False] * len(counts))
-        if peers.sum() < 2:
+    for (place, run), question, variance in zip(terms, questions, variances, strict=True):
+        # A place with only one run has no other to set it against.
+        if not question.any():
             continue
-        question = (np.arange(len(peers)) == index) - peers / peers.sum()
         weights = question @ inverse
         if not np.allclose(weights @ design, question, atol=1e-8):
             effects[place, run] = Estimate(np.nan, note="these lineups cannot tell it from its company")
             continue
-        value, variance = float(weights @ means), start_variance(series, weights.tolist())
-        freedom = min(one.count for one in series) - 1
+        value = float(weights @ means)
         if not unplayed:
             effects[place, run] = t_interval(value, variance, freedom, "episodes", "t")
         elif min(spare, freedom) < 1:

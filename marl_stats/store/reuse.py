@@ -20,6 +20,8 @@ from marl_stats.store.metadata import ROOT, read_root
 from marl_stats.store.schema import Variable, coordinate_named
 from marl_stats.store.snapshot import ChunkGuard, Snapshot
 
+# What file managers and network file systems leave behind.
+_LITTER = (".DS_Store", "._", ".nfs", "Thumbs.db", "desktop.ini")
 _MAY_GROW = ("model", "episodes", "lineups", "checkpoints", "seats", "sizes", "block")
 
 # A variable's values for one lineup and some episodes.
@@ -119,7 +121,7 @@ def losses(snapshot: Snapshot, blueprint: Blueprint) -> str:
     dropped = [label for label, own in zip(stored.lineups, stored.players, strict=True) if own not in players]
     # Any one lineup can stand for random play.
     if dropped and not (wanted.intervention and wanted.intervention.is_reference):
-        if changes := changed_checkpoints(stored.plan["checkpoints"], wanted.plan["checkpoints"], new=False):
+        if changes := changed_runs(snapshot, blueprint):
             lost.append(f"other checkpoints: {changes}")
         else:
             lost.append(f"{counted(len(dropped), 'lineup')} that this one lacks: {listed(dropped, most=3)}")
@@ -128,9 +130,18 @@ def losses(snapshot: Snapshot, blueprint: Blueprint) -> str:
     return listed(lost)
 
 
+def changed_runs(snapshot: Snapshot, blueprint: Blueprint) -> str:
+    """The runs of a store that were trained again or are gone, in words."""
+    stored, wanted = (one.manifest.plan.get("checkpoints", []) for one in (snapshot, blueprint))
+    return changed_checkpoints(stored, wanted, new=False)
+
+
 def _added_by_the_user(snapshot: Snapshot) -> list[str]:
-    folder, ours = snapshot.guard.root.parent, {*snapshot.guard.grids, ROOT}
-    files = [path.name for path in folder.iterdir() if path.name not in ours and not path.name.startswith(".")]
+    folder, arrays = snapshot.guard.root.parent, snapshot.guard.grids
+    ours = {ROOT, *arrays, *(f"{name}/{ROOT}" for name in arrays), *snapshot.guard.chunk_keys()}
+    inside = (f"{name}/{path.name}" for name in arrays for path in (folder / name).iterdir())
+    names = [*(path.name for path in folder.iterdir()), *inside]
+    files = [name for name in names if name not in ours and not name.rpartition("/")[2].startswith(_LITTER)]
     known = {*snapshot.manifest.attributes(), seal.SEAL, "labels"}
     added = [name for name in snapshot.root["attributes"] if name not in known]
     for name in snapshot.guard.grids:

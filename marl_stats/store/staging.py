@@ -70,12 +70,12 @@ class StagedStore:
         if self._overwrite:
             return False
         snapshot = Snapshot.of(target)
-        if plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan):
+        if differences := plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan):
             self._require_growth(snapshot)
-            return False
+        # What looks like damage may be the user's own edit, which growing would undo.
         if problem := snapshot.first_fault():
             raise NeedsOverwrite(f"{target} is not whole: {problem}. Collect it again with `overwrite=True`.")
-        return True
+        return not differences
 
     def _require_growth(self, snapshot: Snapshot) -> None:
         """Raise unless the plan holds all that the store does."""
@@ -93,6 +93,9 @@ class StagedStore:
         with suppress(MarlStatsError):
             snapshot = Snapshot.of(self.target)
             is_changed = plan_differences(snapshot.manifest.plan, self._blueprint.manifest.plan)
+            if self._overwrite and self._blueprint.manifest.runs_users_code:
+                # It is also how a user says that their code has changed unseen, unless a changed run explains it.
+                is_changed = reuse.changed_runs(snapshot, self._blueprint)
             if is_changed and not reuse.other_conditions(snapshot, self._blueprint):
                 return reuse.Earlier.shared(snapshot, self._blueprint)
         return None

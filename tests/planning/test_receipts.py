@@ -103,3 +103,9 @@ def test_a_users_own_code_always_makes_a_plan(plans_anew):
         "    def action(self, action, moment):\n        return action\n"
     )
     assert [plans_anew(intervene="my_noise:Idle=1"), plans_anew(intervene="my_noise:Idle=1")] == [True, True]
+
+
+def test_a_path_inside_a_run_gets_no_shortcut(plans_anew):
+    (stages := RUN / "incremental").mkdir()
+    shutil.copy(RUN / "model.pt", stages / "model_ep10.pt")
+    assert [plans_anew(checkpoint=stages, incremental="all") for _ in range(2)] == [True, True]

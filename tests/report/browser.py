@@ -62,7 +62,8 @@ def colliding_labels(figure):
     return figure.evaluate("""figure => {
         const frame = figure.querySelector(".main-svg").getBoundingClientRect();
         const texts = [...figure.querySelectorAll(".xtick text, .ytick text, .legendtext, .xtitle, .ytitle")];
-        const boxes = texts.map(text => [text.textContent, text.getBoundingClientRect()]).filter(([words]) => words);
+        const shown = texts.filter(text => text.textContent && text.checkVisibility({opacityProperty: true}));
+        const boxes = shown.map(text => [text.textContent, text.getBoundingClientRect()]);
         const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
             && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
         const isCut = box => box.left < frame.left - 1 || box.right > frame.right + 1 || box.bottom > frame.bottom + 1;

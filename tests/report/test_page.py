@@ -203,7 +203,9 @@ def test_names_stay_text_in_the_page_and_its_downloads(cli):
         assert "Caution. Models are not compared." in page.inner_text("#findings")
         page.select_option("[name=model]", MARKUP)
         scores = exhibit(page, "scores", "return")
-        assert f"{MARKUP}: self-play" in "".join(ready(scores.locator("figure")).locator(".ytick").all_text_contents())
+        labelled = ready(scores.locator("figure")).locator(".ytick").first.text_content()
+        assert labelled.startswith("=<b onclick")
+        assert "$x$" in labelled
         scores.get_by_role("button", name="Copy CSV").click()
         expect(page.locator("#status")).to_have_text("The table is copied.")
         assert list(csv.reader(io.StringIO(page.evaluate("navigator.clipboard.readText()"))))[1][0] == f"'{MARKUP}"

@@ -202,6 +202,9 @@ def test_an_overwrite_during_a_command_gives_the_old_result_or_one_error(store, 
         nonlocal reads
         fault = fault_in(guard, key, value)
         with lock:
+            # A command that has failed can leave reads under way, which must not count for the next one.
+            if first_seen.setdefault(id(guard), (guard, swap_at))[1] != swap_at:
+                return fault
             reads += 1
             if reads == swap_at:
                 swap()
@@ -212,7 +215,7 @@ def test_an_overwrite_during_a_command_gives_the_old_result_or_one_error(store, 
         output = outcome_of(name, *READING[name])
         return None if output is None else (output, files_under("made"))
 
-    lock = threading.Lock()
+    lock, first_seen = threading.Lock(), {}
     monkeypatch.setattr(snapshot.ChunkGuard, "fault_in", counting)
     expected = run()
     assert expected

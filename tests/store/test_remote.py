@@ -101,7 +101,7 @@ def crash(*arguments):
 
 def test_a_killed_collect_does_not_open_and_resumes(bucket, cli):
     target = "s3://study/runs/all.zarr"
-    arguments = "collect", "--mixed", "--episodes", 9000, "--out", target
+    arguments = "collect", "--mixed", "--episodes", 9000, "--no-check-rules", "--out", target
     local = marl_stats.open(collect("local.zarr", 9000, mixed=True))
     with subprocess.Popen(command(*arguments, "--workers", 1)) as first:
         wait_until(lambda: first.poll() is not None or len(bucket.glob(f"{target}.partial/done-*/c.*")) >= 2)

@@ -177,8 +177,10 @@ def test_a_damaged_or_foreign_chunk_is_played_again_and_not_copied(played):
     save_runs(LISTENER, [1])
     collect(episodes=32)
     shutil.copy(STORE / "reward/c.0.0.0.0", STORE / "reward/c.0.1.0.0")
+    with pytest.raises(marl_stats.MarlStatsError, match="is not whole"):
+        collect(episodes=48)
     played.clear()
-    collect(episodes=48)
+    collect(episodes=48, overwrite=True)
     assert sorted(episode for _, episode in played) == list(range(16, 48))
     assert contents(STORE) == contents(collect("fresh.zarr", episodes=48))
 
@@ -201,3 +203,22 @@ def test_the_old_store_stays_whole_until_the_new_one_is(played, monkeypatch):
     collect(episodes=64)
     assert np.bincount([episode for _, episode in played]).tolist() == [1] * 64
     assert contents(STORE) == contents(collect("fresh.zarr", episodes=64))
+
+
+@pytest.mark.parametrize("name", [".git/HEAD", "reward/notes.txt"])
+def test_a_file_that_was_put_into_a_store_is_not_lost(name):
+    save_runs(LISTENER, [1])
+    file = collect(episodes=2) / name
+    file.parent.mkdir(exist_ok=True)
+    file.write_text("mine")
+    with pytest.raises(marl_stats.MarlStatsError, match="would lack what was added"):
+        collect(episodes=3)
+
+
+def test_overwriting_plays_a_users_code_again_where_no_run_has_changed(played):
+    save_runs(LISTENER, [1])
+    seats = {"speaker_0": lambda seen: seen}
+    collect(episodes=2, seats=seats)
+    played.clear()
+    collect(episodes=3, seats=seats, overwrite=True)
+    assert sorted(episode for _, episode in played) == [0, 1, 2]

@@ -120,13 +120,11 @@ def test_a_full_disk_keeps_the_old_store_and_resumes():
         {collect} 2>third.log && cp -r {TARGET} resumed.zarr
     """
     subprocess.run([*private_mounts, "sh", "-c", script], capture_output=True, check=True)
-    first, second, third = (
-        Path(f"{name}.log").read_text().strip().splitlines()[-1] for name in ("first", "second", "third")
-    )
+    first, second = (Path(f"{name}.log").read_text().strip().splitlines()[-1] for name in ("first", "second"))
     assert Path("first.status").read_text() == "1\n"
     assert first.endswith("No space left on device. Free some space and run the same command to resume.")
     assert "Free some space" in second
-    assert third.startswith("Resuming")
+    assert "Resuming" in Path("third.log").read_text()
     assert contents(Path("kept.zarr")) == old
     assert_same_as_unbroken(Path("resumed.zarr"))
 

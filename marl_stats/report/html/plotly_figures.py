@@ -31,7 +31,7 @@ def figure_of(chart: Chart) -> Json:
     else:
         traces, layout, least_width = _curves(chart) if isinstance(chart, Curves) else _matrix(chart)
     layout |= {
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1a1a1a"},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"color": "#1a1a1a"}},

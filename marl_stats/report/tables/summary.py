@@ -69,4 +69,4 @@ def _sources(rows: list[Row]) -> list[str]:
 def run_values_note(subject: str, row: Row, decimals: int) -> str:
     """A note that lists each run's own value."""
     values = ", ".join(f"{run} {wording.number(value, decimals)}" for run, value in row["run_values"].items())
-    return f"Each run's {subject} is: {values}."
+    return f"Each run's {subject}: {values}."

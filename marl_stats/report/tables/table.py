@@ -151,9 +151,11 @@ def latex(tables: Sequence[Table]) -> str:
     lines = [r"% Needs \usepackage{booktabs}"]
     for table in tables:
         caption = f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}."
-        if any(note.startswith(DOUBT_MARK) for note in table.notes):
-            caption += f" {DOUBT_MARK} Rests on doubtful runs, which the notes name."
-        notes = [rf"  \par\smallskip{{\footnotesize\raggedright {escaped(' '.join(table.notes))}\par}}"]
+        # A doubt belongs to what the table shows.
+        doubts = [note for note in table.notes if note.startswith(DOUBT_MARK)]
+        caption = " ".join([caption, *(doubt.replace(". ", ": ", 1) for doubt in doubts)])
+        others = " ".join(note for note in table.notes if note not in doubts)
+        notes = [rf"  \par\smallskip{{\footnotesize\raggedright {escaped(others)}\par}}"] if others else []
         lines += [
             r"\begin{table}[htbp]",
             r"  \centering\small",
@@ -165,7 +167,7 @@ def latex(tables: Sequence[Table]) -> str:
             *map(line, table.printed_rows),
             r"    \bottomrule",
             r"  \end{tabular}",
-            *(notes if table.notes else ()),
+            *notes,
             r"\end{table}",
             "",
         ]

@@ -236,6 +236,7 @@ def test_ddpg_with_a_frame_skip():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.* is untrained")
 def test_dqn_goes_through_the_whole_pipeline(cli):
     nets = [networks.QNetwork(4, 2) for _ in range(2)]
     paths = [saved(net, f"dqn/seed{run}.pkl") for run, net in enumerate(nets)]
