@@ -12,7 +12,6 @@ from marl_stats.analysis.comparison import AGAINST_ITSELF, NOT_COMPARED, PARTLY_
 from marl_stats.analysis.entries import DIFFERENCE, SCORE
 from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, RANDOM_PLAY, SELF_PLAY
 from marl_stats.analysis.verdicts import AHEAD, BEHIND, UNDECIDED
-from marl_stats.errors import counted
 from marl_stats.naming import joined, listed
 from marl_stats.report import wording
 from marl_stats.report.tables.overview import subject_of
@@ -31,13 +30,10 @@ def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[s
     """
     rows = [{**row, "exhibit": exhibit.key} for exhibit in exhibits for row in exhibit.table.source]
     worlds = wording.split_by([row for row in rows if row.get("scenario")], _UNDISTURBED_WORLD)
-    scenarios = [own[0]["scenario"] for own in worlds]
     doubts: list[Finding] = []
     results = []
     for own in worlds:
-        place = f"In {own[0]['scenario']}"
-        if scenarios.count(own[0]["scenario"]) > 1:
-            place += f" ({wording.conditions_of({key: own[0][key] for key in _UNDISTURBED_WORLD})})"
+        place = _place_of(own[0], [other[0] for other in worlds])
         doubts += _doubts(place, own, metric)
         results.append(list(_results(place, own, metric)))
     for warning in warnings:
@@ -45,7 +41,8 @@ def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[s
             doubts.insert(0, Finding(". ".join(warning.split(". ")[:2]) + ".", CAUTIONS, is_doubt=True))
     # The other warnings mostly repeat the doubts, or say what could not be computed.
     if warnings and not doubts:
-        doubts.append(Finding(f"The analysis gave {counted(len(warnings), 'warning')}.", CAUTIONS, is_doubt=True))
+        others = f" The analysis gave {len(warnings)} warnings in all." if len(warnings) > 1 else ""
+        doubts.append(Finding(f"{warnings[0].partition('. ')[0].rstrip('.')}.{others}", CAUTIONS, is_doubt=True))
     left_over = []
     if len(doubts) > _MOST_DOUBTS:
         doubts, left_over = doubts[: _MOST_DOUBTS - 1], doubts[_MOST_DOUBTS - 1 :]
@@ -53,6 +50,17 @@ def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[s
     chosen = list(interleave(results))[: MOST_FINDINGS - len(doubts)]
     in_order = [finding for finding in chain.from_iterable(results) if finding in chosen]
     return [*doubts, *in_order], [one.text for one in left_over if one.evidence != CAUTIONS]
+
+
+def _place_of(world: Row, worlds: Sequence[Row]) -> str:
+    """A scenario, with the conditions that set this world apart from its others."""
+
+    def words(row: Row) -> list[str]:
+        return wording.conditions_of({key: row[key] for key in _UNDISTURBED_WORLD}).split(", ")
+
+    namesakes = [words(other) for other in worlds if other["scenario"] == world["scenario"]]
+    telling = [word for word in words(world) if not all(word in own for own in namesakes)]
+    return f"In {world['scenario']} ({', '.join(telling)})" if telling else f"In {world['scenario']}"
 
 
 def _stated(row: Row, decimals: int) -> str:
@@ -139,9 +147,13 @@ def _of_many(differences: Sequence[Row], where: str) -> str:
         return f"none of the {count} models is clearly ahead of another in {metric} {where}.{caveat}"
     most = max(leads.values())
     leaders = [model for model, own in leads.items() if own == most]
-    who = f"{leaders[0]} is" if len(leaders) == 1 else f"{listed(leaders, most=_NAMES)} are each"
+    who = f"{leaders[0]} is" if len(leaders) == 1 else f"{_some(leaders)} are each"
     others = "all" if most == count - 1 else f"{most} of the"
     return f"{who} clearly ahead of {others} {count - 1} other models in {metric} {where}.{caveat}"
+
+
+def _some(names: Sequence[str]) -> str:
+    return joined(names) if len(names) <= _NAMES else listed(names, most=_NAMES)
 
 
 def _leader(row: Row) -> str | None:

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 import marl_stats
+from tests.analysis.handmade import matrix
 from tests.report.browser import cells, colliding_labels, exhibit, opened, point_at, ready
 from tests.support import LISTENER, save_runs
 
@@ -209,8 +210,8 @@ def test_names_stay_text_in_the_page_and_its_downloads(cli):
         scores.get_by_role("button", name="Copy CSV").click()
         expect(page.locator("#status")).to_have_text("The table is copied.")
         assert list(csv.reader(io.StringIO(page.evaluate("navigator.clipboard.readText()"))))[1][0] == f"'{MARKUP}"
-        matrix = exhibit(page, "cross-play", MARKUP)
-        figure, player = ready(matrix.locator(".figures figure")), ready(matrix.locator(".player"))
+        shown = exhibit(page, "cross-play", MARKUP)
+        figure, player = ready(shown.locator(".figures figure")), ready(shown.locator(".player"))
         player.locator("[name=row]").select_option(script)
         expect(player.locator(".clips strong").first).to_contain_text(script)
         for part in (figure, player):
@@ -238,3 +239,13 @@ def test_fifty_runs_with_long_names():
         ] == []
         shown.get_by_text("Show the whole table").click()
         assert np.shape(cells(shown.locator("details table"))) == (50, 51)
+
+
+def test_many_models_open_on_an_overview_of_every_scenario():
+    returns = np.random.default_rng(0).normal(size=(3, 3, 4))
+    stores = [matrix(returns, model=model, scenario=scenario) for scenario, model in ("xa", "xb", "xc", "yd")]
+    with opened(marl_stats.write_report(stores)) as page:
+        matrices = page.locator("#cross-play h3:visible")
+        expect(matrices).to_have_text(["x: a, return", "y: d, return"])
+        page.select_option("[name=model]", label="all")
+        expect(matrices).to_have_count(4)

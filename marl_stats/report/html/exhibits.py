@@ -18,7 +18,7 @@ _MOST_BRIEF_ROWS = 50
 _LEAST_PANE = 300  # pixels
 
 
-def exhibit_html(exhibit: Exhibit, terms: Mapping[str, str]) -> str:
+def exhibit_html(exhibit: Exhibit, terms: Mapping[str, str], *, is_in_overview: bool) -> str:
     """`terms` explains the table's headings."""
     table = exhibit.table
     about = {facet: list(map(printable, values)) for facet, values in exhibit.about.items()}
@@ -40,6 +40,7 @@ def exhibit_html(exhibit: Exhibit, terms: Mapping[str, str]) -> str:
         parts.append(f'<img src="{source}" alt="{text(table.title)}">')
     # Without scripts, there would be a heading over nothing.
     kind = "exhibit" if table.rows or table.notes or exhibit.gif else "exhibit scripted"
+    kind += "" if is_in_overview else " further"
     opening = f'<article id="{exhibit.key}" class="{kind}" data-about="{text(json.dumps(about))}" tabindex="-1">'
     return f"{opening}{''.join(parts)}</article>\n"
 

@@ -7,10 +7,10 @@ from importlib.resources import files
 
 from marl_stats.report.html.exhibits import exhibit_html
 from marl_stats.report.html.markup import bullets, folded, packed, packed_json, text
-from marl_stats.report.values import CAUTIONS, FACETS, METRIC, MODEL, Finding, Report, Section
+from marl_stats.report.values import CAUTIONS, FACETS, METRIC, MODEL, SCENARIO, Finding, Report, Section
 
 _SCRIPTS = ("values.js", "tables.js", "figures.js", "player.js", "page.js")
-# With more, the page opens on the first model alone.
+# With more, the page opens on an overview.
 _MOST_MODELS_AT_FIRST = 3
 _MOST_OPEN_REMARKS = 4
 
@@ -67,8 +67,9 @@ def _choices(sections: Sequence[Section]) -> str:
     for facet in FACETS:
         values = list(dict.fromkeys(value for exhibit in exhibits for value in exhibit.about.get(facet, ())))
         if len(values) > 1:
-            is_narrowed = facet == METRIC or (facet == MODEL and len(values) > _MOST_MODELS_AT_FIRST)
-            options = _options(values, values[0] if is_narrowed else None)
+            options = _options(values, values[0] if facet == METRIC else None)
+            if facet == MODEL and len(values) > _MOST_MODELS_AT_FIRST:
+                options = f'<option value="" data-overview>overview</option>{options}'
             menus.append(f'<label>{facet.capitalize()} <select name="{facet}">{options}</select></label>')
     return f'<form id="choices" class="scripted" aria-label="What to show">{"".join(menus)}</form>' if menus else ""
 
@@ -92,6 +93,11 @@ def _section(section: Section) -> str:
         parts.append(folded(f"{len(section.remarks)} remarks", bullets(section.remarks)))
     elif section.remarks:
         parts.append(bullets(section.remarks))
-    parts += [exhibit_html(exhibit, section.terms) for exhibit in section.exhibits]
+    # An overview shows what is about one model only for the first in each world.
+    firsts: dict[tuple, Sequence[str]] = {}
+    for exhibit in section.exhibits:
+        models, world = exhibit.about.get(MODEL, ()), (*exhibit.about.get(SCENARIO, ()), exhibit.table.subtitle)
+        is_in_overview = len(models) != 1 or firsts.setdefault(world, models) == models
+        parts.append(exhibit_html(exhibit, section.terms, is_in_overview=is_in_overview))
     parts.append('<p class="nothing" hidden>There is nothing here for the choices above.</p>')
     return f'<section id="{section.title.lower()}">{"".join(parts)}</section>'

@@ -5,6 +5,7 @@ const exhibits = [...document.querySelectorAll(".exhibit")];
 const subjects = new Map(exhibits.map((exhibit) => [exhibit, JSON.parse(exhibit.dataset.about)]));
 
 function fits(exhibit, menu) {
+  if ("overview" in menu.selectedOptions[0].dataset) return !exhibit.classList.contains("further");
   return !menu.value || (subjects.get(exhibit)[menu.name]?.includes(menu.value) ?? true);
 }
 
