@@ -26,11 +26,11 @@ class Lease:
 
     def __enter__(self) -> Self:
         with suppress(FileNotFoundError):
-            seen = self._file.read_bytes()
+            seen = self._read()
             note(f"Checking whether the writer of {self._target} is still alive.")
             for _ in range(_BEATS_UNTIL_DEAD):
                 time.sleep(_BEAT_SECONDS)
-                if self._file.read_bytes() != seen:
+                if self._read() != seen:
                     raise busy(self._target)
             delete(self._file)
         try:
@@ -57,11 +57,15 @@ class Lease:
     def _is_held(self) -> bool:
         """Asks the storage. A lock that was lost once stays lost, since its taker may have changed anything."""
         try:
-            if not self._file.read_text().startswith(self._owner):
+            if not self._read().startswith(self._owner.encode()):
                 self._lost = True
         except FileNotFoundError:
             self._lost = True
         return not self._lost
+
+    def _read(self) -> bytes:
+        """In one request. An opened file takes two, and fails if a beat comes between them."""
+        return self._file.fs.cat_file(self._file.path)
 
     def _keep(self) -> None:
         beats = 0

@@ -11,7 +11,7 @@ import marl_stats
 from marl_stats.report.labels import fitted, width_of
 from marl_stats.report.tables.cross_play import cross_play_tables
 from marl_stats.report.tables.summary import summary_tables
-from marl_stats.report.tables.table import latex
+from marl_stats.report.tables.table import latex, printable
 from tests.analysis.handmade import matrix, runs_of, tournament
 
 RANDOM = np.random.default_rng(0)
@@ -95,3 +95,7 @@ def test_a_caption_is_short_and_the_notes_stand_below():
     text = latex(summary_tables(marl_stats.summarize(conventions([0, 1, 2]), metric="return")))
     assert re.search(r"\\caption\{(.*)\}", text)[1] == "custom: m (mpe2 rules, 1 steps, greedy actions)."
     assert "An interval over runs" in text.partition(r"\end{tabular}")[2]
+
+
+def test_a_name_keeps_its_joiners_and_loses_control_characters():
+    assert printable("a\u200cb\u3000c\x1b\u202e") == "a\u200cb\u3000c??"

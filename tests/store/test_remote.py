@@ -249,7 +249,7 @@ def test_the_lease_keeps_beating_after_a_connection_error(bucket, monkeypatch):
     target, failures = user_path("s3://study/beating/all.zarr"), []
     with lease.Lease(target) as held:
         with monkeypatch.context() as patch:
-            patch.setattr(type(target), "read_text", lambda path: lose_connection(failures.append(path)))
+            patch.setattr(target.fs, "cat_file", lambda path: lose_connection(failures.append(path)))
             wait_until(lambda: failures)
         seen = bucket.cat_file("study/beating/.all.zarr.lock")
         wait_until(lambda: bucket.cat_file("study/beating/.all.zarr.lock") != seen)
@@ -291,3 +291,9 @@ def test_an_open_dataset_never_takes_the_values_of_its_replacement(bucket, is_se
     collect(target, 4, seed=9, overwrite=True)
     with pytest.raises(MarlStatsError, match="has been replaced"):
         data.reward.load()
+
+
+def test_a_lease_can_be_checked_while_it_is_being_renewed(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "_BEAT_SECONDS", 0.001)
+    with lease.Lease(user_path("s3://study/renewed.zarr")) as held:
+        assert all(held._is_held() for _ in range(100))

@@ -17,6 +17,8 @@ from marl_stats.report.charts import Chart
 from marl_stats.report.wording import DOUBT_MARK, Row
 
 _NUMERIC = re.compile(r"(?:[ ,(\[]*+-?[0-9][0-9,]*+(?:\.[0-9]++)?[)\]]?)*")
+# Python calls these unprintable, but Persian, Chinese and other names need them.
+_SPACES_AND_JOINERS = "\u00a0\u3000\u200c\u200d"
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -76,7 +78,7 @@ def with_notes(tables: Sequence[Table], notes: Sequence[str]) -> list[Table]:
 
 def printable(text: str) -> str:
     """Text without control characters, which could drive a terminal or break a row."""
-    return "".join(character if character.isprintable() else "?" for character in as_unicode(text))
+    return "".join(one if one.isprintable() or one in _SPACES_AND_JOINERS else "?" for one in as_unicode(text))
 
 
 def print_tables(tables: Sequence[Table], console: rich.console.Console) -> None:
