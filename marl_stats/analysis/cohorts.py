@@ -133,6 +133,7 @@ CONDITIONS = tuple(condition.name for condition in fields(Conditions))
 DEPARTURES = ("intervention", "level", "start")
 # The conditions that say how episodes were played, and not by whom.
 WORLD = tuple(name for name in CONDITIONS if name not in ("model", "checkpoint", "mix_by"))
+UNDISTURBED_WORLD = tuple(name for name in WORLD if name not in ("intervention", "level"))
 
 
 def gather(

@@ -88,8 +88,7 @@ def collect(
     >>> marl_stats.collect(run=3, mixed=True, episodes=10).as_posix()
     'outputs/simple_speaker_listener/maddpg/run3_mixed.zarr'
     """
-    arguments = locals()
-    request = Request(**{name: arguments[name] for name in REQUEST_OPTIONS})
+    request = Request.of(locals())
 
     from marl_stats.planning.receipts import Receipt
 

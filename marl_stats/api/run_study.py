@@ -127,8 +127,7 @@ def _proposed(models: Any, scenario: str | None, names: list[str], typed: "Optio
 def _plans_of(options: "Options") -> "list[Plan]":
     from marl_stats.planning.plan import make_plans
 
-    arguments = arguments_of(collect, **options)
-    return make_plans(Request(**{name: arguments[name] for name in REQUEST_OPTIONS}))
+    return make_plans(Request.of(arguments_of(collect, **options)))
 
 
 def _plans_of_job(where: str, job: "Options") -> "list[Plan]":

@@ -178,6 +178,11 @@ class Request:
     save_images: bool = _option(SWITCH, "Also store the images that agents see.")
     device: str = _option(NAME, "Where the built-in simulator and the policies run: cpu, cuda or cuda:N.")
 
+    @staticmethod
+    def of(arguments: Mapping[str, Any]) -> "Request":
+        """The request among all the checked arguments of `collect`."""
+        return Request(**{name: arguments[name] for name in REQUEST_OPTIONS})
+
     def refuse_contradictions(self) -> None:
         if self.checkpoint and self.models:
             raise MarlStatsError("`checkpoint` takes the place of `models`. Give only one of them.")

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from toolz import interleave, unique
 
-from marl_stats.analysis.cohorts import WORLD
+from marl_stats.analysis.cohorts import UNDISTURBED_WORLD
 from marl_stats.analysis.comparison import AGAINST_ITSELF, NOT_COMPARED, PARTLY_COMPARED
-from marl_stats.analysis.entries import DIFFERENCE, SCORE
+from marl_stats.analysis.entries import DIFFERENCE
 from marl_stats.analysis.groups import COMMON_OPPONENTS, CROSS_PLAY, GAP, RANDOM_PLAY, SELF_PLAY
 from marl_stats.analysis.verdicts import AHEAD, BEHIND, UNDECIDED
 from marl_stats.naming import joined, listed
@@ -20,7 +20,6 @@ from marl_stats.report.wording import Row
 
 MOST_FINDINGS, _MOST_DOUBTS = 7, 3
 _NAMES = 3
-_UNDISTURBED_WORLD = [key for key in WORLD if key not in ("intervention", "level")]
 
 
 def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[str]) -> tuple[list[Finding], list[str]]:
@@ -29,7 +28,7 @@ def main_findings(exhibits: Sequence[Exhibit], metric: str, warnings: Sequence[s
     Each world gets its first finding before any gets its second.
     """
     rows = [{**row, "exhibit": exhibit.key} for exhibit in exhibits for row in exhibit.table.source]
-    worlds = wording.split_by([row for row in rows if row.get("scenario")], _UNDISTURBED_WORLD)
+    worlds = wording.split_by([row for row in rows if row.get("scenario")], UNDISTURBED_WORLD)
     doubts: list[Finding] = []
     results = []
     for own in worlds:
@@ -56,7 +55,7 @@ def _place_of(world: Row, worlds: Sequence[Row]) -> str:
     """A scenario, with the conditions that set this world apart from its others."""
 
     def words(row: Row) -> list[str]:
-        return wording.conditions_of({key: row[key] for key in _UNDISTURBED_WORLD}).split(", ")
+        return wording.conditions_of({key: row[key] for key in UNDISTURBED_WORLD}).split(", ")
 
     namesakes = [words(other) for other in worlds if other["scenario"] == world["scenario"]]
     telling = [word for word in words(world) if not all(word in own for own in namesakes)]
@@ -123,7 +122,7 @@ def _results(place: str, rows: Sequence[Row], metric: str) -> Iterator[Finding]:
 
 def comparison_findings(place: str, rows: Sequence[Row]) -> Iterator[Finding]:
     """Who is ahead: in self-play, or for each side against common opponents."""
-    telling = (row for row in rows if row.get("statistic") in (SCORE, DIFFERENCE) and row["note"] != AGAINST_ITSELF)
+    telling = (row for row in rows if row.get("statistic") == DIFFERENCE and row["note"] != AGAINST_ITSELF)
     contests = [row for row in telling if row["group"] in (SELF_PLAY, COMMON_OPPONENTS)]
     for own in wording.split_by(contests, ["group", "side", "agent"]):
         if not (differences := [row for row in own if row.get("verdict") in (AHEAD, BEHIND, UNDECIDED)]):

@@ -12,9 +12,8 @@ def thin_crowded_labels(figure: Figure) -> bool:
 
     Returns whether any label was dropped.
     """
-    # The layout settles only in its second pass.
-    for _ in range(2):
-        figure.draw_without_rendering()
+    # Ticks also take their style when they are first drawn.
+    figure.draw_without_rendering()
     named = [axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) if _has_names(axis)]
     strides = [_stride(axis) for axis in named]
     for axis, stride in zip(named, strides, strict=True):

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 import pandas as pd
 
-from marl_stats.analysis.cohorts import CONDITIONS, WORLD
+from marl_stats.analysis.cohorts import CONDITIONS, UNDISTURBED_WORLD
 from marl_stats.interchange.text import records
 from marl_stats.naming import FINAL
 from marl_stats.report import wording
@@ -13,7 +13,7 @@ from marl_stats.report.charts import Chart, Curve, Curves, Mark, dots_of, mark_o
 from marl_stats.report.tables.table import Table, with_notes
 from marl_stats.report.wording import Row
 
-_MODELS_TABLE = [*(key for key in WORLD if key not in ("intervention", "level")), "mix_by", "metric", "agent"]
+_MODELS_TABLE = [*UNDISTURBED_WORLD, "mix_by", "metric", "agent"]
 _TABLE = [*(key for key in CONDITIONS if key not in ("intervention", "level")), "focal_run", "metric", "agent"]
 
 
