@@ -22,7 +22,7 @@ def logs_of(seats: Sequence[SeatPolicies], variables: Sequence[Variable], action
     logs = {one.name: np.full(action.shape[: len(one.dims) - 1], np.nan, np.float32) for one in variables}
     for seat, policies in enumerate(seats):
         for name, rows, by_step in policies.logs():
-            values = by_step.numpy()
+            values = by_step.cpu().numpy()
             logs[name][(rows, slice(values.shape[1]), seat, *map(slice, values.shape[2:]))] = values
     for values in logs.values():
         values[np.isnan(action[..., 0])] = np.nan

@@ -91,7 +91,7 @@ class SeatPolicies:
     def logs(self) -> Iterator[tuple[str, Any, Tensor]]:
         """Each logged variable's name, its rows, and its values (row, step, ...)."""
         for share in self._shares:
-            rows = share.rows if isinstance(share.rows, slice) else share.rows.numpy()
+            rows = share.rows if isinstance(share.rows, slice) else share.rows.cpu().numpy()
             if share.logged:
                 for name in share.policy.logs:
                     yield name, rows, torch.stack([logged[name] for logged in share.logged], 1)
