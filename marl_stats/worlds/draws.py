@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 _WORDS_PER_COUNT = 4  # Philox gives four 64-bit words for each value of its counter.
+_LOOK_UPS_PER_WORD = 4  # Each takes 16 bits.
 
 
 @dataclass(frozen=True)
@@ -34,22 +35,25 @@ class Draws:
 
     def uniform(self, purpose: str, width: int) -> np.ndarray:
         """`width` numbers in [0, 1) for each row."""
-        return np.tile((self._words(purpose, width) >> np.uint64(11)) * 2.0**-53, (self.copies, 1))
+        counts = math.ceil(width / _WORDS_PER_COUNT)
+        generator = np.random.Philox(key=self._key(purpose), counter=self.episodes.start * counts)
+        # NumPy keeps the raw stream the same between versions, which it does not promise of distributions.
+        words = generator.random_raw((len(self.episodes), counts * _WORDS_PER_COUNT))[:, :width]
+        return np.tile((words >> np.uint64(11)) * 2.0**-53, (self.copies, 1))
 
     def normal(self, purpose: str, width: int) -> np.ndarray:
         """`width` standard normal numbers for each row, as float32. Looking them up is ten times the faster way."""
-        words = self._words(purpose, math.ceil(width / 4)).astype("<u8", copy=False)
+        count = math.ceil(width / _LOOK_UPS_PER_WORD)
+        # This generator can jump too, and is several times as fast as Philox.
+        generator = np.random.PCG64DXSM(self._key(purpose)).advance(self.episodes.start * count)
+        words = generator.random_raw((len(self.episodes), count)).astype("<u8", copy=False)
         # Rows go last in memory, as in the simulator.
-        indices = np.ascontiguousarray(words.view("<u2")[:, :width].T)
+        indices = words.view("<u2")[:, :width].T.astype(np.intp, order="C")
         values = _normal_quantiles().take(indices, mode="wrap")
         return (np.tile(values, self.copies) if self.copies > 1 else values).T
 
-    def _words(self, purpose: str, width: int) -> np.ndarray:
-        counts = math.ceil(width / _WORDS_PER_COUNT)
-        key = hashlib.sha256(f"{self.seed}{self.stream}/{purpose}".encode()).digest()[:16]
-        generator = np.random.Philox(key=int.from_bytes(key), counter=self.episodes.start * counts)
-        # NumPy keeps the raw stream the same between versions, which it does not promise of distributions.
-        return generator.random_raw((len(self.episodes), counts * _WORDS_PER_COUNT))[:, :width]
+    def _key(self, purpose: str) -> int:
+        return int.from_bytes(hashlib.sha256(f"{self.seed}{self.stream}/{purpose}".encode()).digest()[:16])
 
 
 @cache
