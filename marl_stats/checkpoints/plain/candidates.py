@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from toolz import groupby
 
-from marl_stats.checkpoints.labels import read_label
+from marl_stats.checkpoints.labels import MOST_SEAT_NUMBER, read_label
 from marl_stats.checkpoints.plain.inventory import Place, name_of
 from marl_stats.checkpoints.plain.layers import Found
 from marl_stats.checkpoints.plain.ordering import orders_of, stem_of
@@ -64,8 +64,7 @@ def _are_peers(branches: dict[Place, list[Found]]) -> bool:
 
 
 def _chained(place: Place, layers: Sequence[Found], is_ordered: bool) -> Candidate | None:
-    needed = [layer for layer in layers if not _is_beside_the_action(layer, layers, len(place))]
-    for chosen in (needed, layers):
+    for chosen in (_without_side_heads(layers, len(place), is_ordered), layers):
         if orders := orders_of(chosen, is_ordered):
             is_settled = len(orders) == 1 and not _may_hold_a_critics_layer(orders[0], layers, is_ordered)
             return Candidate(place, orders[0], is_settled)
@@ -88,15 +87,21 @@ def _may_hold_a_critics_layer(chain: Sequence[Found], layers: Sequence[Found], i
     return False
 
 
-def _is_beside_the_action(layer: Found, layers: Sequence[Found], depth: int) -> bool:
-    """Whether it belongs to a head for a deviation, or to one that ends in a single value."""
+def _without_side_heads(layers: Sequence[Found], depth: int, is_ordered: bool) -> list[Found]:
+    """Leave out the heads for a value and for a deviation. A hidden layer can have such a name, but not such a width."""
 
-    def head_of(one: Found) -> str:
-        words = [word.rstrip("0123456789") for word in read_label(name_of(one.place[depth:])).words]
-        return "spread" if any(map(_SPREAD.fullmatch, words)) else "value" if any(map(_VALUE.fullmatch, words)) else ""
+    def head_of(layer: Found) -> str:
+        words = [word.rstrip("0123456789") for word in read_label(name_of(layer.place[depth:])).words]
+        return next(filter(_SPREAD.fullmatch, words), "value" if any(map(_VALUE.fullmatch, words)) else "")
 
-    head = head_of(layer)
-    return head == "spread" or (head == "value" and any(one.outputs == 1 and head_of(one) == head for one in layers))
+    heads = groupby(head_of, layers)
+    widths = {head: {layer.outputs for layer in own} for head, own in heads.items()}
+    left_out = {"value"} if 1 in widths.get("value", ()) else set()
+    spreads = heads.keys() - {"", "value"}
+    rest = [layer for layer in layers if head_of(layer) not in left_out | spreads]
+    if spreads and (orders := orders_of(rest, is_ordered)):
+        spreads = {head for head in spreads if widths[head] & {1, orders[0][-1].outputs}}
+    return [layer for layer in layers if head_of(layer) not in left_out | spreads]
 
 
 def is_a_spread(place: Place) -> bool:
@@ -124,4 +129,6 @@ def seats_of(candidates: Sequence[Candidate]) -> list[str] | None:
     if any((label.own_words or "q" in label.words) and not label.role for label in labels):
         return None
     seats = ["_".join(filter(None, [label.seat_name, *map(str, label.bare)])) for label in labels]
+    if any(number > MOST_SEAT_NUMBER for label in labels for number in label.bare):
+        return None  # These count stages.
     return seats if all(seats) and len(set(seats)) == len(seats) else None

@@ -131,6 +131,8 @@ def _found(place: Place, group: _Group, inventory: Inventory) -> Found | None:
     if not (described := _layer(name, tensors, epsilon if isinstance(epsilon, float) else EPSILON)):
         return None
     layer, inputs, outputs = described
+    if isinstance(layer, LayerNorm) and group.saved_as["weight"][-1].lower().endswith("action_scale"):
+        return None  # With action_bias, it stretches the action to its bounds.
     # Another of torch's own layers can have tensors of the same names and shapes.
     if module and hasattr(torch.nn, module.kind) and module.kind not in ("Module", *_KINDS[type(layer)]):
         return None

@@ -146,7 +146,9 @@ def _several(candidates: Sequence[Candidate]) -> Malformed:
             f"If only some of them give the action, {_LIST_THE_LAYERS}.",
         )
     found = listed((f"{one.key or 'at the top'} [{one}]" for one in candidates), most=6)
-    keys = "|".join(one.key for one in candidates[:6] if one.key)
+    # Without the agents' names, a key chooses each agent's own network.
+    names = (name_of(tuple(key for key in one.place if not read_label(key).role)) or one.key for one in candidates)
+    keys = "|".join(list(dict.fromkeys(filter(None, names)))[:6])
     return UnknownNetwork(
         f"holds several networks that could be the actor: {found}",
         f"Choose one with {words_for('key', keys)}, or {_LIST_THE_LAYERS}.",

@@ -273,3 +273,32 @@ def test_a_dueling_network_plays_its_advantages_where_the_streams_are_named():
     streams = {"value_stream": nn.Sequential(nn.Linear(12, 12), nn.ReLU(), nn.Linear(12, 1))}
     streams["advantage"] = nn.Sequential(actor.fc2, nn.ReLU(), actor.fc3)
     assert_plays_as(loaded(nn.ModuleDict({"feature": actor.fc1} | streams).state_dict()), actor)
+
+
+@pytest.mark.parametrize("name", ["scale_layer", "fc_var", "std_fc"])
+def test_a_hidden_layer_that_is_named_like_a_deviation_runs(name):
+    actor = Mlp(4)
+    actor.log_sigma = nn.Linear(12, 5)
+    assert_plays_as(loaded({key.replace("fc2", name): value for key, value in actor.state_dict().items()}), actor)
+
+
+def test_a_stretch_of_the_action_is_named_and_is_no_norm():
+    actor = Mlp(4)
+    contents = {"action_scale": torch.full((5,), 0.5), "action_bias": torch.full((5,), 0.5)} | actor.state_dict()
+    assert "it has action_scale, action_bias" in refusal(contents)
+    assert_plays_as(loaded(contents, layers="fc1,fc2,fc3", head="scaled_tanh"), lambda x: actor(x).tanh() / 2 + 0.5)
+
+
+def test_stages_in_one_file_are_no_team():
+    stages = {stage: Mlp(4, seed=stage) for stage in (1000, 2000, 3000)}
+    contents = {stage: actor.state_dict() for stage, actor in stages.items()}
+    assert "'key': '1000|2000|3000'" in refusal(contents)
+    assert_plays_as(loaded(contents, key="2000"), stages[2000])
+
+
+def test_the_offered_key_chooses_each_agents_own_network():
+    team = [Mlp(18, seed=seat) for seat in range(3)]
+    contents = {f"agent_{n}": {"pi": one.state_dict(), "q": Mlp(69, 1).state_dict()} for n, one in enumerate(team)}
+    assert "'key': 'pi|q'" in refusal(contents)
+    for policy, actor in zip(marl_stats.load("actor.pt", policy_args=RELU_NONE | {"key": "pi"}), team, strict=True):
+        assert_plays_as(policy, actor)
