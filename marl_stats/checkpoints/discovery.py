@@ -103,11 +103,17 @@ def find_model(models: Path, scenario: str | None, model: str | None, clues: Clu
         there = _listed_models(candidates)
         raise MarlStatsError(f"{models} holds several models. Choose one with `scenario` and `model`: {there}.")
     runs = found[candidates[0]]
-    for folder in Path(runs[0].model_folder).glob("*/"):
-        is_a_run = _SEED_FOLDER.fullmatch(folder.name) and home_of(folder, clues) == folder
-        if is_a_run and not clues.contents(folder).series and not any(_run_folders(folder, clues)):
-            warn(f"{folder} holds no checkpoint yet, and is left out.")
+    _warn_of_empty_runs(runs[0].home, clues)
     return models_apart(runs)
+
+
+def _warn_of_empty_runs(home: Path, clues: Clues) -> None:
+    """A training that crashed before it saved is a run that the results do not count."""
+    for folder in home.glob("*/"):
+        is_a_run = _SEED_FOLDER.fullmatch(folder.name) or read_label(folder.name).run
+        is_empty = is_a_run and home_of(folder, clues) == folder and not clues.contents(folder).series
+        if is_empty and not any(_run_folders(folder, clues)):
+            warn(f"{folder} holds no checkpoint yet, and is left out.")
 
 
 def _listed_models(keys: Sequence[tuple[str, str]]) -> str:
@@ -172,6 +178,9 @@ def _runs_under(folder: Path, clues: Clues, must_hold_some: bool) -> list[Run]:
         )
     if not runs:
         warn(f"{folder} holds no checkpoint, and is left out.")
+    for home in dict.fromkeys(run.home for run in runs):
+        if home.is_relative_to(folder.resolve()):
+            _warn_of_empty_runs(home, clues)
     return sorted(runs, key=lambda run: (natural_key(run.model), natural_key(run.name)))
 
 

@@ -96,11 +96,7 @@ def _contents(folder: Path, clues: Clues) -> Contents:
         return Contents([Series("", "", run.files) for run in runs], True, {}, [], runs)
     stages = laid_out(folder, clues)
     # Only where a trainer's checkpoint lies is the folder a run, whatever its name.
-    if (
-        read_label(folder.name).own_words
-        and (folder / FINAL_FILE).is_file()
-        and not clues.holds_team(folder / FINAL_FILE)
-    ):
+    if read_label(folder.name).words and _has_a_plain_final_file(folder, clues):
         stages = {}
     entries = list(_entries(folder, clues, _MOST_NESTING))
     folders = [path for path, is_folder in entries if is_folder]
@@ -125,6 +121,10 @@ def _contents(folder: Path, clues: Clues) -> Contents:
         if (left := [path for path in paths if path not in taken])
     }
     return Contents([Series("", "", stages)], True, passed_over, folders)
+
+
+def _has_a_plain_final_file(folder: Path, clues: Clues) -> bool:
+    return (folder / FINAL_FILE).is_file() and not clues.holds_team(folder / FINAL_FILE)
 
 
 def _entries(folder: Path, clues: Clues, depth: int) -> Iterator[tuple[Path, bool]]:
@@ -155,8 +155,10 @@ def _is_a_part(folder: Path, clues: Clues) -> bool:
         return not laid_out(folder, clues)
     if label.own_words or label.run or label.bare or label.role or not (label.words or label.mark):
         return False
-    if not laid_out(folder, clues):
+    if not laid_out(folder, clues) or _has_a_plain_final_file(folder, clues):
         return True
+    if label.words and read_label(folder.parent.name).run and not laid_out(folder.parent, clues):
+        return True  # As in seed1/checkpoints/model.pt.
     return bool(label.mark) and any(read_label(other.name).stage for other in folder.parent.glob("*/"))
 
 

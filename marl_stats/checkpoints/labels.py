@@ -19,7 +19,7 @@ _STAGE_WORDS = {
     *("ep", "eps", "episode", "episodes", "epoch", "epochs", "step", "steps", "timestep", "timesteps", "frames"),
     *("it", "iter", "iteration", "update", "updates", "checkpoint", "ckpt", "chkpt", "snapshot"),
 }
-_RUN_WORDS = {"run", "seed", "trial", "rep", "repeat"}
+_RUN_WORDS = {"run", "seed", "trial", "rep", "repeat", "number"}
 _MARKS = {"final": "final", "last": "final", "latest": "final", "best": "best"}
 _MULTIPLES = {"k": 10**3, "m": 10**6}
 # These say that there are weights, and not whose.
@@ -37,6 +37,10 @@ _ALGORITHM = re.compile(r"(ma|ha|i)?(ddpg|td3|sac|ppo|dqn|a2c|ql|ac)|w?qmix|vdn|
 _NO_ACTOR = re.compile(r"\w*(critic|target)\w*|targ|tgt|opt|optim\w*|mixer|scheduler|replay|buffer[0-9]*")
 _SCORE_WORDS = {"reward", "rew", "score", "return", "r", "avg", "mean"}
 _GROUPED_STAGE = re.compile(rf"((?:{'|'.join(_STAGE_WORDS)})[_-]?)([0-9]{{1,3}}(?:[_,][0-9]{{3}})+)(?![0-9.])", re.I)
+_POWER_OF_TEN = re.compile(
+    rf"((?<![a-z0-9.])|{'|'.join(_STAGE_WORDS)})([0-9](?:\.[0-9]+)?e\+?0?[3-9])(?![a-z0-9])", re.I
+)
+_SEAT_WITH_A_WORD = re.compile(rf"({'|'.join(_ROLES)})[_-]?number", re.I)
 MOST_SEAT_NUMBER = 49
 
 
@@ -91,7 +95,7 @@ class Label:
 
 def read_label(name: str) -> Label:
     """Take a name apart."""
-    name = _GROUPED_STAGE.sub(lambda match: match[1] + re.sub("[_,]", "", match[2]), _SUFFIXES.sub("", name))
+    name = _with_plain_numbers(_SUFFIXES.sub("", name))
     label, tokens = Label(), list(_TOKEN.finditer(name))
     texts = [token[0].lower() for token in tokens]
     for place, text in enumerate(texts):
@@ -130,6 +134,13 @@ def stage_named(text: str) -> int | None:
     return (
         stages[0] if len(stages) == 1 and not (label.words or label.role or label.run or text.startswith("-")) else None
     )
+
+
+def _with_plain_numbers(name: str) -> str:
+    """Such as step_1000000 for step_1_000_000 and step_1e6, and agent_1 for agent_number_1."""
+    name = _GROUPED_STAGE.sub(lambda match: match[1] + re.sub("[_,]", "", match[2]), name)
+    name = _POWER_OF_TEN.sub(lambda match: f"{match[1]}{float(match[2]):.0f}", name)
+    return _SEAT_WITH_A_WORD.sub(r"\1", name)
 
 
 def _add_number(label: Label, text: str, before: str, after: list[str], is_joined: bool) -> None:

@@ -1,7 +1,7 @@
 """Name a run and its model from the folders around it, so that different models never share a name."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,19 +87,46 @@ def _count_by(keys: Sequence[str], kinds: Iterable[Mapping[str, str]]) -> int:
 
 def models_apart(runs: Sequence[Run]) -> list[Run]:
     """Split a folder's runs where their settings or their names show different models."""
-    apart, runs = set(), by_their_settings(runs)
+    runs = by_their_settings(runs)
+    renamings: dict[tuple[str, str], Callable[[Run], Run]] = {}
     unconfigured = [run for run in runs if not run.settings]
     for key, own in groupby(lambda run: (run.model, run.model_folder), unconfigured).items():
-        labels = [read_label(run.name) for run in own]
-        differ = len({label.own_words for label in labels}) > 1
-        is_numbered_twice = all(label.run for label in labels) and len({label.run for label in labels}) < len(labels)
-        if len({label.method for label in labels}) > 1 or (differ and is_numbered_twice):
-            note(
-                f"{listed((run.name for run in own), most=4)} are named as different models, so they are kept apart. "
-                "To pool them, give their paths with `checkpoint` and one name with `model`."
-            )
-            apart.add(key)
-    return [by_its_words(run) if (run.model, run.model_folder) in apart else run for run in runs]
+        if _have_other_words(own):
+            renamings[key] = by_its_words
+        elif _have_other_numbers(own):
+            renamings[key] = _by_its_numbers
+        else:
+            continue
+        note(
+            f"{listed((run.name for run in own), most=4)} are named as different models, so they are kept apart. "
+            "To pool them, give their paths with `checkpoint` and one name with `model`."
+        )
+    return [rename(run) if (rename := renamings.get((run.model, run.model_folder))) else run for run in runs]
+
+
+def _have_other_words(runs: Sequence[Run]) -> bool:
+    labels = [read_label(run.name) for run in runs]
+    if len({label.method for label in labels}) > 1:
+        return True
+    is_numbered_twice = all(label.run for label in labels) and len({label.run for label in labels}) < len(labels)
+    # A scenario's own folder holds models, such as maddpg and maddpg_approx.
+    are_algorithms = runs[0].home.name == runs[0].scenario and all(one.method and not one.bare for one in labels)
+    return len({label.own_words for label in labels}) > 1 and (is_numbered_twice or are_algorithms)
+
+
+def _have_other_numbers(runs: Sequence[Run]) -> bool:
+    """Whether the same seeds come again with another number, as in comm_0_seed1 and comm_5_seed1. A date is no such."""
+    labels = [read_label(run.name) for run in runs]
+    if not all(label.run and label.bare for label in labels) or len({label.run for label in labels}) == len(labels):
+        return False
+    by_numbers = groupby(lambda label: tuple(label.bare), labels).values()
+    return len(by_numbers) > 1 and any(len({label.run for label in own}) > 1 for own in by_numbers)
+
+
+def _by_its_numbers(run: Run) -> Run:
+    label = read_label(run.name)
+    numbers = "_".join(map(str, label.bare))
+    return replace(run, name=label.run, model=f"{run.model}_{numbers}", model_folder=f"{run.model_folder}_{numbers}")
 
 
 def told_apart(runs: Sequence[Run], is_one_scenario: bool = False) -> list[Run]:

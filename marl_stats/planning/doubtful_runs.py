@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from toolz import groupby
 
-from marl_stats.checkpoints.plain.reader import NAME as PLAIN
 from marl_stats.checkpoints.similarity import weight_correlation
 from marl_stats.defaults import SUSPICIOUS_CORRELATION
 from marl_stats.dependence import warn_of_copies, warn_of_shared_seeds
@@ -61,15 +60,21 @@ def doubts_of(source: Source, choice: WorldChoice) -> list[str]:
 
 
 def _warn_of_unlike_runs(sources: Sequence[Source]) -> None:
-    """Only their folders have said that plain actors are runs of one model."""
-    plain = [source for source in sources if source.checkpoint.format == PLAIN]
-    for model, own in groupby(lambda source: source.run.model, plain).items():
-        kinds = {(_sizes(source), str(source.checkpoint.reading)): source.run.name for source in own}
-        if len(set(kinds.values())) > 1:
-            warn(
-                f"{joined(dict.fromkeys(kinds.values()))} are pooled as runs of {model}, but their networks differ. "
-                "If they are different models, collect each under its own name with `model`."
-            )
+    """Often it is only their folder, or the user's `model`, that has said that runs are of one model."""
+    for model, own in groupby(lambda source: source.run.model, sources).items():
+        networks = {(_sizes(source), _words(source)): source.run.name for source in own}
+        settings = {frozenset(source.run.settings.items()): source.run.name for source in own if source.run.settings}
+        for what, kinds in (("trainers' settings", settings.values()), ("networks", networks.values())):
+            if len(set(kinds)) > 1:
+                warn(
+                    f"{listed(dict.fromkeys(kinds), most=6)} are pooled as runs of {model}, but their {what} differ. "
+                    "If they are different models, collect each under its own name with `model`."
+                )
+                break
+
+
+def _words(source: Source) -> str:
+    return str(source.checkpoint.reading)
 
 
 def _sizes(source: Source) -> frozenset[tuple[int, ...]]:

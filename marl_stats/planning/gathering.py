@@ -8,7 +8,7 @@ from marl_stats.checkpoints.loading import Undescribed
 from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
 from marl_stats.checkpoints.readings import KEYS
 from marl_stats.checkpoints.runs import Run
-from marl_stats.errors import MarlStatsError, note, silenced
+from marl_stats.errors import MarlStatsError, note, silenced, warn
 from marl_stats.naming import joined
 from marl_stats.planning.lineups import SourceOrRandom
 from marl_stats.planning.request import Request
@@ -38,6 +38,12 @@ def load_sources(request: Request) -> tuple[list[Source], Guests]:
             f"`policy_args` {joined(described)} is for {joined(sorted(needing))} here. To change how "
             f"{joined(sorted(others))} is played, put the words in a {POLICY_FILE} beside its runs."
         )
+    for word in described:
+        if len(takers := {one.format for one in checkpoints if word in one.open_words}) > 1:
+            warn(
+                f"`policy_args` {word} goes to {joined(sorted(takers))} alike, since their files leave it open. "
+                f"If it is for only one of them, put it in a {POLICY_FILE} beside that one's runs."
+            )
     return _loaded(request, runs, replace(loader, only_if_open=bool(needing)))
 
 

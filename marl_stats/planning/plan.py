@@ -1,13 +1,13 @@
 """Everything that `collect` will do, settled before anything is written."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rich.filesize import decimal
 
 from marl_stats import defaults
-from marl_stats.errors import MarlStatsError, counted, note, unknown
+from marl_stats.errors import MarlStatsError, counted, note, unknown, warn
 from marl_stats.naming import RANDOM, as_known, listed
 from marl_stats.planning.doubtful_runs import doubts_of, warn_of_doubtful_runs
 from marl_stats.planning.lineups import mixes_by_side
@@ -107,6 +107,7 @@ def plan_of(request: Request, roster: Roster, device: str) -> Plan:
     similar_runs = warn_of_doubtful_runs(playing)
     usual_modes = {source.checkpoint.usual_actions for source in playing}
     mode = request.actions or (usual_modes.pop() if len(usual_modes) == 1 else "greedy")
+    _warn_of_fixed_modes(request, playing)
     labels = [lineup.label for lineup in lineups]
     is_long = not world.one_by_one and len(lineups) * request.episodes * steps * len(world.seats) >= _LONG_DECISIONS
     game = Game(world, labels, policies, steps, request.seed, mode, request.listening, device, is_long=is_long)
@@ -148,6 +149,15 @@ def plan_of(request: Request, roster: Roster, device: str) -> Plan:
     plain = frozenset() if world.one_by_one else dense_variables(offered)
     blueprint = Blueprint(manifest, replace(offered, variables=tuple(variables)), plain, world.episodes_last)
     return Plan(request, roster, game, blueprint)
+
+
+def _warn_of_fixed_modes(request: Request, sources: Sequence[Source]) -> None:
+    """A Q-learner's outputs are values and no logits, so there is nothing to sample from."""
+    modes = {source.run.model: policy.fixed_mode for source in sources for policy in source.checkpoint.policies}
+    fixed = [f"{model} ({mode})" for model, mode in modes.items() if mode and mode != request.actions]
+    if request.actions and fixed:
+        say = warn if len(fixed) == len(modes) else note
+        say(f"`actions={request.actions!r}` does not apply to {listed(fixed)}, which can choose in that way only.")
 
 
 def _pins(asked: Mapping[str, tuple[float, float]], world: World) -> tuple[dict[str, tuple[float, float]], Starts]:

@@ -100,7 +100,9 @@ class Request:
     """The checked arguments of `collect` that decide the data."""
 
     scenario: str | None = _option(NAME, "The scenario to play, where there are several.", "NAME")
-    model: tuple[str, ...] = _option(several(NAME), "A model to play, where there are several.", "NAME")
+    model: tuple[str, ...] = _option(
+        several(NAME), "A model to play, where there are several. With `checkpoint`, a new name pools all runs.", "NAME"
+    )
     run: tuple = _option(several(ANYTHING), "Play only lineups that hold this run.", "N", "every run")
     models: Path | None = _option(
         PATH, "A folder with <scenario>/<model>/run<N>/.", "DIR", "./models, else the examples"

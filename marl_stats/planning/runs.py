@@ -16,7 +16,7 @@ from marl_stats.checkpoints.model_names import scenario_of, told_apart
 from marl_stats.checkpoints.peeking import holds_team
 from marl_stats.checkpoints.runs import EXAMPLES, ONLY_RUN, Run, vmas_scenario
 from marl_stats.errors import MarlStatsError, note, silenced
-from marl_stats.naming import PACKAGED, RANDOM, as_known
+from marl_stats.naming import PACKAGED, RANDOM, as_known, listed
 from marl_stats.planning.request import DEFAULT_MODELS, Request, matches_of
 from marl_stats.planning.source import Source
 from marl_stats.planning.stages import Loader
@@ -126,15 +126,35 @@ def _same_scenario(first: str, second: str) -> bool:
 
 
 def _given_runs(request: Request) -> list[Run]:
-    found = runs_at(request.checkpoints, clues_for(Loader.of(request)), is_one_model=bool(request.model))
+    clues = clues_for(Loader.of(request))
+    chosen = _model_in_the_folder(request, clues)
+    found = chosen or runs_at(request.checkpoints, clues, is_one_model=bool(request.model))
     runs = list(unique(found, key=lambda run: (run.model, run.name, run.stage, run.identity)))
-    if not request.model:
+    if chosen or not request.model:
         # Runs of different scenarios never share a store, unless the user says that they are of one.
         named = told_apart(runs, is_one_scenario=bool(request.scenario or request.env))
         apart = groupby(lambda run: None if request.scenario or request.env else scenario_of(run), named)
         return [run for own in apart.values() for run in _with_distinct_names(own)]
     model = request.model[0]
     return _with_distinct_names([run if run.model == model else _renamed(run, model) for run in runs])
+
+
+def _model_in_the_folder(request: Request, clues: Clues) -> list[Run]:
+    """Where one path holds several models and `model` names one of them, it chooses that one and renames nothing."""
+    if not request.model or len(request.checkpoints) > 1:
+        return []
+    with silenced():
+        runs = runs_at(request.checkpoints, clues)
+
+    def is_named(run: Run) -> bool:
+        return f"{run.model}/".lower().startswith(f"{request.model[0]}/".lower())
+
+    if all(map(is_named, runs)) or not any(map(is_named, runs)):
+        return []
+    others = dict.fromkeys(run.model for run in runs if not is_named(run))
+    note(f"Passed over the other models in {request.checkpoints[0]}: {listed(others, most=10)}.")
+    # This search says what it passes over.
+    return list(filter(is_named, runs_at(request.checkpoints, clues)))
 
 
 def _renamed(run: Run, model: str) -> Run:

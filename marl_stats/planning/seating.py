@@ -122,7 +122,7 @@ def _alone(entrant: Entrant, fitting: Mapping[int, Policy], places: Sequence[Pla
     elif label.seat is not None and len(seats) > 1:
         warnings.append(f"its one actor is called {entrant.label}, but plays {plays}. Are the others' files missing?")
     elif len(places) > 1:
-        notes.append(f"its one actor plays {plays}.")
+        notes.append(f"its one actor is for {plays}.")
     return Seating([fitting[seat] if seat in seats else None for seat in range(len(places))], notes, warnings)
 
 

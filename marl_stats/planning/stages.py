@@ -1,5 +1,6 @@
 """Load a run at the stages that are asked for, and say what was passed over."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -138,8 +139,9 @@ def _report_passed_over(sources: Sequence[Source]) -> None:
         say = warn if reason in DOUBTFUL else note
         say(f"Passed over {counted(len(files), 'file')} with {reason}: {listed(files, most=3)}.")
     standing_in = [one for one in sources if one.stage is None and one.run.latest is not None]
+    played = Counter(source.run.full_name for source in sources)
     for source in standing_in:
-        if (count := len(stages := source.run.incremental_stages)) > 1:
+        if (count := len(stages := source.run.incremental_stages)) > 1 and played[source.run.full_name] == 1:
             later = [stage for stage in stages if stage > (source.run.latest or 0)]
             note(
                 f"{source.full_label} has {count:,} stages, from {stages[0]} to {stages[-1]}, and plays "

@@ -46,7 +46,8 @@ def test_actors_of_different_widths_share_a_seat():
     teams = {f"run{run}": actors(SIZES[LISTENER], run, hidden) for run, hidden in ((1, 16), (2, 24))}
     for run, team in teams.items():
         save_checkpoint(Path("models", LISTENER, "m", run, "model.pt"), team)
-    together = collected(mixed=True)
+    with pytest.warns(MarlStatsWarning, match="their networks differ"):
+        together = collected(mixed=True)
     for run in teams:
         xr.testing.assert_equal(together.action.sel(lineup=[run]), collected(run=run).action)
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 
 import marl_stats
 from marl_stats import MarlStatsWarning
@@ -33,6 +34,8 @@ def played(**options):
         ("simple_adversary_v3_prey_1.5M.pt", "prey", 1_500_000, ("simple", "adversary", "v3")),
         ("td3_500_episodes_-3.20.weights.h5", "", 500, ("td3",)),
         ("actor_step_1_000_000_reward_-12.pt", "", 1_000_000, ()),
+        ("actor_step2.5e6.pt", "", 2_500_000, ()),
+        ("agent_number_1_actor.pt", "agent_1", None, ()),
         ("actor_hidden_128.pt", "", None, ("hidden128",)),
     ],
 )
@@ -117,6 +120,10 @@ def test_runs_that_end_at_different_stages_are_warned_of():
         ("ppo_actor.pt dqn_actor.pt", "study/dqn run1,study/ppo run1"),
         ("actor_seed1.pt actor_seed2.pt", "study seed1,study seed2"),
         ("model_-1.65.pt model_-3.2.pt", "study run1"),
+        ("c_0_seed1/a.pt c_0_seed2/a.pt c_5_seed1/a.pt", "c_0 seed1,c_5 seed1,c_0 seed2"),
+        ("c_seed1_0101/a.pt c_seed2_0102/a.pt", "c seed1_101,c seed2_102"),
+        ("a/seed1/models/model.pt a/seed2/models/model.pt b/seed1/models/model.pt", "a seed1,a seed2,b seed1"),
+        ("a_number_1_seed_0.pt a_number_2_seed_0.pt", "study number1_seed0,study number2_seed0"),
         ("ours/model.pt base/model.pt", "base run1,ours run1"),
         ("buffer_1000/actor.pt buffer_5000/actor.pt", "buffer_1000 run1,buffer_5000 run1"),
         ("ent_0.1_ep10.pt ent_0.2_ep20.pt", "study/ent_0.1 run1,study/ent_0.2 run1"),
@@ -132,6 +139,50 @@ def test_a_trainers_runs_are_apart_where_their_names_are_algorithms():
         save_checkpoint(Path("study", name, "model.pt"), actors(SIZES["simple_spread"], seed))
     assert played(checkpoint="study", policy_args=None) == ["ddpg run1@final", "maddpg run1@final"]
     assert played(checkpoint="study", model="both", policy_args=None) == ["both ddpg@final", "both maddpg@final"]
+
+
+def test_the_folders_of_a_scenario_are_models_where_they_name_algorithms():
+    for seed, name in enumerate(["maddpg", "maddpg_approx"]):
+        save_checkpoint(Path("simple_spread", name, "model.pt"), actors(SIZES["simple_spread"], seed))
+    assert played(checkpoint="simple_spread", policy_args=None) == ["maddpg run1@final", "maddpg_approx run1@final"]
+
+
+def test_a_trainers_checkpoint_may_lie_in_a_folder_within_its_run():
+    for seed in (1, 2):
+        save_checkpoint(Path(f"study/m/seed{seed}/checkpoints/model.pt"), actors(SIZES["simple_spread"], seed))
+    assert played(checkpoint="study", policy_args=None) == ["m seed1@final", "m seed2@final"]
+
+
+def test_the_name_of_a_model_in_the_folder_chooses_it():
+    save_mlps({f"study/{model}/seed{seed}/actor.pt": 18 for model in ("ippo", "mappo") for seed in (1, 2)})
+    assert played(checkpoint="study", model="mappo") == ["mappo seed1@final", "mappo seed2@final"]
+
+
+def test_stages_in_powers_of_ten_are_no_team():
+    save_mlps({f"m/run1/actor_{stage}e6.pt": 18 for stage in (1, 2, 3)})
+    assert played(checkpoint="m", incremental="all") == [f"m run1@{stage}000000" for stage in (1, 2, 3)]
+
+
+def test_a_run_that_saved_nothing_is_named():
+    save_mlps({"study/m/seed1/actor.pt": 18})
+    Path("study/m/seed-2-2026-01-01").mkdir()
+    with pytest.warns(MarlStatsWarning, match="seed-2-2026-01-01 holds no checkpoint"):
+        assert played(checkpoint="study") == ["m seed1@final"]
+
+
+def test_sides_that_differ_in_what_is_appended_get_a_way_out():
+    predator, prey = save_mlps({"m/predator.pt": 16 + 3, "m/prey.pt": 14})
+    options = {"scenario": "simple_tag", "checkpoint": "m"}
+    with pytest.raises(marl_stats.MarlStatsError, match="each side's files in a folder with its own `append`"):
+        played(**options)
+    saved("other/prey.pt", prey.state_dict())
+    Path("m/prey.pt").unlink()
+    Path("m/marl-stats-policy.toml").write_text('append = "id"')
+    data = marl_stats.open(marl_stats.collect(**SPREAD | options, seats={"good": "other"})).isel(lineup=0, step=0)
+    seen = torch.tensor(data.observation.values)
+    with_id = torch.cat([seen[:, 1], torch.eye(3)[[1, 1]]], 1)
+    assert data.action.values[:, 1].argmax(1).tolist() == predator(with_id).argmax(1).tolist()
+    assert data.action.values[:, 3].argmax(1).tolist() == prey(seen[:, 3, :14]).argmax(1).tolist()
 
 
 def test_plain_actors_in_a_models_folder():

@@ -10,7 +10,7 @@ import marl_stats
 from marl_stats import MarlStatsWarning
 from marl_stats.policies.choosing import choose
 from tests.checkpoints.formats import test_xuance as xuance
-from tests.checkpoints.plain.actors import saved
+from tests.checkpoints.plain.actors import Mlp, saved
 from tests.support import LISTENER, SIZES, actors, constant_actor, reference, save_checkpoint
 
 QUICK = {"episodes": 20, "steps": 6, "check_rules": False, "overwrite": True}
@@ -116,3 +116,14 @@ def test_two_trainers_mappo_are_two_models():
     paths = [reference("trainers/epymarl/mappo-spread-gru"), reference("trainers/benchmarl/mappo-mlp-shared")]
     models = collected(checkpoint=paths).source_model.values[:, 0]
     assert models.tolist() == ["mappo/trainer=EPyMARL", "mappo/trainer=BenchMARL"]
+
+
+def test_a_word_that_reaches_two_formats_is_warned_of():
+    host, guest = reference("trainers/mappo/spread-shared-mlp-relu/results"), saved("a.pt", Mlp(18).state_dict())
+    with pytest.warns(MarlStatsWarning, match="activation goes to MAPPO and plain actor alike"):
+        collected(checkpoint=host, seats={"agent_0": guest}, policy_args={"activation": "tanh", "head": "logits"})
+
+
+def test_a_q_learner_is_said_not_to_sample():
+    with pytest.warns(MarlStatsWarning, match=r"does not apply to qmix \(greedy\)"):
+        collected(checkpoint=reference("trainers/epymarl/qmix-spread/results"), actions="sample")

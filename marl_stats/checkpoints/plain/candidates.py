@@ -88,7 +88,7 @@ def _may_hold_a_critics_layer(chain: Sequence[Found], layers: Sequence[Found], i
 
 
 def _without_side_heads(layers: Sequence[Found], depth: int, is_ordered: bool) -> list[Found]:
-    """Leave out the heads for a value and for a deviation. A hidden layer can have such a name, but not such a width."""
+    """Leave out the heads for a value and for a deviation. A hidden layer can share their names, not their widths."""
 
     def head_of(layer: Found) -> str:
         words = [word.rstrip("0123456789") for word in read_label(name_of(layer.place[depth:])).words]

@@ -71,7 +71,7 @@ def _actors(contents: Any, reading: Reading, assumptions: dict[str, str]) -> lis
         layers = _under(reading.key, layers, inventory)
     candidates = _listed(reading.layers, layers) if reading.layers else _all_candidates(layers, inventory)
     if (seats := seats_of(candidates)) is None:
-        raise _several(candidates)
+        raise _several(candidates, layers)
     actors = []
     for seat, candidate in zip(seats, candidates, strict=True):
         weights = {name: tensor for layer in candidate.layers for name, tensor in layer.tensors.items()}
@@ -139,10 +139,10 @@ def _under(key: str, layers: Sequence[Found], inventory: Inventory) -> list[Foun
     raise Unsaid(f"has no actor under {key!r}", f"Targets and critics are none. Choose from: {keys}.")
 
 
-def _several(candidates: Sequence[Candidate]) -> Malformed:
+def _several(candidates: Sequence[Candidate], layers: Sequence[Found]) -> Malformed:
     if all(len(candidate.layers) == 1 for candidate in candidates):
         return UnknownNetwork(
-            f"holds layers that make no single chain: {listed(candidates, most=16)}",
+            f"holds layers that make no single chain: {listed(layers, most=16)}",
             f"If only some of them give the action, {_LIST_THE_LAYERS}.",
         )
     found = listed((f"{one.key or 'at the top'} [{one}]" for one in candidates), most=6)

@@ -157,13 +157,11 @@ def _fits(request: Request, names: Mapping[Source, ScenarioName]) -> dict[Source
 
 def _usual_steps(request: Request, sources: Sequence[Source]) -> int:
     """The episode length that the first source trained with."""
-    lengths = {source.checkpoint.steps or defaults.PARTICLE_STEPS: source for source in reversed(sources)}
     steps = (sources[0].checkpoint.steps if sources else None) or defaults.PARTICLE_STEPS
-    if len(lengths) > 1 and not request.steps:
+    lengths = {source.checkpoint.steps: source for source in reversed(sources) if source.checkpoint.steps}
+    if lengths.keys() - {steps} and not request.steps:
         there = joined(f"{source.full_label} with {length}" for length, source in reversed(lengths.items()))
-        warn(
-            f"These trained with episodes of different lengths: {there}. All play {steps} steps; `steps` changes that."
-        )
+        warn(f"All play {steps} steps, but not all trained with that length: {there}. `steps` changes it.")
     return steps
 
 

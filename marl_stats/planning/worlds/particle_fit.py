@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from marl_stats.checkpoints.policy_file import NAME as POLICY_FILE
 from marl_stats.checkpoints.readings import words_for
 from marl_stats.errors import MarlStatsError
 from marl_stats.naming import listed, natural_key, plain_scenario
@@ -220,6 +221,15 @@ def _sizes(source: Source, scenario: Scenario) -> str:
     return f"{takes} numbers{appended and f' with {appended} appended'}, and the seats observe {sees}"
 
 
+def _differ_in_what_is_appended(entrants: Sequence[Entrant], places: Sequence[Place]) -> bool:
+    def fits(entrant: Entrant, append: tuple[str, ...]) -> bool:
+        changed = replace(entrant, actor=replace(entrant.actor, append=append))
+        return any(in_seat(changed, places, seat) for seat in range(len(places)))
+
+    wider = [one for one in entrants if not fits(one, ())]
+    return 0 < len(wider) < len(entrants) and any(all(fits(one, append) for one in wider) for append in _APPENDINGS)
+
+
 def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsError:
     readings = [*appended_readings(source, usual), *(fitting.as_env_args(fit.scenario, usual) for fit in fits[:6])]
     others = [name for name in scenarios_for(source, list(SCENARIOS.values())) if name != usual.name]
@@ -227,4 +237,9 @@ def _misfit(source: Source, usual: Scenario, fits: Sequence[Fit]) -> MarlStatsEr
     way_out = "Its sizes fit none of the built-in scenarios. Give your own world as `env`, or seat it as a `Player`."
     if readings:
         way_out = f"Its sizes fit {'; or '.join(readings)}. Add what its training had."
+    elif _differ_in_what_is_appended(entrants_of(source.checkpoint), places_of(usual)):
+        way_out = (
+            "They fit if only some have an id or a last action appended. Put each side's files in a folder with its "
+            f"own `append` in a {POLICY_FILE}, and give one of the folders to its side with `seats`."
+        )
     return MarlStatsError(f"{source.checkpoint.path} does not fit {_named(usual)}: {_sizes(source, usual)}. {way_out}")

@@ -185,7 +185,8 @@ def test_a_sequence_of_a_normalised_mlp_and_an_lstm():
 def test_q_values_are_never_sampled():
     path = save({"agent": small(18, 5)}, "local_value_network_params.module.0.", algorithm=algorithm("vdn"))
     greedy = collected(checkpoint=path).action
-    np.testing.assert_array_equal(collected(checkpoint=path, actions="sample").action, greedy)
+    with pytest.warns(marl_stats.MarlStatsWarning, match="does not apply to vdn"):
+        np.testing.assert_array_equal(collected(checkpoint=path, actions="sample").action, greedy)
 
 
 def test_in_vmas_only_a_message_has_a_midpoint_to_add():

@@ -87,6 +87,15 @@ def test_experiments_and_settings_are_not_pooled():
     assert names_at(run.parent) == [("happo/lr=0.0005", "seed1"), ("happo/lr=0.1", "seed2")]
 
 
+def test_one_name_for_runs_with_other_settings_is_warned_of():
+    run = one(copy_of("harl", "happo-spread-discrete"), "seed-*")
+    second = shutil.copytree(run, run.with_name("seed-00002-2026-01-01-00-00-00"))
+    edit(second / "config.json", {"algo_args.seed.seed": 2, "algo_args.model.lr": 0.1})
+    with pytest.warns(marl_stats.MarlStatsWarning) as caught:
+        marl_stats.collect(checkpoint="copy", model="ours", episodes=2, check_rules=False)
+    assert any("pooled as runs of ours, but their trainers' settings differ" in str(one.message) for one in caught)
+
+
 @pytest.mark.parametrize("option", ["checkpoint", "models"])
 def test_one_seed_twice_is_two_runs(option):
     run = one(copy_of("harl", "happo-spread-discrete"), "seed-*")
