@@ -85,7 +85,7 @@ class Scenario:
 class Environment:
     def __init__(self, benchmark):
         self.world, self.scenario, self.benchmark = World(), Scenario(), benchmark
-        self.action_space = [Discrete(SYMBOLS), Discrete(5)]
+        self.agents, self.action_space = self.world.agents, [Discrete(SYMBOLS), Discrete(5)]
 
     def reset(self):
         self.scenario.reset_world(self.world)
@@ -98,6 +98,9 @@ class Environment:
         self.world.step()
         infos = self.each(self.scenario.benchmark_data) if self.benchmark else [{}, {}]
         return self.each(self.scenario.observation), self.each(self.scenario.reward), [False, False], {"n": infos}
+
+    def _get_obs(self, agent):
+        return self.scenario.observation(agent, self.world)
 
     def each(self, function):
         return [function(agent, self.world) for agent in self.world.agents]

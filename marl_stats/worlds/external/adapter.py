@@ -131,7 +131,11 @@ class Adapter(ABC):
         if not (
             bodies and before and all(np.array_equal(before[seat], one) for seat, one in first.observations.items())
         ):
-            raise NotMovable("`start` cannot be used here: this environment's first observation cannot be made again.")
+            raise NotMovable(
+                "`start` cannot be used here: this environment's first observation cannot be made again. It needs "
+                "PettingZoo's observe(name), or the 2017 simulator's agents and _get_obs(agent), and no wrapper that "
+                "changes observations."
+            )
         for (kind, index), place in pins.items():
             bodies.by_kind[kind][index].state.p_pos = np.array(place, float)
         return replace(first, observations=self.observe_again())

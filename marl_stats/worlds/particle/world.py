@@ -1,6 +1,5 @@
 """The simulator behind the batched interface, with its recorder."""
 
-import copy
 from collections.abc import Callable, Sequence
 
 import cloudpickle
@@ -66,7 +65,8 @@ class ParticleWorld(World):
         return type(self)(scenario, rules, chosen)
 
     def pinned(self, starts: Starts) -> "ParticleWorld":
-        world = copy.copy(self)
+        # A copy would go through `__reduce__`, and unpickling rewrites the methods of a user's class.
+        world = type(self)(self.simulator.scenario, self.simulator.rules, self.simulator.controls)
         world.pins = starts
         return world
 
