@@ -15,7 +15,16 @@ from marl_stats.analysis.across_scenarios import across_scenarios
 from marl_stats.analysis.advice import advice_for_absent
 from marl_stats.analysis.arenas import age_of
 from marl_stats.analysis.cohorts import Cohort, Conditions
-from marl_stats.analysis.entries import DIFFERENCE, IMPROVEMENT, SCORE, Entry, league_entries, own_entries, sides_of
+from marl_stats.analysis.entries import (
+    DIFFERENCE,
+    IMPROVEMENT,
+    SCORE,
+    Entry,
+    league_entries,
+    own_entries,
+    sides_of,
+    with_failed_opponents,
+)
 from marl_stats.analysis.groups import COMMON_OPPONENTS, SELF_PLAY, Group
 from marl_stats.analysis.leagues import side_league
 from marl_stats.analysis.learning import learning_rows
@@ -104,7 +113,7 @@ def _tournaments(study: Study, metric: MetricLike) -> tuple[list[list[Entry]], U
         league = side_league(arena, side, series)
         entries = league_entries(league, column) if league else []
         if sum(not entry.is_baseline for entry in entries) > 1:
-            tournaments.append(entries)
+            tournaments.append(with_failed_opponents(entries))
         if advice := advice_for_absent(arena, side, series, league, whole_models=True):
             unsettled[arena.cohort.conditions, side] = advice
     return tournaments, unsettled

@@ -79,6 +79,15 @@ def league_entries(league: League, column: Column) -> list[Entry]:
     ]
 
 
+def with_failed_opponents(entries: Sequence[Entry]) -> list[Entry]:
+    """Every model meets a failed run, so every score gets an estimate without it, as their differences do."""
+    failed = frozenset(unit for entry in entries for unit in entry.group.failed)
+    return [
+        replace(entry, group=replace(entry.group, failed=failed.intersection(entry.group.contrast.units)))
+        for entry in entries
+    ]
+
+
 def sides_of(
     study: Study, metric: MetricLike, arenas: Sequence[Arena] | None = None
 ) -> Iterator[tuple[Arena, Column, list[Series | None]]]:

@@ -76,7 +76,10 @@ def ranking_of(study: Study, metric: MetricLike, seed: int = 0) -> pd.DataFrame:
 def _leagues(arena: Arena, column: Column, series: Sequence[Series | None], say: Callable[[str], None]) -> list[League]:
     scenario, side = arena.cohort.conditions.scenario, column.side or ""
     if column.direction is NEITHER:
-        say(f"Nothing says which {column.metric} is better for a side of {scenario}. Choose another `metric`.")
+        say(
+            f"Nothing says which {column.metric} is better for a side of {scenario}. Choose another `metric`, or give "
+            "your own a direction with marl_stats.Metric."
+        )
         return []
     if len(arena.cohort.agents) == 1:
         say(f"{scenario} has one agent, and so no opponents or partners to rank by. Use compare.")

@@ -11,6 +11,8 @@ from toolz import groupby
 
 from marl_stats.analysis.cohorts import Cohort, Conditions, datasets_behind, gather
 from marl_stats.analysis.contrasts import Contrast
+from marl_stats.analysis.doubts import in_words
+from marl_stats.analysis.failed_runs import with_failed_runs
 from marl_stats.analysis.groups import GAP, Group, groups_of
 from marl_stats.analysis.identities import Seating
 from marl_stats.analysis.scores import Scores
@@ -50,6 +52,8 @@ class _Effect:
     column: Column
     group: Group
     row: Row
+    # Its lineups, each with its number of disturbed episodes.
+    evidence: frozenset[tuple[Seating, int]]
 
     def key(self, **ignoring: Any) -> tuple:
         """What is the same for effects that differ only in these conditions."""
@@ -99,10 +103,16 @@ def robustness_of(study: Study, *metrics: MetricLike) -> pd.DataFrame:
     if names := listed(dict.fromkeys(f"{one.intervention}={one.level}" for one in unpaired), most=3):
         warn(f"Left out, for sharing no lineup and start with the undisturbed episodes: {names}. Collect them again.")
     _warn_of_edited_interventions(study, [disturbed for disturbed, _ in pairs])
-    for curve in groupby(lambda effect: effect.key(level=""), effects).values():
+    curves = groupby(lambda effect: effect.key(level=""), effects).values()
+    for curve in filter(_are_alike, curves):
         _mark_half_level(curve)
+    if uneven := dict.fromkeys(curve[0].done.name for curve in curves if not _are_alike(curve)):
+        warn(
+            f"The levels of {listed(uneven, most=3)} were not all played by the same runs on the same starts, so they "
+            "make no one curve. Collect again, and name every level in `intervene`."
+        )
     single = [effect for effect in effects if effect.done.target in effect.cohort.agents]
-    for own in groupby(_same_but_for_the_agent, single).values():
+    for own in filter(_are_alike, groupby(_same_but_for_the_agent, single).values()):
         _mark_missed_most(own)
     for own in groupby(
         lambda effect: effect.key(model="", checkpoint="", intervention="", level="")[:2], effects
@@ -136,9 +146,11 @@ def _effects(disturbed: Cohort, usual: Cohort, references: Sequence[Cohort], sco
         changes, befores = ([pair and pair[part] for pair in pairs] for part in (0, 1))
         low, high = column.bounds
         of_changes = replace(column, bounds=(low - high, high - low))
-        for group, before in zip(groups_of(disturbed, changes), groups_of(disturbed, befores), strict=True):
-            if group.name == GAP:
+        undisturbed = with_failed_runs(groups_of(disturbed, befores), column.direction)
+        for change, before in zip(groups_of(disturbed, changes), undisturbed, strict=True):
+            if change.name == GAP:
                 continue
+            group = replace(change, failed=before.failed)
             row = row_of(disturbed, of_changes, group) | {"undisturbed": before.contrast.value()}
             row |= {"disturbed": row["undisturbed"] + row["estimate"], "null_level": done.null_level}
             members = {sample.series for sample in group.contrast.samples}
@@ -146,7 +158,18 @@ def _effects(disturbed: Cohort, usual: Cohort, references: Sequence[Cohort], sco
             row["random"] = _random_score(usual.conditions, column, seatings, references, scores)
             if done.level == done.null_level and not any(one.series.values.any() for one in group.contrast.samples):
                 row |= {"low": 0.0, "high": 0.0, "standard_error": 0.0, "note": "changes nothing"}
-            yield _Effect(disturbed, done, column, group, row)
+            yield _Effect(disturbed, done, column, group, row, _evidence(disturbed, seatings))
+
+
+def _evidence(cohort: Cohort, seatings: Sequence[Seating]) -> frozenset[tuple[Seating, int]]:
+    wanted = set(seatings)
+    lineups = [lineup for lineup in cohort.lineups if lineup.seating in wanted]
+    return frozenset((one.seating, sum(len(part.starts) for part in one.distinct_parts())) for one in lineups)
+
+
+def _are_alike(effects: Sequence[_Effect]) -> bool:
+    """Whether they rest on the same episodes. A level that was played before a study grew does not."""
+    return len({effect.evidence for effect in effects}) == 1
 
 
 def _paired(after: Series | None, before: Series | None) -> tuple[Series, Series] | None:
@@ -251,6 +274,7 @@ def _compare_models(effects: Sequence[_Effect]) -> None:
                     "low": ends[0],
                     "high": ends[1],
                     "interval_over": estimate.interval_over,
+                    "doubts": in_words(_difference(ours, theirs).doubts),
                     "verdict": verdict if p_value < claims.LEVEL else "undecided",
                 }
             )

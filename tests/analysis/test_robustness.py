@@ -177,3 +177,24 @@ def test_levels_of_an_intervention_that_was_edited_between_them():
 def test_a_large_half_level_is_written_out():
     rows = changes(twin(0), twin(-20, "random-action", 1, reference=True), twin(-20, "delay", 240))
     assert "about delay=120," in " ".join(robustness_tables(rows)[0].notes)
+
+
+def test_levels_from_before_a_study_grew_make_no_curve_with_the_later_ones():
+    at_random, usual = twin(-20, "random-action", 1, reference=True), twin(np.array([[0.0], [0], [0], [-8]]))
+    earlier = twin(-16, "noise", 1).isel(lineup=slice(3))
+    with pytest.warns(marl_stats.MarlStatsWarning, match="levels of noise were not all played by the same runs"):
+        rows = changes(usual, at_random, twin(-4, "noise", 0.5), earlier)
+    assert rows.half_level.isna().all()
+    assert rows.undisturbed.tolist() == pytest.approx([-2, LUCK[:3].mean() - LUCK.mean()], abs=1e-4)
+    notes = " ".join(robustness_tables(rows)[0].notes)
+    assert "the 120 episodes of noise=0.5, from 4 runs" in notes
+    assert "the 90 episodes of noise=1, from 3 runs" in notes
+    assert "half of the lead" not in notes
+
+
+def test_a_failed_run_has_little_to_lose_and_is_pointed_out():
+    skill, loss = np.array([[0.0], [0], [0], [-1000]]), np.array([[-10.0], [-11], [-12], [0]])
+    rows = changes(twin(skill), twin(skill + loss, "noise", 1))
+    assert rows.failed_runs.tolist() == [["m/run3"]]
+    assert [rows.estimate.item(), rows.estimate_without_failed.item()] == pytest.approx([-8.25, -11], abs=1e-3)
+    assert "m/run3 failed" in " ".join(robustness_tables(rows)[0].notes)

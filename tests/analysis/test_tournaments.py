@@ -268,3 +268,13 @@ def test_a_models_final_teams_in_a_tournament_stand_before_its_earlier_stages():
     result = marl_stats.compare([early, tournament(PAYOFF, RUNS, mix_by="side")])
     row = result.query("group == 'self-play' and statistic == 'score' and side == 'one' and model == 'a'")
     assert row.estimate.item() == pytest.approx(np.diag(PAYOFF)[:3].mean())
+
+
+def test_a_failed_run_is_also_left_out_as_an_opponent():
+    payoff = PAYOFF - 5 * np.eye(7)
+    payoff[6], payoff[:6, 6] = -100, 30
+    data = tournament(payoff, RUNS)
+    scores = common(marl_stats.compare(data), "score")
+    without = common(marl_stats.compare(data, exclude_run="b/run4"), "score")
+    assert scores.failed_runs.tolist() == [["b/run4"], ["b/run4"]]
+    assert scores.estimate_without_failed.tolist() == pytest.approx(without.estimate.tolist())

@@ -87,9 +87,10 @@ def _notes(means: Sequence[Row], decimals: int) -> Iterator[str]:
         if cycle := row["cycle"]:
             yield f"No order tells the whole story: {' beats '.join([*cycle, cycle[0]])}."
         yield from wording.failure_notes(f"The mean of {name_of(row)}", row, decimals)
-    has_several_models = len({row["model"] for row in runs}) > 1
+    # Where each model's runs play only with their own, there is no best of all.
+    has_one_contest = len({row["model"] for row in runs}) > 1 and sum(bool(row["best"]) for row in runs) == 1
     for row in means:
-        if row["best"] and (has_several_models or not row["run"]):
+        if row["best"] and (has_one_contest or not row["run"]):
             yield (
                 f"Picking the best run of {'all' if row['run'] else row['model']} ({row['best']}) gives "
                 f"{wording.further_estimate(row, 'of_best', decimals)}, on other starts than those that picked it."

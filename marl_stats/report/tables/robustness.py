@@ -6,8 +6,9 @@ from operator import itemgetter
 import pandas as pd
 
 from marl_stats.analysis.cohorts import CONDITIONS, UNDISTURBED_WORLD
+from marl_stats.errors import counted
 from marl_stats.interchange.text import records
-from marl_stats.naming import FINAL
+from marl_stats.naming import FINAL, listed
 from marl_stats.report import wording
 from marl_stats.report.charts import Chart, Curve, Curves, Mark, dots_of, mark_of
 from marl_stats.report.tables.table import Table, with_notes
@@ -43,7 +44,8 @@ def _changes(rows: Sequence[Row]) -> Table:
             value = wording.number(row["disturbed"], decimals)
             body.append([*name, wording.level_of(row), value, *wording.estimate_cells(row, decimals)])
     header = ["intervention", "group", "level", first["metric"], "change", *wording.ESTIMATE_HEADER[1:]]
-    notes = [*wording.doubt_notes(rows), *_baselines(rows, decimals), *half_sentences(rows), *missed_sentences(rows)]
+    notes = [*wording.doubt_notes(rows), *_failures(rows, decimals), *_baselines(rows, decimals)]
+    notes += [*half_sentences(rows), *missed_sentences(rows)]
     focal = f", {first['focal_run']} and its partners" if first["focal_run"] else ""
     title = f"{wording.title_of(first)}{focal}, {wording.metric_label(first)} under interventions"
     charts = [_chart(own, decimals) for own in wording.split_by(rows, ["intervention"])]
@@ -73,9 +75,25 @@ def _chart(rows: Sequence[Row], decimals: int) -> Chart:
 
 
 def _baselines(rows: Sequence[Row], decimals: int) -> Iterator[str]:
-    for row, *_ in wording.split_by(rows, ["group"]):
-        at_random = "" if row["random"] is None else f", and random play {wording.number(row['random'], decimals)}"
-        yield f"Undisturbed, {row['group']} gives {wording.number(row['undisturbed'], decimals)}{at_random}."
+    """Levels that were played by other runs or on other starts have other undisturbed episodes."""
+    for group in wording.split_by(rows, ["group"]):
+        alike = wording.split_by(group, ["undisturbed"])
+        for own in alike:
+            row, levels = own[0], listed((f"{one['intervention']}={wording.level_of(one)}" for one in own), most=4)
+            value, whose = wording.number(row["undisturbed"], decimals), f" of {levels}" if len(alike) > 1 else ""
+            episodes = f"the {counted(row['episodes'], 'episode')}{whose}, from {counted(row['runs'], 'run')}"
+            at_random = (
+                "" if row["random"] is None else f" Random play gives {wording.number(row['random'], decimals)}."
+            )
+            yield f"Undisturbed, {row['group']} gives {value} on {episodes}.{at_random}"
+
+
+def _failures(rows: Sequence[Row], decimals: int) -> Iterator[str]:
+    """One level stands for all: that with the largest change."""
+    for own in wording.split_by(rows, ["group"]):
+        row = max(own, key=lambda one: abs(one["estimate"]))
+        subject = f"The {row['group']} change under {row['intervention']}={wording.level_of(row)}"
+        yield from wording.failure_notes(subject, row, decimals)
 
 
 def half_sentences(rows: Sequence[Row]) -> Iterator[str]:
@@ -89,7 +107,9 @@ def half_sentences(rows: Sequence[Row]) -> Iterator[str]:
                 f"In {row['group']}, half of the lead over random play is lost at about {row['intervention']}="
                 f"{float(f'{half:.2g}'):g}, on a straight line between the levels {below:g} and {above:g}."
             )
-    ordered = [row for row in rows if row["random"] is not None and type(row["null_level"]) in (int, float)]
+    curves = wording.split_by(rows, ["intervention", "group"])
+    even = [curve[0] for curve in curves if len({(row["runs"], row["episodes"]) for row in curve}) == 1]
+    ordered = [row for row in even if row["random"] is not None and type(row["null_level"]) in (int, float)]
     halved = {row["intervention"] for row in rows if row["half_level"] is not None}
     if kept := dict.fromkeys(row["intervention"] for row in ordered if row["intervention"] not in halved):
         yield f"Under {', '.join(kept)}, no level costs half of the lead over random play, or there is no such lead."
@@ -129,7 +149,7 @@ def _models(rows: Sequence[Row]) -> Table:
     decimals, body = wording.decimals_for(other for _, other in pairs), []
     for row, other in pairs:
         leader = {"more robust": name_of(row), "less robust": name_of(other)}.get(other["verdict"])
-        cells = wording.estimate_cells({**other, "note": None, "doubts": row["doubts"]}, decimals)
+        cells = wording.estimate_cells({**other, "note": None}, decimals)
         name = f"{name_of(row)} minus {name_of(other)}"
         body.append(
             [
