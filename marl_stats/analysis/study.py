@@ -52,10 +52,14 @@ class Study:
         progress: bool = False,
         *,
         uses_twins: bool = False,
+        finds_twins: bool = True,
         rename: Mapping[str, str] | None = None,
     ) -> "Study":
-        """With `uses_twins`, the analysis is one that sets disturbed episodes against undisturbed ones."""
-        datasets = datasets_of(*(with_twins(stores) if uses_twins else stores))
+        """With `uses_twins`, the analysis is one that sets disturbed episodes against undisturbed ones.
+
+        Without `finds_twins`, it takes only the disturbed stores that it is given.
+        """
+        datasets = datasets_of(*(with_twins(stores, finds_more=finds_twins) if uses_twins else stores))
         rename = rename or {}
         cohorts = gather(datasets, as_list(exclude_run), rename)
         stored = {cohort.conditions.scenario for cohort in cohorts}

@@ -162,10 +162,13 @@ def _check_names(study: "StudyFile", plans: "Mapping[str, list[Plan]]") -> None:
 
 def _collected(job: "Options", overwrite: bool) -> list[Path]:
     """`collect` with `overwrite` would also write a store again that is up to date."""
+    from marl_stats.planning.execution import sparing_what_fits
+
     try:
         return as_list(collect(**job))
     except NeedsOverwrite:
         if not overwrite:
             raise
         again: Options = job | {"overwrite": True}
-        return as_list(collect(**again))
+        with sparing_what_fits():
+            return as_list(collect(**again))

@@ -1,13 +1,15 @@
 """Hand a finished plan to the workers and to the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from marl_stats.errors import MarlStatsError, warn
+from marl_stats.errors import MarlStatsError, NeedsOverwrite, warn
 from marl_stats.naming import listed
 from marl_stats.planning.disk_space import require_space
 from marl_stats.planning.plan import Plan
@@ -19,6 +21,18 @@ from marl_stats.store.blocks import BlockWriter
 from marl_stats.store.blueprint import Block
 from marl_stats.store.writing import fill, require_free_target
 from marl_stats.worlds.interface import Caveat
+
+_spares_what_fits = ContextVar("spares_what_fits", default=False)
+
+
+@contextmanager
+def sparing_what_fits() -> Iterator[None]:
+    """Have `overwrite` replace only the stores that would be refused without it."""
+    earlier = _spares_what_fits.set(True)
+    try:
+        yield
+    finally:
+        _spares_what_fits.reset(earlier)
 
 
 def carry_out(
@@ -39,6 +53,10 @@ def carry_out(
 
 
 def _fill(plan: Plan, target: Path, run: Callable[..., Sequence[Outcome]], overwrite: bool, progress: bool) -> bool:
+    if overwrite and _spares_what_fits.get():
+        with suppress(NeedsOverwrite):
+            return _fill(plan, target, run, False, progress)
+
     def write(writer: BlockWriter, blocks: Sequence[Block]) -> set[Caveat]:
         total, remaining = plan.blueprint.episodes, sum(block.size for block in blocks)
         plan.announce(target, remaining, kept=remaining - sum(map(writer.unplayed, blocks)))

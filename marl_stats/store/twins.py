@@ -16,14 +16,14 @@ from marl_stats.store.staleness import folder_beside
 from marl_stats.store.twin_paths import TWINS_FOLDER, undisturbed_at
 
 
-def with_twins(stores: Sequence[Any]) -> list[Any]:
-    """These stores, with the disturbed twins of each undisturbed one, and what each disturbed one is measured by."""
+def with_twins(stores: Sequence[Any], *, finds_more: bool = True) -> list[Any]:
+    """These stores with what each disturbed one is measured by, and with `finds_more` the twins of the others."""
     given = [store for several in stores for store in as_list(several)]
     paths = [user_path(store) for store in given if not isinstance(store, xr.Dataset)]
     undisturbed = {path: undisturbed_at(path) for path in paths}
     # A list that holds disturbed stores has made its choice among them.
     chosen = set(undisturbed.values()) - {None}
-    folders = [folder_beside(path, TWINS_FOLDER) for path in paths if path not in chosen and path.name]
+    folders = [folder_beside(path, TWINS_FOLDER) for path in paths if finds_more and path not in chosen and path.name]
     folders += [folder_beside(store, TWINS_FOLDER) / "random-play" for store in chosen if store]
     return [*given, *sorted(map(str, chosen)), *(folder for folder in folders if folder.is_dir())]
 

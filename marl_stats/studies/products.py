@@ -20,6 +20,7 @@ from marl_stats.errors import Unavailable, note, silenced, warn
 from marl_stats.interchange.episodes import write_parquet
 from marl_stats.interchange.files import replacing, write_text
 from marl_stats.interchange.text import to_csv
+from marl_stats.measures.metric import SELECTIONS
 from marl_stats.naming import joined
 from marl_stats.report.contents import report_of
 from marl_stats.report.html.page import page
@@ -64,7 +65,9 @@ class Products:
         return file.out / _REPORT
 
     def _opened(self, rename: Mapping[str, str], models: Sequence[str] = ()) -> Study:
-        return Study.of(self._stores, None, models, self._file.exclude_run, uses_twins=True, rename=rename)
+        # The stores of interventions that the file no longer asks for still lie beside the others.
+        excluded = self._file.exclude_run
+        return Study.of(self._stores, None, models, excluded, uses_twins=True, finds_twins=False, rename=rename)
 
     @cached_property
     def _study(self) -> Study:
@@ -88,21 +91,29 @@ class Products:
         """Each analysis that the stores allow."""
         file, study, latest = self._file, self._study, self._study.latest()
         study.read_together("headline", *file.metrics)
-        analyses: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Sequence[Table]]]] = {
-            "summary": (partial(summary_of, latest, "headline", *file.metrics), summary_tables),
-            "comparison": (partial(comparison_where_alike, study, "return"), comparison_tables),
-            "ranking": (partial(ranking_of, study, "return"), ranking_tables),
-            "crossplay": (partial(cross_play_of, with_meetings_joined(latest), "return"), cross_play_tables),
-            "robustness": (partial(robustness_of, study, "return"), robustness_tables),
+        summary = summary_of(latest, "headline", *file.metrics)
+        yield "summary", summary, summary_tables(summary)
+        analyses: dict[str, tuple[Callable[[str], pd.DataFrame], Callable[[pd.DataFrame], Sequence[Table]]]] = {
+            "comparison": (partial(comparison_where_alike, study), comparison_tables),
+            "ranking": (partial(ranking_of, study), ranking_tables),
+            "crossplay": (partial(cross_play_of, with_meetings_joined(latest)), cross_play_tables),
+            "robustness": (partial(robustness_of, study), robustness_tables),
         }
         if file.compare:
-            # A comparison that was asked for is not left out in silence.
-            compared = comparison_of(self._opened(file.rename, file.compare), "return", {})
-            analyses["comparison"] = lambda: compared, comparison_tables
+            compared = self._opened(file.rename, file.compare)
+            analyses["comparison"] = partial(comparison_of, compared, bounds={}), comparison_tables
+        metrics = dict.fromkeys(["return", *(name for name in file.metrics if name not in SELECTIONS)])
         for name, (analyse, tables_of) in analyses.items():
-            with suppress(Unavailable):
-                frame = analyse()
-                yield name, frame, tables_of(frame)
+            frames = []
+            for metric in metrics:
+                try:
+                    frames.append(analyse(metric))
+                except Unavailable:
+                    # A comparison that was asked for is not left out in silence.
+                    if (name, metric) == ("comparison", "return") and file.compare:
+                        raise
+            if frames:
+                yield name, pd.concat(frames, ignore_index=True), [one for own in frames for one in tables_of(own)]
         with suppress(Unavailable):
             spoken = communication_of(latest.of_single_models())
             yield "communication", as_one_frame(spoken), communication_tables(spoken)

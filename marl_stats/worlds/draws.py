@@ -16,7 +16,7 @@ _LOOK_UPS_PER_WORD = 4  # Each takes 16 bits.
 class Draws:
     """The randomness of a batch whose rows are `episodes`, repeated for each of `copies` lineups.
 
-    A counter-based generator can jump to any episode, so how episodes are cut into blocks never shows.
+    The generators can jump to any episode, so how episodes are cut into blocks never shows.
 
     >>> whole = Draws(seed=1, episodes=range(10)).uniform("start", 3)
     >>> bool((Draws(seed=1, episodes=range(7, 10)).uniform("start", 3) == whole[7:]).all())

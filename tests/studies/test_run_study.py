@@ -129,3 +129,24 @@ def test_a_trainers_own_folders():
     tables = planned(models=reference("public/agi-brain"))
     algorithms = {folder.name for folder in reference("public/agi-brain/MPE/simple_spread_v3").iterdir()}
     assert {own["model"] for own in tables.values()} == algorithms
+
+
+@pytest.mark.slow
+def test_a_study_follows_its_file_as_interventions_and_metrics_come_and_go(cli, refused):
+    save_runs(LISTENER, [1, 2])
+    start = f"out = '{OUT}'\nmetrics = ['final_distance']\n[collect.a]\nmodels = 'models'\nepisodes = 4\nmixed = true\n"
+    Path("s.toml").write_text(f"{start}intervene = ['delay=1', 'freeze=1']")
+    cli("study", "s.toml")
+    for name in ("crossplay", "ranking", "robustness"):
+        assert set(pd.read_csv(OUT / f"{name}.csv").metric) == {"return", "final_distance"}
+
+    next(OUT.glob("stores/a_interventions/delay/*/reward/c.*")).write_bytes(b"damaged")
+    assert "is not whole" in refused("study", "s.toml")
+    before = stamps()
+    cli("study", "s.toml", "--overwrite")
+    assert {name for name in changed(before) if "stores" in name} == {"stores/a_interventions/delay/level=1"}
+
+    Path("s.toml").write_text(start)
+    cli("study", "s.toml")
+    assert not list(OUT.glob("robustness.*"))
+    assert "freeze=1" not in (OUT / "report.html").read_text(encoding="utf-8")
