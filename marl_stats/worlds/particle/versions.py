@@ -54,6 +54,8 @@ def scenario_asked_for(text: str) -> ScenarioName:
     """The scenario that the user typed, which may also be MODULE:NAME."""
     if ":" not in text:
         return scenario_named(text)
+    if text.startswith("vmas:"):
+        raise MarlStatsError(f"VMAS's scenarios are environments. Give `env={text!r}` in place of `scenario`.")
     kind = SCENARIOS.named(text)
     require_sound_class(kind)
     return ScenarioName(text, kind, None)

@@ -342,6 +342,10 @@ def test_bad_input(refused, arguments, expected):
     assert expected in refused("collect", "--env", *arguments)
 
 
+def test_its_scenario_in_place_of_a_built_in_one(refused):
+    assert "Give --env vmas:balance" in refused("collect", "--scenario", "vmas:balance", "--seat", "team=random")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("discrete", [True, False])
 def test_the_listening_tests_find_the_channel(discrete):
