@@ -60,6 +60,18 @@ def digest_of(value: object, what: str) -> str:
         return secrets.token_hex(32)
 
 
+def digest_of_other_files(files: Iterable[str], value: object) -> str:
+    """A SHA-256 of the user's source files among these that `digest_of(value)` does not reach. Empty without any."""
+    walk = _Walk()
+    with suppress(Exception):  # `digest_of` has warned of it.
+        walk.digest(value)
+    others = sorted(Path(file) for file in set(files) - walk.files if not _is_library_file(file))
+    if not (sources := [file for file in others if file.suffix == ".py" and file.is_file()]):
+        return ""
+    imports = {name for file in sources for name in _imports_in(file)}
+    return _Walk().digest([_source_hashes(sources), _imported_sources(imports)]).hex()
+
+
 def is_library_code(value: object) -> bool:
     """Whether a value is a library's function or class that holds no values, and none of the user's code."""
     walk = _Walk()
@@ -75,6 +87,7 @@ class _Walk:
 
     def __init__(self) -> None:
         self.found_content = False
+        self.files: set[str] = set()  # Of the code that was read.
         self._depths: dict[int, int] = {}  # Of the values whose parts are being read.
         # Each value is kept beside its hash, so that its id is not used again.
         self._done: ChainMap[int, tuple[object, bytes]] = ChainMap()
@@ -105,6 +118,7 @@ class _Walk:
         if isinstance(value, FunctionType):
             return _function(value)
         if isinstance(value, CodeType):
+            self.files.add(value.co_filename)
             signature = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount, value.co_flags
             names = value.co_names, value.co_varnames, value.co_freevars
             return "code", [value.co_code, value.co_exceptiontable, value.co_consts, names, signature]
@@ -252,10 +266,15 @@ def _imported_sources(modules: set[str]) -> list[object]:
         is_own = spec is not None and not any(_is_library_file(place) for place in places if place)
         found[name] = _files(spec.origin, spec.submodule_search_locations) if spec and is_own else []
         for file in found[name]:
-            # A file that does not compile cannot be imported either.
-            with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-                waiting |= _operands(compile(file.read_bytes(), file, "exec"), "IMPORT_NAME")
+            waiting |= _imports_in(file)
     return _source_hashes(file for name in sorted(found) for file in found[name])
+
+
+def _imports_in(file: Path) -> set[str]:
+    # A file that does not compile cannot be imported either.
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        return _operands(compile(file.read_bytes(), file, "exec"), "IMPORT_NAME")
+    return set()
 
 
 def _class(kind: type) -> tuple[str, list[object]]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from marl_stats.defaults import SOFT_MODES
-from marl_stats.digests import digest_of, is_library_code
+from marl_stats.digests import digest_of, digest_of_other_files, is_library_code
 from marl_stats.errors import MarlStatsError, counted, note, warn
 from marl_stats.naming import CUSTOM, STOCK_SCENARIOS, joined, listed, plain_scenario
 from marl_stats.planning.request import Request
@@ -42,6 +42,8 @@ def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         discrete_action=discrete,
         continuous_actions=None if discrete else True,
     )
+    if factory.lacks("scenario_name") or factory.lacks("scenario"):
+        raise MarlStatsError(f"{factory.name} takes the name of a scenario. Give it with `scenario`.")
     definition = definition_of(factory, factory.function)
     try:
         world = ExternalWorld(factory, request.steps, save_images=request.save_images)
@@ -52,6 +54,7 @@ def external_choice(request: Request, sources: Sequence[Source]) -> WorldChoice:
         world = ExternalWorld(factory, request.steps, save_images=request.save_images)
         note(f"Played with benchmark=False, since the scenario fails otherwise: {error.__cause__!r}")
     world = long_enough(world, request, "max_cycles")
+    definition += digest_of_other_files(world.found.files, factory.function)
     return choice_of(world, request, sources, scenario, "given by --env", definition)
 
 

@@ -42,14 +42,22 @@ class Factory:
     def function(self) -> Callable[..., Any]:
         return imported("`env`", self.source, self.folder) if isinstance(self.source, str) else self.source
 
+    @property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        try:
+            return inspect.signature(self.function).parameters
+        except (TypeError, ValueError):
+            return {}
+
     def offering(self, **arguments: Any) -> "Factory":
         """This factory with further arguments, as far as its function names them and the user has not given them."""
-        try:
-            names = inspect.signature(self.function).parameters
-        except (TypeError, ValueError):
-            return self
-        offered = {key: value for key, value in arguments.items() if key in names and value is not None}
+        offered = {key: value for key, value in arguments.items() if key in self._parameters and value is not None}
         return replace(self, arguments=offered | dict(self.arguments))
+
+    def lacks(self, name: str) -> bool:
+        """Whether its function needs this argument, and has not been given it."""
+        parameter = self._parameters.get(name)
+        return parameter is not None and parameter.default is parameter.empty and name not in self.arguments
 
     def __call__(self) -> Adapter:
         env = self.function(**self.arguments)

@@ -12,6 +12,7 @@ from marl_stats.worlds.external import readings
 from marl_stats.worlds.external.adapter import Adapter, Turn
 from marl_stats.worlds.external.bodies import Bodies, is_solid
 from marl_stats.worlds.external.factory import Factory
+from marl_stats.worlds.external.own_code import files_behind
 from marl_stats.worlds.external.own_randomness import OwnRandomness
 from marl_stats.worlds.interface import ActionSpace
 
@@ -37,6 +38,8 @@ class Survey:
     infos: dict[str, dict[int, int]] = field(default_factory=dict)
     # The module that defines the environment within all its wrappers.
     origin: str = ""
+    # The files of the code that it holds.
+    files: set[str] = field(default_factory=set)
     picture_shape: tuple[int, ...] | None = None
     paid: bool = False
     paid_alike: bool = True
@@ -64,6 +67,7 @@ def survey(factory: Factory, steps: int | None, episodes: int = _EPISODES) -> Su
         _play(copy, found, min(steps or copy.step_limit or _STEPS_IN_ALL, _STEPS_IN_ALL), episodes)
         found.control_names = {seat: list(names) for seat, names in enumerate(copy.control_names)}
         found.origin = type(getattr(copy.env, "unwrapped", copy.env)).__module__
+        found.files = files_behind(copy.env) | files_behind(getattr(copy.env, "unwrapped", None))
         found.telling_paddings = copy.telling_paddings
         found.revisions |= copy.revisions
         if any(space.integral for space in copy.action_spaces):
