@@ -45,13 +45,13 @@ def _by_group(
 
 
 def occupancy(study: Study, cohort: Cohort) -> xr.DataArray:
-    """(group, agent, y, x): the share of steps spent in each cell, relative to the goal where there is one."""
+    """(group, agent, y, x): the share of steps spent in each cell, relative to the goal where each has one."""
     dataset = require(study, cohort, "occupancy", "position")
     world = study.facts(cohort)
     seats = np.flatnonzero(world.movable)
     if not len(seats):
         raise Unavailable(f"No agent can move in {cohort.conditions.scenario}, so there is no occupancy to show.")
-    from_goal = "goal_position" in dataset
+    from_goal = "goal_position" in dataset and bool(dataset["goal_position"][0, 0, seats].notnull().all())
     edges = np.linspace(-ARENA, ARENA, _BINS + 1)
 
     def tally(e: Chunk) -> dict[Any, np.ndarray]:

@@ -77,8 +77,8 @@ def _leagues(arena: Arena, column: Column, series: Sequence[Series | None], say:
     scenario, side = arena.cohort.conditions.scenario, column.side or ""
     if column.direction is NEITHER:
         say(
-            f"Nothing says which {column.metric} is better for a side of {scenario}. Choose another `metric`, or give "
-            "your own a direction with marl_stats.Metric."
+            f"Nothing says which {column.metric} is better for a side of {scenario}. Choose another `metric`. One of "
+            "your own needs a direction, from marl_stats.Metric, and where sides are opposed a value for each agent."
         )
         return []
     if len(arena.cohort.agents) == 1:

@@ -1,5 +1,6 @@
 """A study's TOML file."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,7 +79,7 @@ class StudyFile:
         }
         comments = "".join(f"# {printable(remark)}\n" for remark in remarks)
         values = {"title": self.title, "out": self.out.as_posix(), **tables}
-        return f"{_HEADING.format(path=printable(path.as_posix()))}{comments}\n{tomli_w.dumps(values)}"
+        return f"{_HEADING.format(path=printable(shlex.quote(path.as_posix())))}{comments}\n{tomli_w.dumps(values)}"
 
     def jobs(self, overriding: Options) -> dict[str, Options]:
         """The arguments of each `collect`, by its store's name."""

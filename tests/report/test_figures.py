@@ -97,6 +97,14 @@ def test_occupancy_and_action_shares_count_every_step_once(data):
     np.testing.assert_allclose(means, own.action.mean(["lineup", "episode", "step"]), atol=1e-6)
 
 
+def test_occupancy_is_absolute_where_an_agent_has_no_goal(data):
+    study = Study.of([data.assign(goal_position=data.goal_position * np.nan)])
+    shares = distributions.occupancy(study, study.cohorts[0]).sel(group="self-play", agent="listener_0")
+    places = data.isel(lineup=~data.mixed).position.sel(agent="listener_0")
+    assert not shares.attrs["from_goal"]
+    assert shares.sum() == pytest.approx(float((abs(places) <= 1.5).all("xy").mean()))
+
+
 def test_formats_and_refusals(data, cli, refused):
     assert Path(cli("plot", "returns", "--format", "pdf").stdout.strip()).read_bytes().startswith(b"%PDF")
     with Image.open(cli("plot", "returns", "--out", "one.png").stdout.strip()) as picture:

@@ -81,7 +81,7 @@ def _signalling(rows: Sequence[Row], key: str) -> Table:
     for own in wording.split_by(rows, [key]):
         cells = {(row["measure"], row["listener"]): row for row in own}
         body.append([own[0][key], *(cell(cells.get(column)) for column in columns)])
-        if key == "run" and own[0]["lineup"].partition("@")[0] != own[0]["run"]:
+        if key == "run" and _runs_in(own[0]) != {own[0]["run"]}:
             borrowed.append(own[0]["lineup"])
     notes = [
         "Entropy is how varied the symbols are, in bits. Switching is the share of steps at which the symbol changes. "
@@ -146,3 +146,8 @@ def _agreement(pairs: Sequence[Row]) -> Table:
     title, notes = _title(pairs[0], "agreement between runs'"), [*wording.doubt_notes(pairs), note]
     chart = Matrix("run", "run", "share of goals", runs, runs, marks)
     return Table(*title, ["run", *runs], body, notes, source=pairs, charts=[chart])
+
+
+def _runs_in(row: Row) -> set[str]:
+    """The names of the runs in a row's lineup, without their model and stage."""
+    return {seat.partition("@")[0] for seat in row["lineup"].replace(f"{row['model']}/", "").split("+")}
