@@ -157,8 +157,6 @@ def _is_a_part(folder: Path, clues: Clues) -> bool:
         return False
     if not laid_out(folder, clues) or _has_a_plain_final_file(folder, clues):
         return True
-    if label.words and read_label(folder.parent.name).run and not laid_out(folder.parent, clues):
-        return True  # As in seed1/checkpoints/model.pt.
     return bool(label.mark) and any(read_label(other.name).stage for other in folder.parent.glob("*/"))
 
 

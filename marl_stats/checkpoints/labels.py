@@ -95,7 +95,7 @@ class Label:
 
 def read_label(name: str) -> Label:
     """Take a name apart."""
-    name = _with_plain_numbers(_SUFFIXES.sub("", name))
+    name = _with_plain_numbers(name)
     label, tokens = Label(), list(_TOKEN.finditer(name))
     texts = [token[0].lower() for token in tokens]
     for place, text in enumerate(texts):
@@ -137,9 +137,12 @@ def stage_named(text: str) -> int | None:
 
 
 def _with_plain_numbers(name: str) -> str:
-    """Such as step_1000000 for step_1_000_000 and step_1e6, and agent_1 for agent_number_1."""
+    """Without its suffix, and with step_1000000 for step_1_000_000 and step_1e6, and agent_1 for agent_number_1."""
+    name, is_a_file = _SUFFIXES.subn("", name)
     name = _GROUPED_STAGE.sub(lambda match: match[1] + re.sub("[_,]", "", match[2]), name)
-    name = _POWER_OF_TEN.sub(lambda match: f"{match[1]}{float(match[2]):.0f}", name)
+    # A folder called 1e6 is as often an experiment of that length.
+    if is_a_file:
+        name = _POWER_OF_TEN.sub(lambda match: f"{match[1]}{float(match[2]):.0f}", name)
     return _SEAT_WITH_A_WORD.sub(r"\1", name)
 
 

@@ -10,7 +10,7 @@ from toolz import groupby
 from marl_stats.checkpoints.folders import Clues
 from marl_stats.checkpoints.labels import read_label
 from marl_stats.checkpoints.runs import ONLY_RUN, Run, folder_identity
-from marl_stats.errors import note
+from marl_stats.errors import note, warn
 from marl_stats.naming import listed, plain_scenario, run_name
 
 
@@ -91,31 +91,39 @@ def models_apart(runs: Sequence[Run]) -> list[Run]:
     renamings: dict[tuple[str, str], Callable[[Run], Run]] = {}
     unconfigured = [run for run in runs if not run.settings]
     for key, own in groupby(lambda run: (run.model, run.model_folder), unconfigured).items():
+        names = listed((run.name for run in own), most=4)
         if _have_other_words(own):
             renamings[key] = by_its_words
-        elif _have_other_numbers(own):
+        elif _have_other_numbers(own) and not any(run.is_laid_out for run in own):
             renamings[key] = _by_its_numbers
-        else:
-            continue
-        note(
-            f"{listed((run.name for run in own), most=4)} are named as different models, so they are kept apart. "
-            "To pool them, give their paths with `checkpoint` and one name with `model`."
-        )
+        elif _have_other_numbers(own) or _name_variants(own):
+            warn(
+                f"{names} are pooled as runs of {own[0].model}, though their names may be those of different models. "
+                "If they are, collect each model's folders with `checkpoint`, under its own name with `model`."
+            )
+        if key in renamings:
+            note(
+                f"{names} are named as different models, so they are kept apart. "
+                "To pool them, give their paths with `checkpoint` and one name with `model`."
+            )
     return [rename(run) if (rename := renamings.get((run.model, run.model_folder))) else run for run in runs]
 
 
 def _have_other_words(runs: Sequence[Run]) -> bool:
     labels = [read_label(run.name) for run in runs]
-    if len({label.method for label in labels}) > 1:
-        return True
+    differ = len({label.own_words for label in labels}) > 1
     is_numbered_twice = all(label.run for label in labels) and len({label.run for label in labels}) < len(labels)
-    # A scenario's own folder holds models, such as maddpg and maddpg_approx.
-    are_algorithms = runs[0].home.name == runs[0].scenario and all(one.method and not one.bare for one in labels)
-    return len({label.own_words for label in labels}) > 1 and (is_numbered_twice or are_algorithms)
+    return len({label.method for label in labels}) > 1 or (differ and is_numbered_twice)
+
+
+def _name_variants(runs: Sequence[Run]) -> bool:
+    """Whether each names an algorithm with other words, as maddpg and maddpg_approx do."""
+    labels = [read_label(run.name) for run in runs]
+    return all(one.method and not one.bare for one in labels) and len({one.own_words for one in labels}) > 1
 
 
 def _have_other_numbers(runs: Sequence[Run]) -> bool:
-    """Whether the same seeds come again with another number, as in comm_0_seed1 and comm_5_seed1. A date is no such."""
+    """Whether the same seeds come again with another number, as in comm_0_seed1 and comm_5_seed1."""
     labels = [read_label(run.name) for run in runs]
     if not all(label.run and label.bare for label in labels) or len({label.run for label in labels}) == len(labels):
         return False

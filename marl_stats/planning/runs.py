@@ -143,18 +143,24 @@ def _model_in_the_folder(request: Request, clues: Clues) -> list[Run]:
     """Where one path holds several models and `model` names one of them, it chooses that one and renames nothing."""
     if not request.model or len(request.checkpoints) > 1:
         return []
+    wanted = f"{request.model[0]}/".lower()
+
+    def search() -> tuple[list[Run], list[Run]]:
+        """That model's runs and the others. It goes by its own name, or by the one that tells it from a namesake."""
+        found, chosen, others = runs_at(request.checkpoints, clues), list[Run](), list[Run]()
+        for run, apart in zip(found, told_apart(found, bool(request.scenario or request.env)), strict=True):
+            is_named = any(f"{one.model}/".lower().startswith(wanted) for one in (run, apart))
+            (chosen if is_named else others).append(apart)
+        return chosen, others
+
     with silenced():
-        runs = runs_at(request.checkpoints, clues)
-
-    def is_named(run: Run) -> bool:
-        return f"{run.model}/".lower().startswith(f"{request.model[0]}/".lower())
-
-    if all(map(is_named, runs)) or not any(map(is_named, runs)):
+        chosen, others = search()
+    if not (chosen and others):
         return []
-    others = dict.fromkeys(run.model for run in runs if not is_named(run))
-    note(f"Passed over the other models in {request.checkpoints[0]}: {listed(others, most=10)}.")
-    # This search says what it passes over.
-    return list(filter(is_named, runs_at(request.checkpoints, clues)))
+    names = listed(dict.fromkeys(run.model for run in others), most=10)
+    note(f"Passed over the other models in {request.checkpoints[0]}: {names}.")
+    # Now that it counts, the search says what it passes over.
+    return search()[0]
 
 
 def _renamed(run: Run, model: str) -> Run:

@@ -141,21 +141,24 @@ def test_a_trainers_runs_are_apart_where_their_names_are_algorithms():
     assert played(checkpoint="study", model="both", policy_args=None) == ["both ddpg@final", "both maddpg@final"]
 
 
-def test_the_folders_of_a_scenario_are_models_where_they_name_algorithms():
-    for seed, name in enumerate(["maddpg", "maddpg_approx"]):
-        save_checkpoint(Path("simple_spread", name, "model.pt"), actors(SIZES["simple_spread"], seed))
-    assert played(checkpoint="simple_spread", policy_args=None) == ["maddpg run1@final", "maddpg_approx run1@final"]
-
-
-def test_a_trainers_checkpoint_may_lie_in_a_folder_within_its_run():
-    for seed in (1, 2):
-        save_checkpoint(Path(f"study/m/seed{seed}/checkpoints/model.pt"), actors(SIZES["simple_spread"], seed))
-    assert played(checkpoint="study", policy_args=None) == ["m seed1@final", "m seed2@final"]
+@pytest.mark.parametrize("names", [["maddpg", "maddpg_approx"], ["c_0_seed1", "c_0_seed2", "c_5_seed1"]])
+def test_a_trainers_runs_that_may_be_different_models_are_pooled_with_a_warning(names):
+    for seed, name in enumerate(names):
+        save_checkpoint(Path("study", name, "model.pt"), actors(SIZES["simple_spread"], seed))
+    with pytest.warns(MarlStatsWarning, match="their names may be those of different models"):
+        assert played(checkpoint="study", policy_args=None) == [f"study {name}@final" for name in names]
 
 
 def test_the_name_of_a_model_in_the_folder_chooses_it():
-    save_mlps({f"study/{model}/seed{seed}/actor.pt": 18 for model in ("ippo", "mappo") for seed in (1, 2)})
-    assert played(checkpoint="study", model="mappo") == ["mappo seed1@final", "mappo seed2@final"]
+    save_mlps({f"study/{model}/seed1/actor.pt": 18 for model in ("ippo", "a/mappo", "b/mappo")})
+    assert played(checkpoint="study", model="ippo") == ["ippo seed1@final"]
+    assert played(checkpoint="study", model="a/mappo") == ["a/mappo seed1@final"]
+    assert played(checkpoint="study", model="mappo") == ["a/mappo seed1@final", "b/mappo seed1@final"]
+
+
+def test_a_folder_that_is_named_as_a_power_of_ten_may_hold_runs():
+    save_runs("simple_spread", [1, 2], model="1e5")
+    assert played(checkpoint="models/simple_spread/1e5", policy_args=None) == ["1e5 run1@final", "1e5 run2@final"]
 
 
 def test_stages_in_powers_of_ten_are_no_team():
