@@ -11,10 +11,12 @@ from marl_stats.checkpoints.containers.archives import Archive, first_name
 from marl_stats.checkpoints.containers.keras_layers import ACTIVATION_KINDS, LEAKY_SLOPE, in_torchs_terms
 from marl_stats.checkpoints.containers.keras_weights import MODEL, Saved, is_named, model_in
 from marl_stats.checkpoints.containers.modules import Module
-from marl_stats.checkpoints.weights import Malformed
+from marl_stats.checkpoints.weights import Malformed, UnknownNetwork
+from marl_stats.errors import counted
 
 _WEIGHTS, _CONFIG = "model.weights.h5", "config.json"
 _GRAPHS = ("Sequential", "Functional", "Model")
+_RECURRENT = ("GRU", "LSTM", "RNN")
 
 
 def is_keras_file(start: bytes) -> bool:
@@ -76,6 +78,13 @@ def _configured(model: Saved, described: dict[str, Any], by_name: bool) -> Modul
         kind, name = layer["class_name"], str(layer["config"].get("name", layer["class_name"]))
         saved = _called(model, name) if by_name else _of_class(model, kind, seen[kind])
         seen[kind] += 1
+        if saved.all_weights and len(layer.get("inbound_nodes", ())) > 1:
+            raise UnknownNetwork(f"holds a network that we do not know: it calls {name} more than once")
+        if is_chain and kind in _RECURRENT and not layer["config"].get("stateful") and (steps := _window(layers[0])):
+            raise UnknownNetwork(
+                f"holds a network that we do not know: {name} sees {counted(steps, 'step')} at a time, and keeps no "
+                "memory from one call to the next"
+            )
         used += len(saved.all_weights)
         if _is_graph(layer):
             modules = [_configured(saved, layer, by_name)]
@@ -85,6 +94,13 @@ def _configured(model: Saved, described: dict[str, Any], by_name: bool) -> Modul
     if used != len(model.all_weights):
         raise Malformed("has weights that belong to none of the layers in its configuration")
     return Module("Sequential" if is_chain else "Functional", _entries(entries))
+
+
+def _window(first_layer: dict[str, Any]) -> int | None:
+    """The number of steps in the model's input, where that is fixed."""
+    config = first_layer["config"]
+    shape = config.get("batch_shape") or config.get("batch_input_shape") or ()
+    return shape[1] if isinstance(shape, list) and len(shape) == 3 else None
 
 
 def _called(model: Saved, name: str) -> Saved:

@@ -14,7 +14,9 @@ from marl_stats.checkpoints.plain.steps import Sequences
 _RECORDS = {"reward", "rewards", "return", "returns", "score", "scores", "loss", "losses", "history", "noise", "rng"}
 _PARTS_OF_NETWORKS = {"weight", "bias", "kernel", "scale", "bound", "max", "temperature"}
 # Keras's layers that have no weights, and compute something all the same.
-_OPERATION = re.compile(r"(lambda|add|subtract|multiply|average|concatenate|rescaling)(_[0-9]+)?|tf[._].*|tfoplambda")
+_OPERATION = re.compile(
+    r"(lambda|add|subtract|multiply|average|concatenate|rescaling|(unit_)?normalization)(_[0-9]+)?|tf[._].*|tfoplambda"
+)
 
 
 def statistics_in(loose: Mapping[Place, Tensor]) -> list[str]:

@@ -1,6 +1,7 @@
 """Files that Keras 2 and 3 wrote, run through torch's own modules, give Keras's own outputs."""
 
 import io
+import json
 import zipfile
 from functools import cache
 
@@ -148,6 +149,24 @@ def test_weights_that_the_configuration_lacks():
         file.attrs["model_config"] = file.attrs["model_config"].replace('"name": "w"', '"name": "other"')
 
     assert "none of the layers" in refusal(edited(sample("norms", "2.h5"), drop_a_layer))
+
+
+def with_layers(model, edit):
+    def edit_the_configuration(file):
+        described = json.loads(file.attrs["model_config"])
+        edit(described["config"]["layers"])
+        file.attrs["model_config"] = json.dumps(described)
+
+    return edited(sample(model, "3.h5"), edit_the_configuration)
+
+
+def test_a_layer_that_is_called_twice():
+    assert "more than once" in refusal(with_layers("skip", lambda layers: layers[1]["inbound_nodes"].append({})))
+
+
+def test_a_cell_that_sees_a_window_of_steps_carries_no_memory():
+    windowed = with_layers("recurrent", lambda layers: layers[0]["config"].update(batch_shape=[None, 1, 4]))
+    assert "sees 1 step at a time" in refusal(windowed)
 
 
 def virtual(file):
