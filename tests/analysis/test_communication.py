@@ -209,3 +209,12 @@ def test_where_there_is_nothing_to_measure(cli, refused):
     assert "collect with --listening" in refused("summarize", "--metric", "muted_change")
     store = cli("collect", "--scenario", LISTENER, "--episodes", 2, "--listening").stdout.strip()
     assert "discrete actions only" in refused("summarize", store, "--metric", "causal_influence")
+
+
+def test_a_team_of_players_is_not_said_to_be_borrowed(cli):
+    speaker, listener = (marl_stats.Player(act, model="scripted") for act in (lambda x: x, lambda x: x[:, :5]))
+    seats = {"speaker_0": speaker, "listener_0": listener}
+    store = marl_stats.collect("simple_speaker_listener", seats=seats, episodes=5, steps=3, check_rules=False)
+    assert "without their own team" not in cli("communication", store).stdout
+    mixed = marl_stats.collect(run=3, mixed=True, episodes=5, steps=3, check_rules=False)
+    assert "measured in: run1+run3" in " ".join(cli("communication", mixed).stdout.split())

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,44 @@ def config_in(folder: Path) -> dict[str, Any]:
     return config if isinstance(config, dict) and "dl_toolbox" in config else {}
 
 
+def is_a_side(name: str) -> bool:
+    """Whether a folder is named as one side of a competition."""
+    return bool(re.fullmatch("side_[0-9]+", name))
+
+
 def runs_in(folder: Path) -> Sequence[Run]:
+    return _run_in(folder) or _competitions_in(folder)
+
+
+def _competitions_in(folder: Path) -> list[Run]:
+    """Each side of a competition saves by itself, in side_<k>/seed_<seed>_<time>. Those that met are one run."""
+    sides = {side.name: sorted(side.glob("seed_*")) for side in sorted(folder.glob("side_*/")) if is_a_side(side.name)}
+    if len(sides) < 2 or len(set(map(len, sides.values()))) > 1:
+        return []
+    runs = []
+    for homes in zip(*sides.values(), strict=True):
+        parts = [run for home in homes for run in _run_in(home)]
+        if len(parts) < len(homes) or not _began_together(homes):
+            return []
+        files = CheckpointFiles(folder, {side: run.files[None].path for side, run in zip(sides, parts, strict=True)})
+        first, others = parts[0], [file for run in parts for file in run.passed_over.get(OTHER_FILES, ())]
+        model = first.model.rpartition("/")[0]
+        run = configured_run(first.name, model, first.scenario, {None: files}, home=folder, settings=first.settings)
+        runs.append(replace(run, passed_over={OTHER_FILES: others} if others else {}))
+    return runs
+
+
+def _began_together(homes: Sequence[Path]) -> bool:
+    """Each side notes the time when it is made."""
+    _, seeds, stamps = zip(*(f"{home.name}__".split("_", 2) for home in homes), strict=True)
+    try:
+        times = [datetime.strptime(re.sub("[^0-9]", "", stamp), "%Y%m%d%H%M%S") for stamp in stamps]
+    except ValueError:
+        return len({home.name for home in homes}) == 1
+    return len(set(seeds)) == 1 and max(times) - min(times) < timedelta(minutes=2)
+
+
+def _run_in(folder: Path) -> Sequence[Run]:
     try:
         files = [file for name in (_FINAL, _BEST, f"best_model/{_BEST}") if (file := folder / name).is_file()]
     except OSError:
@@ -70,7 +108,7 @@ def runs_in(folder: Path) -> Sequence[Run]:
     if not (config or is_under_models(folder) or (seed and files[0].parent != folder)):
         return ()
     model = str(said.get("agent_name") or said.get("agent") or folder.parent.name).lower()
-    if re.fullmatch("side_[0-9]+", folder.parent.name):
+    if is_a_side(folder.parent.name):
         model = f"{model}/{folder.parent.name}"
     number = config.get("seed", seed and seed[1])
     run = configured_run(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,9 @@ def _state(contents: Any) -> Mapping[str, Any]:
 
 
 def _recognises(saved: CheckpointPath) -> bool:
-    if saved.path.is_dir() or not (state := _state(saved.contents)):
+    if saved.path.is_dir():
+        return bool(saved.parts) and all(map(folders.is_a_side, saved.parts))
+    if not (state := _state(saved.contents)):
         return False
     home = folders.home_of(saved.path)
     is_joint = folders.is_under_models(home) and folders.said_by_folders(home).get("agent") in folders.JOINT
@@ -48,13 +51,22 @@ def _recognises(saved: CheckpointPath) -> bool:
 
 
 def _read(saved: CheckpointPath, agent: str, activation_action: str) -> Description:
-    home = folders.home_of(saved.path)
+    if not saved.path.is_dir():
+        return _team_in(saved, saved.path, saved.contents, agent, activation_action)
+    first, *others = [
+        _team_in(saved, file, saved.read(file), agent, activation_action) for file in saved.parts.values()
+    ]
+    return replace(first, actors=[actor for side in (first, *others) for actor in side.actors])
+
+
+def _team_in(saved: CheckpointPath, path: Path, contents: Any, agent: str, activation_action: str) -> Description:
+    home = folders.home_of(path)
     file, is_configured = home / folders.CONFIG, (home / folders.CONFIG).is_file()
     config = _configuration(saved, file) if is_configured else _without_configuration(home, agent)
     config["agent"] = agent or config["agent"]
     if (algorithm := str(config["agent"]).lower()) not in KINDS:
         raise unsupported(file if is_configured else home, f"the algorithm {config['agent']}")
-    if not (networks := networks_in(actor_weights(_state(saved.contents), "the team"))):
+    if not (networks := networks_in(actor_weights(_state(contents), "the team"))):
         raise refusal("holds no actor under the names that XuanCe 1.2 to 1.4.4 gives them", AS_A_PLAYER)
     parts, assumptions = next(iter(networks.values())), {}
     if not is_configured:

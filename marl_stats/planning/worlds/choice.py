@@ -36,14 +36,20 @@ class WorldChoice:
     unusual: str = ""
 
 
-def agreed(sources: Sequence[Source], what: str, find: Callable[[Source], Any], words: Callable[[Any], str]) -> Any:
+def agreed(
+    sources: Sequence[Source],
+    what: str,
+    find: Callable[[Source], Any],
+    words: Callable[[Any], str],
+    way_out: str = APART,
+) -> Any:
     """The one value that all sources call for."""
     first = find(sources[0])
     for source in sources[1:]:
         if (other := find(source)) != first:
             raise MarlStatsError(
                 f"{sources[0].full_label} and {source.full_label} cannot play together: they have different {what} "
-                f"({words(first)}; against {words(other)}). {APART}"
+                f"({words(first)}; against {words(other)}). {way_out}"
             )
     return first
 

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
+from toolz import merge
+
 from marl_stats import defaults
 from marl_stats.checkpoints.runs import vmas_scenario
 from marl_stats.errors import MarlStatsError, note, warn
@@ -117,7 +119,10 @@ def _settings(request: Request, sources: Sequence[Source], name: str) -> dict[st
         given_steps = {"max_steps": None} if request.steps else {}
         return {**source.checkpoint.env_args, **given_steps, **request.env_args}
 
-    return agreed(trained_here, "settings", of, str)
+    every = [of(source) for source in trained_here]
+    differing = [key for key in merge(every) if any(own.get(key) != every[0].get(key) for own in every)]
+    way_out = "Give one value for all with `env_args`, or collect them apart."
+    return agreed(trained_here, "settings", of, lambda own: str({key: own.get(key) for key in differing}), way_out)
 
 
 def _wants_discrete(request: Request, sources: Sequence[Source]) -> bool:

@@ -172,6 +172,20 @@ def test_one_side_of_a_competition_takes_its_own_seats():
     torch.testing.assert_close(second(seen), network(seen, 1).sigmoid())
 
 
+def test_the_sides_that_trained_against_each_other_are_one_run():
+    top = Path("models/iddpg/simple_adversary_v3")
+    adversary = Network("model", inputs=8, ids=1, activation=nn.LeakyReLU)
+    good = Network("model", inputs=10, ids=2, activation=nn.LeakyReLU)
+    save(top / "side_0/seed_1_2026_0101_120059/final_train_model.pth", {"adversary_0": adversary})
+    file = save(top / "side_1/seed_1_2026_0101_120101/final_train_model.pth", {"agent_0": good})
+    assert runs_found(checkpoint=(Path("models"),)) == runs_found(models=Path("models")) == ["iddpg/seed1"]
+    policies, seen = marl_stats.load("models", rules="mpe2"), torch.randn(9, 10)
+    torch.testing.assert_close(policies[0](seen[:, :8]), adversary(seen[:, :8], 0).sigmoid())
+    torch.testing.assert_close(policies[2](seen), good(seen, 1).sigmoid())
+    file.parent.rename(top / "side_1/seed_1_2026_0102_120101")
+    assert runs_found(checkpoint=(Path("models"),)) == ["iddpg/side_0/seed1", "iddpg/side_1/seed1"]
+
+
 def test_runs_with_other_settings_are_another_model():
     for seed, rate in ((1, 0.1), (2, 0.1), (3, 0.5)):
         benchmark({"agent_0": Network("model")}, "MADDPG", f"results/seed_{seed}", seed=seed, lr=rate, gamma=0.9)
